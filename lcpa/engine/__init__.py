@@ -1,0 +1,1 @@
+"""The solver: heuristics, bound tightening and the drivers that search for a proof."""

@@ -1,0 +1,1 @@
+"""What analysts touch: tables, binarising, the estimator, the command line and the report."""
