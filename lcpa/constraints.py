@@ -1,0 +1,8 @@
+"""Rules that a scorecard must obey. Pass them as ``Problem(..., constraints=[...])``.
+
+Features go by name or by index. A feature is *used* when its coefficient is not zero.
+"""
+
+from lcpa.core.constraints import AtLeast, AtMost, Constraint, Implies, Linear, MaxGroups, RiskRange
+
+__all__ = ["AtLeast", "AtMost", "Constraint", "Implies", "Linear", "MaxGroups", "RiskRange"]

@@ -1,0 +1,212 @@
+"""The constraint classes, and the normal form that defines them for every backend and heuristic."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lcpa.core import tolerances
+from lcpa.core.limits import MAX_VALUE, real, whole
+
+Feature: TypeAlias = str | int
+IndexOf: TypeAlias = Callable[[Feature], int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    """One linear condition on a model with coefficients w.
+
+    If not `logit`: low <= coef . w + used . (w != 0) + (number of groups with a used feature) <= high.
+    If `logit`: low <= scale * (coef . w + intercept) <= high, in log-odds; `used` and `groups` are empty.
+    No entry of `coef` or `used` is zero.
+    """
+
+    coef: dict[int, float] = field(default_factory=dict)
+    used: dict[int, float] = field(default_factory=dict)
+    groups: tuple[tuple[int, ...], ...] = ()
+    low: float = -math.inf
+    high: float = math.inf
+    logit: bool = False
+    source: "Constraint"
+
+    def holds(self, coef: Any, intercept: float, scale: float) -> bool:
+        """Whether the model meets this row, within `tolerances.ROW`."""
+        terms = [weight * float(coef[j]) for j, weight in self.coef.items()]
+        terms += [weight for j, weight in self.used.items() if coef[j]]
+        terms += [1.0 for group in self.groups if any(coef[j] for j in group)]
+        value = scale * math.fsum([*terms, intercept]) if self.logit else math.fsum(terms)
+        return self.low - tolerances.ROW <= value <= self.high + tolerances.ROW
+
+
+class Constraint(ABC):
+    """A rule on a scorecard."""
+
+    @abstractmethod
+    def rows(self, index_of: IndexOf) -> list[Row]:
+        """The rule in normal form. `index_of` turns a feature's name or index into its index."""
+
+    def _store(self, **checked: Any) -> None:
+        self.__dict__.update(checked)  # the subclasses are frozen
+
+
+@dataclass(frozen=True)
+class AtMost(Constraint):
+    """At most `n` of `features` are used."""
+
+    features: Sequence[Feature]
+    n: int
+
+    def __post_init__(self) -> None:
+        self._store(features=_features(self.features, "AtMost"), n=whole(self.n, "AtMost's n"))
+
+    def rows(self, index_of: IndexOf) -> list[Row]:
+        return [Row(used=dict.fromkeys(map(index_of, self.features), 1.0), high=float(self.n), source=self)]
+
+
+@dataclass(frozen=True)
+class AtLeast(Constraint):
+    """At least `n` of `features` are used."""
+
+    features: Sequence[Feature]
+    n: int
+
+    def __post_init__(self) -> None:
+        self._store(features=_features(self.features, "AtLeast"), n=whole(self.n, "AtLeast's n"))
+
+    def rows(self, index_of: IndexOf) -> list[Row]:
+        return [Row(used=dict.fromkeys(map(index_of, self.features), 1.0), low=float(self.n), source=self)]
+
+
+@dataclass(frozen=True)
+class Implies(Constraint):
+    """If `feature` is used, so is at least one of `any_of`."""
+
+    feature: Feature
+    any_of: Sequence[Feature]
+
+    def __post_init__(self) -> None:
+        self._store(feature=_feature(self.feature, "Implies"), any_of=_features(self.any_of, "Implies"))
+
+    def rows(self, index_of: IndexOf) -> list[Row]:
+        feature, others = index_of(self.feature), dict.fromkeys(map(index_of, self.any_of), -1.0)
+        return [] if feature in others else [Row(used={feature: 1.0, **others}, high=0.0, source=self)]
+
+
+@dataclass(frozen=True)
+class MaxGroups(Constraint):
+    """At most `n` of `groups` hold a used feature. A feature in no group is free; one in two counts in both."""
+
+    groups: Sequence[Sequence[Feature]]
+    n: int
+
+    def __post_init__(self) -> None:
+        given = self.groups.values() if isinstance(self.groups, Mapping) else self.groups
+        if isinstance(given, str) or not isinstance(given, Iterable):
+            raise ValueError(f"MaxGroups takes a list of groups of features, not {given!r}")
+        groups = tuple(_features(group, "MaxGroups") for group in given)
+        self._store(groups=groups, n=whole(self.n, "MaxGroups's n"))
+
+    def rows(self, index_of: IndexOf) -> list[Row]:
+        groups = tuple(tuple(sorted(set(map(index_of, group)))) for group in self.groups if group)
+        return [Row(groups=groups, high=float(self.n), source=self)]
+
+
+@dataclass(frozen=True)
+class RiskRange(Constraint):
+    """The risk of `example` lies from `low` to `high`. Features that the example leaves out are 0."""
+
+    example: Mapping[Any, float]
+    low: float = 0.0
+    high: float = 1.0
+
+    def __post_init__(self) -> None:
+        low, high = _interval(self.low, self.high, "RiskRange", 0.0, 1.0)
+        if low == 1 or high == 0:
+            raise ValueError("RiskRange asks for a risk of exactly 0 or 1, which no scorecard gives")
+        self._store(example=_numbers(self.example, "RiskRange's example"), low=low, high=high)
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self.example.items()), self.low, self.high))
+
+    def rows(self, index_of: IndexOf) -> list[Row]:
+        coef = _nonzero_terms(self.example, index_of)
+        low = -math.inf if self.low == 0 else math.log(self.low) - math.log1p(-self.low)
+        high = math.inf if self.high == 1 else math.log(self.high) - math.log1p(-self.high)
+        return [Row(coef=coef, low=low, high=high, logit=True, source=self)]
+
+
+@dataclass(frozen=True)
+class Linear(Constraint):
+    """low <= sum(coef[f] * points of f) + sum(used[f] for each used f) <= high."""
+
+    coef: Mapping[Any, float] = field(default_factory=dict)
+    used: Mapping[Any, float] = field(default_factory=dict)
+    low: float = -math.inf
+    high: float = math.inf
+
+    def __post_init__(self) -> None:
+        low, high = _interval(self.low, self.high, "Linear", -math.inf, math.inf)
+        if low == math.inf or high == -math.inf:
+            raise ValueError("Linear's low cannot be +inf, nor its high -inf")
+        coef, used = _numbers(self.coef, "Linear's coef"), _numbers(self.used, "Linear's used")
+        self._store(coef=coef, used=used, low=low, high=high)
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self.coef.items()), frozenset(self.used.items()), self.low, self.high))
+
+    def rows(self, index_of: IndexOf) -> list[Row]:
+        coef, used = _nonzero_terms(self.coef, index_of), _by_index(self.used, index_of)
+        return [Row(coef=coef, used=used, low=self.low, high=self.high, source=self)]
+
+
+def _feature(feature: Any, owner: str) -> Feature:
+    if isinstance(feature, str):
+        return str(feature)
+    if isinstance(feature, Integral) and not isinstance(feature, bool):
+        return int(feature)
+    raise ValueError(f"{owner} takes a feature's name or index, not {feature!r}")
+
+
+def _features(features: Any, owner: str) -> tuple[Feature, ...]:
+    """A single name stands for itself, not for its letters."""
+    if isinstance(features, str) or not isinstance(features, Iterable):
+        features = [features]
+    checked = [_feature(feature, owner) for feature in features]
+    return tuple(sorted(checked, key=repr) if isinstance(features, set | frozenset) else checked)
+
+
+def _numbers(values: Any, name: str) -> dict[Feature, float]:
+    if not hasattr(values, "items"):
+        raise ValueError(f"{name} must map features to numbers, not be {values!r}")
+    return {
+        _feature(feature, name): real(
+            int(value) if isinstance(value, bool | np.bool_) else value,
+            f"{feature!r} in {name}",
+            -MAX_VALUE,
+            MAX_VALUE,
+        )
+        for feature, value in values.items()
+    }
+
+
+def _interval(low: Any, high: Any, owner: str, least: float, most: float) -> tuple[float, float]:
+    low, high = real(low, f"{owner}'s low", least, most), real(high, f"{owner}'s high", least, most)
+    if low > high:
+        raise ValueError(f"{owner}'s range is crossed: low={low:g} is above high={high:g}")
+    return low, high
+
+
+def by_index(values: Mapping[Any, Any], index_of: IndexOf) -> dict[int, Any]:
+    """`values` keyed by column index."""
+    indexed = {index_of(feature): value for feature, value in values.items()}
+    if len(indexed) < len(values):
+        raise ValueError("a feature is given twice, by name and by index")
+    return indexed
+
+
+def _nonzero_terms(values: Mapping[Any, float], index_of: IndexOf) -> dict[int, float]:
+    return {j: value for j, value in by_index(values, index_of).items() if value}

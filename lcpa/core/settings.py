@@ -1,0 +1,93 @@
+"""The keywords of `solve`: how to search, as against what to find."""
+
+import math
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lcpa.core import limits
+from lcpa.core.result import TraceEntry
+
+if TYPE_CHECKING:
+    from lcpa.core.scorecard import Scorecard
+
+CUT_MODES = ("all", "loss")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """Checked when built. A backend's name is checked when it is looked up."""
+
+    backend: Any = "native"  # a name, or an adapter object
+    cuts: str = "all"
+    heuristics: bool = True
+    tightening: bool = True
+    initial: "Scorecard | None" = None
+    certify: bool = True
+    time_limit: float | None = 60.0
+    gap: float = 0.0
+    pool_size: int = 1
+    threads: int | None = None
+    executor: Any = None
+    seed: int = 0
+    verbose: bool = False
+    callback: Callable[[TraceEntry], Any] | None = None
+
+    def __post_init__(self) -> None:
+        self._check_objects()
+        checked: dict[str, Any] = {
+            "gap": limits.real(self.gap, "gap", 0, 1),
+            "pool_size": limits.whole(self.pool_size, "pool_size", 1, limits.MAX_POOL_SIZE),
+            "seed": limits.whole(self.seed, "seed", 0, limits.MAX_SEED),
+        }
+        for name in ("heuristics", "tightening", "certify", "verbose"):
+            value = getattr(self, name)
+            if not isinstance(value, int | np.bool_ | np.integer) or value not in (0, 1):
+                raise ValueError(f"{name} must be True or False, not {value!r}")
+            checked[name] = bool(value)
+        if self.time_limit is not None:
+            seconds = limits.real(self.time_limit, "time_limit", 0)
+            checked["time_limit"] = None if seconds == math.inf else seconds
+        if self.threads is not None:
+            checked["threads"] = limits.whole(self.threads, "threads", 1, limits.MAX_THREADS)
+        self.__dict__.update(checked)
+
+    def _check_objects(self) -> None:
+        if not isinstance(self.cuts, str) or self.cuts not in CUT_MODES:
+            raise ValueError(f"cuts must be 'all' or 'loss', not {self.cuts!r}")
+        if self.initial is not None and not all(
+            hasattr(self.initial, a) for a in ("coef", "intercept", "scale")
+        ):
+            raise ValueError(f"initial must be a Scorecard, not a {type(self.initial).__name__}")
+        if self.executor is not None and not hasattr(self.executor, "submit"):
+            raise ValueError(
+                f"executor must be a Dask client or a concurrent.futures executor, not {self.executor!r}"
+            )
+        if self.callback is not None and not callable(self.callback):
+            raise ValueError(f"callback must be callable, not {self.callback!r}")
+
+    @property
+    def thread_count(self) -> int:
+        """`threads`, or the number of cores available to this process."""
+        if self.threads is not None:
+            return self.threads
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+    def to_dict(self) -> dict[str, Any]:
+        """The settings that can be written down, ready for JSON."""
+        names = (
+            "cuts",
+            "heuristics",
+            "tightening",
+            "certify",
+            "time_limit",
+            "gap",
+            "pool_size",
+            "threads",
+            "seed",
+        )
+        backend = self.backend if isinstance(self.backend, str) else type(self.backend).__name__
+        return {"backend": backend} | {name: getattr(self, name) for name in names}
