@@ -15,8 +15,11 @@ if TYPE_CHECKING:
     from lcpa.core.scorecard import Scorecard
     from lcpa.engine.path import solve_path
     from lcpa.engine.solve import solve
-    from lcpa.front.binarize import Binarizer
+    from lcpa.front import plots
     from lcpa.front.estimator import RiskScoreClassifier
+    from lcpa.front.evaluation import cross_validate, evaluate
+    from lcpa.front.report import write_report
+    from lcpa.front.transformer import Binarizer
 
 __all__ = [
     "Binarizer",
@@ -28,27 +31,39 @@ __all__ = [
     "__version__",
     "baselines",
     "constraints",
+    "cross_validate",
+    "evaluate",
+    "plots",
     "solve",
     "solve_path",
     "testing",
+    "write_report",
 ]
 
-_SUBMODULES = ("baselines", "constraints", "testing")
+_SUBMODULES = {
+    "baselines": "lcpa.baselines",
+    "constraints": "lcpa.constraints",
+    "plots": "lcpa.front.plots",
+    "testing": "lcpa.testing",
+}
 _HOMES = {
-    "Binarizer": "lcpa.front.binarize",
+    "Binarizer": "lcpa.front.transformer",
     "Problem": "lcpa.core.problem",
     "Result": "lcpa.core.result",
     "RiskScoreClassifier": "lcpa.front.estimator",
     "Scorecard": "lcpa.core.scorecard",
     "Status": "lcpa.core.result",
+    "cross_validate": "lcpa.front.evaluation",
+    "evaluate": "lcpa.front.evaluation",
     "solve": "lcpa.engine.solve",
     "solve_path": "lcpa.engine.path",
+    "write_report": "lcpa.front.report",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name in _SUBMODULES:
-        return import_module(f"lcpa.{name}")
+        return import_module(_SUBMODULES[name])
     if name not in _HOMES:
         raise AttributeError(f"module 'lcpa' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(_HOMES[name]), name)

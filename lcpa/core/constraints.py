@@ -98,7 +98,7 @@ class Implies(Constraint):
 
 @dataclass(frozen=True)
 class MaxGroups(Constraint):
-    """At most `n` of `groups` hold a used feature. A feature in no group is free; one in two counts in both."""
+    """At most `n` of `groups` hold a used feature. A feature in two groups counts in both."""
 
     groups: Sequence[Sequence[Feature]]
     n: int
@@ -159,7 +159,7 @@ class Linear(Constraint):
         return hash((frozenset(self.coef.items()), frozenset(self.used.items()), self.low, self.high))
 
     def rows(self, index_of: IndexOf) -> list[Row]:
-        coef, used = _nonzero_terms(self.coef, index_of), _by_index(self.used, index_of)
+        coef, used = _nonzero_terms(self.coef, index_of), _nonzero_terms(self.used, index_of)
         return [Row(coef=coef, used=used, low=self.low, high=self.high, source=self)]
 
 

@@ -141,7 +141,7 @@ class Problem:
         return other
 
     def objective(self, coef: ArrayLike, intercept: float, scale: float | None = None) -> float:
-        """The objective of a model, feasible or not, computed from the data. `scale` defaults to the fixed one."""
+        """The objective of a model, feasible or not, from the data. `scale` defaults to the fixed one."""
         points, scale = self._checked_model(coef, scale)
         total = 0.0
         for rows, scores in score_blocks(self.X, points):
@@ -154,7 +154,7 @@ class Problem:
     def violated(
         self, coef: ArrayLike, intercept: float, scale: float | None = None
     ) -> list[Constraint | str]:
-        """What a model breaks: the names of settings, such as "max_size", then constraints. Empty if feasible."""
+        """What a model breaks: the names of settings, such as "max_size", then constraints."""
         points, scale = self._checked_model(coef, scale)
         size = np.count_nonzero(points)
         lowest, highest = self.intercept_bounds
