@@ -9,6 +9,7 @@ from __future__ import annotations
 import itertools
 import math
 import numbers
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -79,7 +80,7 @@ def parse_numbers(texts: Sequence[str]) -> np.ndarray:
 def cell_text(cell: Any) -> str:
     """One cell of a frame as trimmed text."""
     if isinstance(cell, str):
-        return cell.strip()
+        return unicodedata.normalize("NFC", cell.strip("\0").strip())
     if cell is None:
         return ""
     if isinstance(cell, bool | np.bool_):
@@ -91,11 +92,17 @@ def cell_text(cell: Any) -> str:
     return str(cell).strip()
 
 
+def spelling_key(text: str) -> str:
+    """What "Male", "male" and "MALE." share. Single letters are codes, in which case can matter."""
+    return text if len(text) < 2 else unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+
+
 def as_cells(column: Column) -> Cells:
     """Any raw column as text."""
     if isinstance(column, Cells):
         return column
-    distinct, codes = np.unique(column, return_inverse=True)
+    distinct = np.unique(column)
+    codes = np.searchsorted(distinct, column)
     return Cells(codes, [cell_text(cell) for cell in distinct])
 
 
@@ -146,7 +153,7 @@ def _from_polars(series: Any) -> Column:
     text = series.cast(pl.String).fill_null("")
     distinct = text.unique(maintain_order=True)
     codes = text.cast(pl.Enum(distinct)).to_physical().to_numpy()
-    return Cells(codes, [cell.strip() for cell in distinct.to_list()])
+    return Cells(codes, [cell_text(cell) for cell in distinct.to_list()])
 
 
 def column_names(table: Any) -> list[str]:

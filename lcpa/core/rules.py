@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -23,6 +24,7 @@ from lcpa.core.columns import (
     format_number,
     get_columns,
     parse_number,
+    spelling_key,
 )
 
 Kind = Literal["number", "text", "boolean"]
@@ -34,7 +36,8 @@ class Source:
     """One raw column as training saw it.
 
     levels: the categories seen: strings for text, floats for numbers marked categorical, and the spellings
-        of (false, true) for a boolean. Empty for a column of quantities.
+        of (false, true) for a boolean. Empty for a column of quantities. Texts that differ only as
+        "Male" and "male" do are one category, named by the first.
     blanks: whether training had blanks, without which a blank cannot be scored.
     missing: the column's own codes for a blank, such as "0" for a cholesterol, as text.
     """
@@ -66,6 +69,14 @@ class Source:
         """The missing codes that are numbers."""
         return [value for value in map(parse_number, self.missing) if math.isfinite(value)]
 
+    @cached_property
+    def positions(self) -> dict[Any, int]:
+        """For each level, the position in `levels` of the spelling that names its category."""
+        if self.kind != "text":
+            return {level: k for k, level in enumerate(self.levels)}
+        first: dict[str, int] = {}
+        return {level: first.setdefault(spelling_key(level), k) for k, level in enumerate(self.levels)}
+
     def read(self, column: Column) -> tuple[np.ndarray, np.ndarray]:
         """Each row's number, or its level's position for text and booleans, and whether it is blank.
 
@@ -75,15 +86,17 @@ class Source:
             return self._screen(column, column != column)
         cells = as_cells(column)
         if self.kind == "number":
-            values = cells.values()
+            values = cells.values().copy()
         elif self.kind == "boolean":
             values = np.array([TRUTH.get(text.lower(), np.nan) for text in cells.texts], dtype=float)
         else:
-            position = {level: k for k, level in enumerate(self.levels)}
-            values = np.array([position.get(text, np.nan) for text in cells.texts], dtype=float)
+            values = np.array([self.positions.get(text, np.nan) for text in cells.texts], dtype=float)
         blank = np.zeros(len(values), dtype=bool)
         for k in np.flatnonzero(np.isnan(values)).tolist():
-            blank[k] = cells.texts[k].lower() in MISSING_MARKS or cells.texts[k] in self.missing
+            word = cells.texts[k].lower()
+            blank[k] = word in MISSING_MARKS or cells.texts[k] in self.missing
+            if self.kind == "number" and word in ("true", "false"):
+                values[k] = TRUTH[word]
         if self.kind == "number":
             values, blank = self._screen(values, blank)
         return values[cells.codes], blank[cells.codes]
@@ -140,7 +153,13 @@ class Rule:
     @property
     def operand(self) -> float:
         """The value to compare with, on the scale of `Source.read`."""
-        return float(self.value if self.source.kind == "number" else self.source.levels.index(self.value))
+        return float(self.value if self.source.kind == "number" else self.source.positions[self.value])
+
+    @property
+    def matches(self) -> tuple[Any, ...]:
+        """The levels that meet an `equals` rule."""
+        positions = self.source.positions
+        return tuple(level for level, k in positions.items() if k == positions[self.value])
 
     def apply(self, values: np.ndarray, blank: np.ndarray) -> np.ndarray:
         """This feature's column, from what `Source.read` returned."""
@@ -236,7 +255,7 @@ def rules_to_json(rules: Sequence[Rule]) -> dict[str, Any]:
     """The rules as JSON-ready data, with each column described once."""
     return {
         "columns": [
-            {**vars(source), "levels": list(source.levels), "missing": list(source.missing)}
+            {**asdict(source), "levels": list(source.levels), "missing": list(source.missing)}
             for source in sources_of(rules)
         ],
         "features": [{"column": rule.source.name, "test": rule.test, "value": rule.value} for rule in rules],

@@ -49,7 +49,7 @@ def python_rule(rule: Rule, cell: str) -> str:
     if rule.test == "at_least":
         return f"({cell} is not None and {cell} >= {format_number(rule.value)})"
     if rule.test == "equals":
-        return f"({cell} == {rule.value!r})"
+        return f"({cell} == {rule.value!r})" if len(rule.matches) == 1 else f"({cell} in {rule.matches!r})"
     return f"({cell} == {rule.source.levels[1]!r})" if rule.source.kind == "boolean" else cell
 
 
@@ -70,7 +70,7 @@ def sql_rule(rule: Rule) -> str:
         if source.missing_numbers:
             condition += f" AND NOT ({_sql_blank(source)})"
     else:
-        condition = _sql_among(source, [source.levels[1] if rule.test == "value" else rule.value])
+        condition = _sql_among(source, source.levels[1:] if rule.test == "value" else rule.matches)
     return f"CASE WHEN {condition} THEN 1 ELSE 0 END"
 
 

@@ -1,0 +1,247 @@
+"""Files as grids of cells, before anything is known of headers or types.
+
+DuckDB sniffs and parses delimited text and reads Parquet; calamine reads spreadsheets.
+"""
+
+from __future__ import annotations
+
+import bz2
+import glob
+import gzip
+import io
+import lzma
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, Protocol
+
+import duckdb
+import numpy as np
+
+from lcpa.core.columns import MISSING_MARKS, Cells, Column, cell_text, code_cells
+from lcpa.core.rules_code import sql_name
+
+#: The rows at the top of a grid in which the header and the style of numbers are looked for.
+HEAD_ROWS = 300
+
+
+class Grid(Protocol):
+    """Rows of trimmed text, with titles, header and empty rows still in place."""
+
+    delimiter: str
+    n_rows: int
+    n_columns: int
+    head: list[list[str]]
+
+    def row(self, index: int) -> list[str]:
+        """One row's cells. A short line gives a short list."""
+
+    def empty_rows(self) -> np.ndarray:
+        """The positions of the rows with no text."""
+
+    def short_rows(self, width: int) -> np.ndarray:
+        """The positions of the rows with fewer than `width` fields."""
+
+    def cells(self, position: int, rows: np.ndarray) -> Cells:
+        """Part of a column, as text."""
+
+    def numbers(self, position: int, rows: np.ndarray, points: bool) -> np.ndarray | None:
+        """Part of a column, if it is all blanks and plain numbers; `points` allows a decimal point."""
+
+
+def _connect() -> duckdb.DuckDBPyConnection:
+    # Reading a table must neither fetch an extension nor spill rows into the working folder.
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+def _literal(text: object) -> str:
+    # Bound parameters would be neater, but make DuckDB import pandas, which takes longer than most reads.
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+@contextmanager
+def _explained(path: Path, what: str) -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        lines = str(error).partition("Possible ")[0].partition("The search space")[0].split("\n")
+        cause = " ".join(line[:200] for line in lines[:4] if line).partition(": ")[2]
+        raise ValueError(f"cannot read {path} as {what}: {cause}") from None
+
+
+class TextGrid:
+    """A delimited text file, perhaps compressed, held by DuckDB as text."""
+
+    def __init__(self, path: Path, delimiter: str | None, encoding: str) -> None:
+        self._db = _connect()
+        with tempfile.TemporaryDirectory() as folder, _explained(path, "delimited text"):
+            plain = _literal(glob.escape(str(_plain_copy(path, Path(folder), encoding))))
+            # Only the delimiter is left to the sniffer: it would skip odd lines without a word.
+            fixed = f"""{plain}, header=false, all_varchar=true, quote='"', escape='"', comment=''"""
+            self.delimiter = delimiter or self._sniff(fixed)
+            # With no spelling of NULL, an empty cell is '' and NULL marks the padding of a short line.
+            self._db.execute(
+                f"CREATE TABLE grid AS FROM read_csv({fixed}, delim={_literal(self.delimiter)}, skip=0, "
+                "null_padding=true, nullstr=chr(1), parallel=false, hive_partitioning=false)"
+            )
+        self._names = self._db.table("grid").columns
+        self.n_rows, self.n_columns = self._db.table("grid").shape
+        self.head = self._rows(f"rowid < {HEAD_ROWS}")
+
+    def _sniff(self, options: str) -> str:
+        found = []
+        for padding in (False, True):  # ragged lines are allowed only if no delimiter fits without them
+            query = f"SELECT Delimiter, len(Columns) FROM sniff_csv({options}, null_padding={padding})"
+            try:
+                found += self._db.sql(query).fetchall()
+            except duckdb.InvalidInputException:
+                continue
+            if found[-1][1] > 1:
+                return str(found[-1][0])
+        return ","
+
+    def _rows(self, condition: str) -> list[list[str]]:
+        rows = self._db.sql(f"FROM grid WHERE {condition}").fetchall()
+        return [[cell_text(cell) for cell in row if cell is not None] for row in rows]
+
+    def _fetch(self, expression: str, condition: str = "true") -> np.ndarray:
+        return self._db.sql(f"SELECT {expression} AS x FROM grid WHERE {condition}").fetchnumpy()["x"]
+
+    def row(self, index: int) -> list[str]:
+        return self._rows(f"rowid = {index}")[0]
+
+    def empty_rows(self) -> np.ndarray:
+        no_text = "regexp_full_match(concat({}), '[\\s\\pZ\\x1a]*')"
+        first, every = no_text.format(self._names[0]), no_text.format(", ".join(self._names))
+        return self._fetch("rowid", f"CASE WHEN {first} THEN {every} ELSE false END")
+
+    def short_rows(self, width: int) -> np.ndarray:
+        return self._fetch("rowid", f"{self._names[width - 1]} IS NULL")
+
+    def cells(self, position: int, rows: np.ndarray) -> Cells:
+        return code_cells(self._fetch(f"coalesce({self._names[position]}, '')")[rows].tolist())
+
+    def numbers(self, position: int, rows: np.ndarray, points: bool) -> np.ndarray | None:
+        cell, marks = self._names[position], ", ".join(map(_literal, MISSING_MARKS))
+        barred = f"contains({cell}, '_')" + ("" if points else f" OR contains({cell}, '.')")
+        values = self._fetch(
+            f"CASE WHEN NOT ({barred}) THEN coalesce(TRY_CAST({cell} AS DOUBLE), "
+            f"CASE WHEN lower(trim({cell})) IN ({marks}) THEN 'nan'::DOUBLE END) END"
+        )[rows]
+        return None if np.ma.is_masked(values) else np.asarray(values)
+
+
+def _plain_copy(path: Path, folder: Path, encoding: str) -> Path:
+    """The file's text in UTF-8 with one kind of line end, which is what DuckDB needs."""
+    if path.suffix.lower() == ".zst":
+        return Path(shutil.copyfile(path, folder / "table.csv.zst"))
+    copy = folder / "table.csv"
+    try:
+        with (
+            _open_bytes(path) as raw,
+            io.TextIOWrapper(raw, encoding=encoding) as source,
+            copy.open("w", encoding="utf-8", newline="") as target,
+        ):
+            shutil.copyfileobj(source, target, 1 << 20)
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not {encoding.removesuffix('-sig').upper()} text. Name its encoding with --encoding "
+            "(cp1252 or utf-16 are usual from Windows), or save it as UTF-8"
+        ) from None
+    except LookupError:
+        raise ValueError(f"unknown text encoding {encoding!r}") from None
+    except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
+        raise ValueError(f"cannot decompress {path}: {error}") from None
+    return copy
+
+
+def _open_bytes(path: Path) -> IO[bytes]:
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            names = [
+                name for name in archive.namelist() if not name.startswith("__MACOSX") and name[-1] != "/"
+            ]
+            if len(names) != 1:
+                raise ValueError(f"{path} holds {len(names)} files; extract the table first")
+            return archive.open(names[0])
+    openers: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+    return openers.get(path.suffix.lower(), open)(path, "rb")
+
+
+class SheetGrid:
+    """One sheet of a workbook."""
+
+    delimiter = ""
+
+    def __init__(self, rows: list[list[Any]]) -> None:
+        self._cells = np.array(rows, dtype=object).reshape(len(rows), len(rows[0]) if rows else 0)
+        self.n_rows, self.n_columns = self._cells.shape
+        self.head = [self.row(index) for index in range(min(HEAD_ROWS, len(rows)))]
+
+    def row(self, index: int) -> list[str]:
+        return [cell_text(cell) for cell in self._cells[index]]
+
+    def empty_rows(self) -> np.ndarray:
+        return np.flatnonzero([not any(map(cell_text, row)) for row in self._cells])
+
+    def short_rows(self, width: int) -> np.ndarray:
+        return np.zeros(0, dtype=np.intp)
+
+    def cells(self, position: int, rows: np.ndarray) -> Cells:
+        return code_cells(self._cells[rows, position].tolist())
+
+    def numbers(self, position: int, rows: np.ndarray, points: bool) -> np.ndarray | None:
+        cells = [np.nan if cell == "" else cell for cell in self._cells[rows, position]]
+        return np.array(cells, dtype=float) if set(map(type, cells)) <= {int, float} else None
+
+
+def read_sheets(path: Path, only: str | None) -> dict[str, SheetGrid]:
+    """The named sheet of a workbook, or all its visible sheets that hold something."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        with path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        if only is not None and only not in book.sheet_names:
+            raise ValueError(f"{path} has no sheet {only!r}; it has {', '.join(map(repr, book.sheet_names))}")
+        visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        names = visible if only is None else [only]
+        grids = {name: SheetGrid(book.get_sheet_by_name(name).to_python()) for name in names}
+    except CalamineError as error:
+        raise ValueError(f"cannot read {path} as a spreadsheet: {error}") from None
+    return {name: grid for name, grid in grids.items() if grid.n_rows}
+
+
+class ParquetFile:
+    """A Parquet file, whose columns already have names and types."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._db = path, _connect()
+        with _explained(path, "Parquet"):
+            where = _literal(glob.escape(str(path.absolute())))
+            self._relation = self._db.sql(f"FROM read_parquet({where}, hive_partitioning=false)")
+            self.n_rows = len(self._relation)
+        self._types = dict(
+            zip(self._relation.columns, (kind.id for kind in self._relation.types), strict=True)
+        )
+        self.names = [name for name in self._types if not name.startswith("__index_level_")]
+
+    def column(self, name: str) -> Column:
+        """One column, in its own type if that is numeric."""
+        kind, quoted = self._types[name], sql_name(name)
+        if kind in ("float", "double", "decimal") or kind.endswith(("int", "integer")):
+            values = self._fetch(f"{quoted}::DOUBLE" if kind in ("decimal", "hugeint") else quoted)
+            if np.ma.is_masked(values):
+                values = np.ma.filled(values if kind == "float" else values.astype(float), np.nan)
+            return np.asarray(values)
+        return code_cells(self._fetch(f"coalesce({quoted}::VARCHAR, '')").tolist())
+
+    def _fetch(self, expression: str) -> np.ndarray:
+        with _explained(self._path, "Parquet"):
+            return self._relation.select(f"{expression} AS x").fetchnumpy()["x"]

@@ -1,0 +1,138 @@
+"""Find the table within a grid: its header, and the rows that are data."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lcpa.core.columns import MISSING_MARKS
+from lcpa.front.grids import Grid
+from lcpa.front.numerals import marks_that_fit
+
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum)\b.{0,20}", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """names: one per column, "" if it has none. rows: the data. gaps: the empty rows among the data."""
+
+    names: list[str]
+    rows: np.ndarray
+    gaps: np.ndarray
+    notices: list[str]
+
+
+def name_key(name: str) -> str:
+    """What is left of a column's name without its letter case and spacing."""
+    return " ".join(name.casefold().split())
+
+
+def row_with_names(head: list[list[str]], names: Sequence[str]) -> int | None:
+    """The fullest row that holds all these column names. A number proves nothing, as data holds those."""
+    wanted = {name_key(name) for name in names if not marks_that_fit(name)}
+    rows = [index for index, row in enumerate(head[:50]) if wanted and wanted <= set(map(name_key, row))]
+    return max(rows, key=lambda index: _filled(head[index]), default=None)
+
+
+def find_layout(grid: Grid, header: bool | None, expect: Sequence[str]) -> Layout:
+    """Set titles, empty rows and a row of totals aside, and check that the other rows are whole.
+
+    `header` says whether there is one, if the user did; `expect` holds names that it should have.
+    """
+    head = grid.head
+    if not any(map(any, head)):
+        raise ValueError("the file is empty")
+    top = None if header is False else row_with_names(head, expect)
+    if top is None:
+        top = _first_full_row(head)
+        header = _is_header(head[top], head[top + 1 :], expect) if header is None else header
+        while not header and top > 0 and _may_be_data(head[top - 1], head[top]):
+            top -= 1
+    else:
+        header = True
+    notices = []
+    if titles := [row for row in head[:top] if any(row)]:
+        first = next(cell for cell in titles[0] if cell)
+        notices.append(f"Skipped {len(titles)} line(s) above the table, starting {first[:40]!r}.")
+
+    names = [" ".join(cell.split()) for cell in head[top]] if header else [""] * len(head[top])
+    is_data = np.arange(grid.n_rows) >= top + header
+    empty = grid.empty_rows()
+    is_data[empty] = False
+    rows = np.flatnonzero(is_data)
+    if len(rows) > 2 and (label := _total_label(grid, rows)):
+        notices.append(f"Skipped the last row, which is a total: it says {label!r}.")
+        rows = rows[:-1]
+    if len(rows) == 0:
+        raise ValueError("the table has a header but no rows")
+    _check_widths(grid, names, rows)
+    gaps = np.setdiff1d(empty[(empty >= top + header) & (empty < rows[-1])], grid.short_rows(len(names)))
+    return Layout(names, rows, gaps, notices)
+
+
+def _filled(row: list[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _first_full_row(head: list[list[str]]) -> int:
+    counts = sorted(filter(None, map(_filled, head)))
+    typical = counts[len(counts) * 3 // 4]
+    return next(index for index, row in enumerate(head) if _filled(row) > typical / 2)
+
+
+def _may_be_data(row: list[str], below: list[str]) -> bool:
+    """Whether a sparse row above a table with no header is a case with many blanks rather than a title."""
+    return len(row) == len(below) and (_filled(row) > 1 or any(map(marks_that_fit, row)) or not any(row))
+
+
+def _is_header(row: list[str], below: list[list[str]], expect: Sequence[str]) -> bool:
+    """Each column votes on whether its first cell is like the cells under it."""
+    like, unlike = 0, 0
+    for position, cell in enumerate(row[:200]):
+        cells = [other[position] for other in below[:100] if position < len(other)]
+        cells = [text for text in cells if text.lower() not in MISSING_MARKS]
+        if cell.lower() in MISSING_MARKS or not cells:
+            continue
+        if sum(map(bool, map(marks_that_fit, cells))) > len(cells) / 2:
+            is_number = bool(marks_that_fit(cell))
+            like, unlike = like + is_number, unlike + (not is_number)
+        elif cell in cells:
+            like += 1
+        elif len(set(cells)) <= len(cells) / 10:
+            unlike += 1
+    if like == unlike == 0:
+        by_position = bool(expect) and all(re.fullmatch(r"column\d+", name) for name in expect)
+        return not by_position and not any(map(marks_that_fit, row))
+    if 3 * min(like, unlike) > max(like, unlike):
+        raise ValueError(
+            f"it is unclear whether the first row ({', '.join(row[:5])[:80]}, ...) holds names or data: "
+            "say which with --header or --no-header"
+        )
+    return unlike > like
+
+
+def _total_label(grid: Grid, rows: np.ndarray) -> str | None:
+    """The word that marks the last row as totals: its first cell, found nowhere else in that column."""
+    position, label = next(((k, cell) for k, cell in enumerate(grid.row(rows[-1])) if cell), (0, ""))
+    if _TOTAL.fullmatch(label) and not any(map(_TOTAL.fullmatch, grid.cells(position, rows[:-1]).texts)):
+        return label
+    return None
+
+
+def _check_widths(grid: Grid, names: list[str], rows: np.ndarray) -> None:
+    """A row with too few or too many fields has values under the wrong names, or has lost some."""
+    named = max((k + 1 for k, name in enumerate(names) if name), default=len(names))
+    wrong = np.isin(rows, grid.short_rows(named))
+    for position in range(len(names), grid.n_columns):
+        extra = grid.cells(position, rows)
+        wrong |= np.array([text != "" for text in extra.texts])[extra.codes]
+    for k in np.flatnonzero(wrong)[:1]:
+        cells = grid.row(rows[k])
+        raise ValueError(
+            f"data row {k + 1} has {len(cells)} field(s) where the first row has {len(names)}: "
+            f"{grid.delimiter.join(cells)[:80]!r}. Correct or remove it; text with {grid.delimiter!r} in it "
+            "needs quotes, and --delimiter names another separator"
+        )
