@@ -1,0 +1,182 @@
+"""What the benchmark scripts share: options, the public tables, timing, and Markdown and JSON output."""
+
+import argparse
+import csv
+import gzip
+import json
+import math
+import multiprocessing
+import os
+import platform
+import statistics
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import lcpa
+
+RISKSLIM_TABLES = ("adult", "bank", "breastcancer", "mammo", "mushroom", "spambase")
+TABLES = (*RISKSLIM_TABLES, "compas", "haberman", "heart", "ilpd", "ionosphere", "magic")
+SIZES = (3, 4, 5, 7, 10)
+PACKAGES = ("numpy", "scipy", "pyscipopt", "highspy", "ortools")
+
+Row = dict[str, Any]
+
+
+class Table(NamedTuple):
+    X: Any
+    y: Any
+    names: list[str]
+
+    def problem(self, **settings: Any) -> lcpa.Problem:
+        return lcpa.Problem(self.X, self.y, feature_names=self.names, **settings)
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    """A parser with the option that every script has."""
+    options = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    options.add_argument("--json", type=Path, metavar="FILE", help="also save the results here")
+    return options
+
+
+def add_problem_options(options: argparse.ArgumentParser) -> None:
+    options.add_argument("--tables", nargs="+", choices=TABLES, metavar="TABLE", help=", ".join(TABLES))
+    options.add_argument("--sizes", nargs="+", type=int, metavar="K", help="values of max_size")
+
+
+def data_dir() -> Path:
+    if not os.environ.get("LCPA_DATA"):
+        raise SystemExit("Set LCPA_DATA to the folder of tables, which benchmarks/download.py builds.")
+    return Path(os.environ["LCPA_DATA"])
+
+
+@cache
+def load(table: str, folder: str = "instances") -> Table:
+    """A public table as float64. Its first column is the label."""
+    with gzip.open(data_dir() / folder / f"{table}.csv.gz", "rt", encoding="utf-8") as file:
+        header = next(csv.reader(file))
+        values = np.loadtxt(file, delimiter=",")
+    return Table(np.ascontiguousarray(values[:, 1:]), values[:, 0] > 0, header[1:])
+
+
+class Reference(NamedTuple):
+    objective: float  # the optimum if proved, else the best known
+    proved: bool
+    seconds: float | None
+
+
+def references(scale: str) -> dict[tuple[str, int], Reference]:
+    """Known results for the "fixed" or "free" scale: the data folder's own file, or else the project's."""
+    paths = [data_dir() / f"reference_{scale}.csv", Path(__file__).with_name(f"optima_{scale}.csv")]
+    for path in filter(Path.exists, paths):
+        with path.open(encoding="utf-8") as file:
+            _, *lines = csv.reader(file)
+        return {
+            (table, int(size)): Reference(
+                float(objective), proved == "1", float(seconds) if seconds else None
+            )
+            for table, size, objective, proved, seconds in lines
+        }
+    return {}
+
+
+def timed(call: Callable[[], Any], repeats: int = 1, clock: Callable[[], float] = time.perf_counter) -> Any:
+    """(the last result, the least time) of `repeats` calls."""
+    times = []
+    for _ in range(repeats):
+        start = clock()
+        result = call()
+        times.append(clock() - start)
+    return result, min(times)
+
+
+def warm_up(backend: str = "native") -> None:
+    """Load the engine and a backend, so that no timing includes an import."""
+    lcpa.solve(lcpa.Problem(np.tri(8, 3), np.arange(8) % 3 == 2), backend=backend, threads=1)
+
+
+def isolated(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call `function` in a new process, whose peak memory is then its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def memory_mb(field: str = "VmHWM") -> float:
+    """This process's peak resident memory, or with "VmRSS" its present one. NaN except on Linux."""
+    return float(_system_field("/proc/self/status", field, "nan").split()[0]) * 1024 / 1e6
+
+
+def _system_field(path: str, field: str, default: str) -> str:
+    lines = Path(path).read_text().splitlines() if platform.system() == "Linux" else []
+    return next((line.partition(":")[2].strip() for line in lines if line.startswith(field)), default)
+
+
+def geometric_mean(values: Iterable[float]) -> float:
+    values = list(values)
+    return statistics.geometric_mean(values) if values else math.nan
+
+
+def environment() -> dict[str, Any]:
+    from lcpa.core.settings import Settings
+
+    return {
+        "cpu": _system_field("/proc/cpuinfo", "model name", platform.processor()),
+        "cores": Settings().thread_count,
+        "system": f"{platform.system()} {platform.machine()}",
+        "kernel path": lcpa.solve(lcpa.Problem([[0], [1]], [0, 1])).stats.kernel,
+        "python": platform.python_version(),
+        "lcpa": lcpa.__version__,
+    } | {package: metadata.version(package) for package in PACKAGES}
+
+
+class Report:
+    """Prints Markdown tables and saves them as JSON row by row, so that a run cut short is not lost."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self.content: dict[str, Any] = {"environment": environment()}
+        print(", ".join(f"{name} {value}" for name, value in self.content["environment"].items()))
+
+    def table(self, title: str, rows: Iterable[Row]) -> list[Row]:
+        """Print `rows` as they come. A key that starts with "_" goes only to the JSON file."""
+        done = self.content[title] = []
+        for row in rows:
+            shown = {name: value for name, value in row.items() if not name.startswith("_")}
+            if not done:
+                print(f"\n### {title}\n\n| {' | '.join(shown)} |\n|{'---|' * len(shown)}")
+            print(f"| {' | '.join(_cell(name, value) for name, value in shown.items())} |", flush=True)
+            done.append(row)
+            if self.path:
+                self.path.write_text(json.dumps(_plain(self.content), indent=1), encoding="utf-8")
+        return done
+
+    def figures(self, title: str, figures: dict[str, Any]) -> None:
+        self.table(title, ({"figure": name, "value": value} for name, value in figures.items()))
+
+
+def _cell(name: str, value: Any) -> str:
+    if value is None or value != value:
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if not isinstance(value, float):
+        return f"{value:,}" if isinstance(value, int) else str(value)
+    if name.endswith(("objective", "loss", "bound")):
+        return f"{value:.8f}"
+    if name.endswith("gap"):
+        return f"{value:.2%}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

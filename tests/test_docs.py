@@ -1,0 +1,50 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
+
+
+def tokens(page):
+    return MarkdownIt().enable("table").parse(page.read_text(encoding="utf-8"))
+
+
+def script(page):
+    """A page's Python blocks, each at its own line, so that a traceback points into the page."""
+    lines = []
+    for token in tokens(page):
+        if token.type == "fence" and token.info == "python":
+            lines += [""] * (token.map[0] + 1 - len(lines)) + token.content.splitlines()
+    return "\n".join(lines)
+
+
+def anchors(page):
+    found = tokens(page)
+    titles = [found[i + 1].content for i, token in enumerate(found) if token.type == "heading_open"]
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if script(page)], ids=lambda page: page.name)
+def test_examples_run(page, tmp_path):
+    path = tmp_path / f"{page.stem}_page.py"
+    path.write_text(script(page), encoding="utf-8")
+    done = subprocess.run([sys.executable, path], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_within_the_project_exist(page):
+    inline = [child for token in tokens(page) for child in token.children or ()]
+    for link in filter(None, (token.attrGet("href") or token.attrGet("src") for token in inline)):
+        if not re.match(r"\w+:", link):
+            path, _, anchor = link.partition("#")
+            target = page.parent / path if path else page
+            assert target.exists(), link
+            assert not anchor or anchor in anchors(target), link
