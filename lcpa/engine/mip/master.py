@@ -1,0 +1,207 @@
+"""The master problem, in the units of a solver.
+
+    minimise  L + penalty * sum(used)   over integer coefficients, their indicators, and a loss column L
+
+Every model under the cutoff is a point of it, at a cost no higher than its objective. So a bound on the master
+is a bound on those models.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from lcpa.core import constraints, tolerances
+from lcpa.core.adapter import Model, Row, Vector
+from lcpa.engine.mip.rounding import ROUNDING, normalised, relaxed
+
+if TYPE_CHECKING:
+    from lcpa.engine.run import Run
+
+# Solver units per unit of loss. Solvers' tolerances are about 1e-6, as is the default penalty, and this puts
+# four digits between them.
+UNIT = 1e4
+# The same for solvers of integers. Rounding a cut then costs about 1e-10.
+INTEGER_UNIT = 2.0**38
+# L stands for min(loss - least loss, SPAN), which keeps every number in a cut under 2**53 in either unit.
+SPAN = 1024.0
+# The cutoff row is loose by this much loss, so that it keeps the incumbent and its ties.
+TIE = 1e-9
+# Taken off every bound, for the solver's own rounding.
+MARGIN = 1e-11
+
+
+class Master:
+    """The columns are the coefficients, the intercept, the indicators, L, and then signs and groups.
+
+    With `supports_only`, a coefficient is tied to its indicator only if a constraint involves it.
+    """
+
+    def __init__(self, run: "Run", integers_only: bool, supports_only: bool = False) -> None:
+        problem, domain, d = run.problem, run.domain, run.problem.n_features
+        self.run, self.whole, self.supports_only = run, integers_only, supports_only
+        self.unit = INTEGER_UNIT if integers_only else UNIT
+        self.base = max(float(domain.loss_low), 0.0)
+        self.weights, self.used, self.loss = np.arange(d + 1), np.arange(d + 1, 2 * d + 1), 2 * d + 1
+
+        low, high = domain.low[:d], domain.high[:d]
+        forced, usable = (low > 0) | (high < 0), (low < 0) | (high > 0)
+        linked = usable & ~forced
+        if supports_only:
+            linked &= _mask(d, (j for row in problem.rows for j in row.coef))
+        signed = linked & (low < 0) & (high > 0) & self._rewarded(int(forced.sum()))
+        self.signs = {int(j): self.loss + 1 + i for i, j in enumerate(np.flatnonzero(signed))}
+        groups = dict.fromkeys(group for row in problem.rows for group in row.groups)
+        self.groups = {group: self.loss + 1 + len(self.signs) + i for i, group in enumerate(groups)}
+
+        extra = len(self.signs) + len(self.groups)
+        top = math.ceil(self.unit * min(max(domain.loss_high - self.base, 0.0) + TIE, SPAN))
+        self.low = np.concatenate([domain.low, forced, [0.0], np.zeros(extra)])
+        self.high = np.concatenate([domain.high, usable, [top], np.ones(extra)])
+        self.reach = np.maximum(-self.low, self.high)
+        self.integer = np.ones(len(self.low), dtype=bool)
+        self.integer[self.loss] = integers_only
+        self.cost = np.zeros(len(self.low))
+        # A lower penalty only lowers the master's optimum.
+        penalty = self.unit * min(problem.l0_penalty, 8 * SPAN / max(d, 1))
+        self.cost[self.used], self.cost[self.loss] = math.floor(penalty) if integers_only else penalty, 1.0
+
+        self.rows = [row for j in np.flatnonzero(linked).tolist() for row in self._links(j)]
+        self.rows += [row for group in self.groups for row in self._group(group)]
+        self.rows += [self._constraint(row) for row in problem.rows]
+
+    def model(self, cuts: Sequence[Row], start: Vector | None = None, cost: Vector | None = None) -> Model:
+        priority = np.zeros(len(self.low), dtype=np.int64)
+        priority[self.used] = 1
+        cost = self.cost if cost is None else cost
+        return Model(self.low, self.high, self.integer, cost, priority, [*self.rows, *cuts], start)
+
+    # Between models and points of the master
+
+    def encode(self, point: Vector, loss: float) -> Vector:
+        """The master's point for an integer model with this loss."""
+        x = np.zeros(len(self.low))
+        x[self.weights], x[self.used] = point, point[:-1] != 0
+        height = min(max(self.unit * (loss - self.base), 0.0), self.high[self.loss])
+        x[self.loss] = math.ceil(height) if self.whole else height
+        for j, column in self.signs.items():
+            x[column] = point[j] < 0
+        for group, column in self.groups.items():
+            x[column] = point[list(group)].any()
+        return x
+
+    def decode(self, x: Vector) -> Vector:
+        """The coefficients and intercept at `x`, moved inside the bounds that a solver may just miss."""
+        return np.clip(x[self.weights], self.low[self.weights], self.high[self.weights])
+
+    def support(self, x: Vector) -> list[int]:
+        return np.flatnonzero(x[self.used] > 0.5).tolist()
+
+    def objective(self, cost: float) -> float:
+        """A cost of the master, as a bound on the objective."""
+        return self.base + cost / self.unit - MARGIN
+
+    # Cuts
+
+    def loss_row(self, constant: float, gradient: Vector) -> Row:
+        """The row for loss >= constant + gradient . [coefficients, intercept]."""
+        if not self.supports_only:
+            return self._plane(constant, self.weights, gradient)
+        # A used feature's term is at least its least value over non-zero points. An unused one's is zero.
+        low, high = self.low[self.weights], self.high[self.weights]
+        low[:-1][low[:-1] == 0], high[:-1][high[:-1] == 0] = 1, -1
+        least = np.minimum(gradient * low, gradient * high)
+        return self._plane(constant + least[-1] - ROUNDING * abs(least[-1]), self.used, least[:-1])
+
+    def support_row(self, chosen: Iterable[int], excluded: Iterable[int]) -> Row:
+        """The row against using all of `chosen` and none of `excluded`."""
+        terms = dict.fromkeys(sorted(chosen), -1.0) | dict.fromkeys(sorted(excluded), 1.0)
+        low = 1.0 + sum(value for value in terms.values() if value < 0)
+        return self._tidy(_row({self.used[j]: value for j, value in terms.items()}, low=low))
+
+    def limit_rows(self) -> list[Row]:
+        """The size, loss and objective limits as they stand now. Every model under the cutoff meets them."""
+        domain, unit, loss = self.run.domain, self.unit, np.array([self.loss])
+        floor = min(domain.loss_low - self.base - MARGIN, SPAN)
+        costly = np.flatnonzero(self.cost)
+        rows = [
+            Row(loss, np.ones(1), unit * floor, unit * (domain.loss_high - self.base + TIE)),
+            Row(costly, self.cost[costly], high=unit * (self.run.cutoff - self.base + TIE)),
+        ]
+        size = Row(self.used, np.ones(len(self.used)), domain.min_size, domain.max_size)
+        rows = [
+            relaxed(size, self.reach, whole=True),
+            *(relaxed(row, self.reach, self.whole) for row in rows),
+        ]
+        return [self._tidy(row) for row in rows if row.low > -math.inf or row.high < math.inf]
+
+    def _plane(self, constant: float, columns: np.ndarray, slopes: Vector) -> Row:
+        fixed = self.low[columns] == self.high[columns]
+        settled = slopes[fixed] * self.low[columns[fixed]]
+        rounding = ROUNDING * (abs(constant) + self.base + float(np.abs(settled).sum()))
+        constant += math.fsum(settled) - self.base - rounding
+        columns, slopes = columns[~fixed], slopes[~fixed]
+        # The loss above its least value is not negative, so any fraction of a plane under it is under it too.
+        extent = abs(constant) + float(np.abs(slopes) @ self.reach[columns])
+        factor = self.unit * SPAN / max(extent, SPAN)
+        row = Row(np.append(columns, self.loss), np.append(-factor * slopes, 1.0), factor * constant)
+        return self._tidy(relaxed(row, self.reach, self.whole))
+
+    def _tidy(self, row: Row) -> Row:
+        """Solvers differ on empty, free and crossed rows. Say the same thing about the intercept instead."""
+        intercept = int(self.weights[-1])
+        if row.low > row.high or (not len(row.indices) and not row.low <= 0 <= row.high):
+            return _row({intercept: 1.0}, low=self.high[intercept] + 1)
+        if not len(row.indices) or (row.low == -math.inf and row.high == math.inf):
+            return _row({intercept: 1.0}, low=self.low[intercept])
+        return row
+
+    # The formulation
+
+    def _rewarded(self, forced: int) -> np.ndarray:
+        """The features whose indicator can help to meet a row, and so must mean a non-zero coefficient."""
+        problem = self.run.problem
+        helped = [
+            j
+            for row in problem.rows
+            for j, weight in row.used.items()
+            if math.isfinite(row.low if weight > 0 else row.high)
+        ]
+        return _mask(problem.n_features, helped) | (problem.min_size > forced)
+
+    def _links(self, j: int) -> list[Row]:
+        used, low, high = int(self.used[j]), self.low[j], self.high[j]
+        if j not in self.signs:  # where 0 is an end of the range, a used coefficient stops at 1 or -1
+            return [_row({j: 1, used: -(low or 1)}, low=0), _row({j: 1, used: -(high or -1)}, high=0)]
+        negative = self.signs[j]  # and positive = used - negative
+        return [
+            _row({negative: 1, used: -1}, high=0),
+            _row({j: 1, used: -1, negative: 1 - low}, low=0),
+            _row({j: 1, used: -high, negative: high + 1}, high=0),
+        ]
+
+    def _group(self, group: tuple[int, ...]) -> list[Row]:
+        column, members = self.groups[group], self.used[list(group)].tolist()
+        at_most_any = _row({column: 1} | dict.fromkeys(members, -1), high=0)
+        return [at_most_any, *(_row({column: 1, member: -1}, low=0) for member in members)]
+
+    def _constraint(self, row: constraints.Row) -> Row:
+        terms = row.coef | {int(self.used[j]): weight for j, weight in row.used.items()}
+        for group in row.groups:
+            terms[self.groups[group]] = terms.get(self.groups[group], 0.0) + 1.0
+        scale = 1.0
+        if row.logit:
+            terms[int(self.weights[-1])], scale = 1.0, float(self.run.problem.scale)
+        low, high = (row.low - tolerances.ROW) / scale, (row.high + tolerances.ROW) / scale
+        return self._tidy(normalised(_row(terms, low, high), self.reach, self.whole))
+
+
+def _row(terms: Mapping[int, float], low: float = -math.inf, high: float = math.inf) -> Row:
+    return Row(np.fromiter(terms, np.intp), np.fromiter(terms.values(), float), float(low), float(high))
+
+
+def _mask(length: int, members: Iterable[int]) -> np.ndarray:
+    mask = np.zeros(length, dtype=bool)
+    mask[list(members)] = True
+    return mask

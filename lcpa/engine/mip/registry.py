@@ -1,0 +1,51 @@
+"""Finds adapters by name, through the `lcpa.backends` entry-point group, and imports them on demand."""
+
+from collections.abc import Mapping
+from importlib import metadata
+from typing import Any
+
+from lcpa.core.adapter import Adapter, AdapterError
+from lcpa.core.limits import suggestion
+
+GROUP = "lcpa.backends"
+
+
+def installed() -> list[str]:
+    """The names of the registered MIP backends. None of them is imported."""
+    return sorted(metadata.entry_points(group=GROUP).names)
+
+
+def resolve(backend: Any, options: Mapping[str, Any] | None = None) -> Adapter:
+    """The adapter for a name, built with the solver's `options`. An adapter object is returned as it is."""
+    if isinstance(backend, str):
+        factory = _load(backend)
+        adapter = factory(options) if options else factory()
+        if not isinstance(adapter, Adapter):
+            raise AdapterError(
+                f"backend {backend!r} is installed but broken: it gave {adapter!r}, not an Adapter"
+            )
+        return adapter
+    if not isinstance(backend, Adapter):
+        raise ValueError(
+            f"backend must be a name or an instance of lcpa.core.adapter.Adapter, not {backend!r}"
+        )
+    if options:
+        raise ValueError("an adapter object takes its options through its constructor")
+    return backend
+
+
+def _load(name: str) -> Any:
+    entries = {entry.value: entry for entry in metadata.entry_points(group=GROUP, name=name)}
+    if not entries:
+        names = ["native", *installed()]
+        raise ValueError(f"unknown backend {name!r}: {suggestion(name, names)}")
+    if len(entries) > 1:
+        raise ValueError(f"backend {name!r} is registered by several packages: {', '.join(sorted(entries))}")
+    (entry,) = entries.values()
+    try:
+        return entry.load()
+    except Exception as error:
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        if missing and "." not in missing and missing != entry.module.partition(".")[0]:
+            raise ValueError(f"backend {name!r} needs the package {missing}: install it") from error
+        raise AdapterError(f"backend {name!r} is installed but broken: {error!r}") from error

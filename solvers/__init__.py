@@ -1,0 +1,1 @@
+"""One adapter per MIP solver. Each module loads its solver, so none is imported here."""

@@ -1,0 +1,81 @@
+"""HiGHS as an iterated master. It has no lazy constraints."""
+
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+import highspy
+import numpy as np
+
+from lcpa.core.adapter import Adapter, AdapterError, Ending, Limits, Model, Oracle, Outcome, supervise
+
+DEFAULTS = {
+    "output_flag": False,
+    "threads": 1,  # so that the choice among tied optima is the same on every machine
+    "mip_rel_gap": 0.0,
+    "mip_abs_gap": 0.0,
+    "mip_improving_solution_save": True,
+}
+Status = highspy.HighsModelStatus
+ENDINGS = {
+    Status.kOptimal: Ending.OPTIMAL,
+    Status.kInfeasible: Ending.INFEASIBLE,
+    Status.kUnboundedOrInfeasible: Ending.INFEASIBLE,  # every column is bounded
+    Status.kTimeLimit: Ending.STOPPED,
+    Status.kInterrupt: Ending.STOPPED,
+    Status.kIterationLimit: Ending.STOPPED,
+    Status.kSolutionLimit: Ending.STOPPED,
+    Status.kObjectiveTarget: Ending.STOPPED,
+    Status.kMemoryLimit: Ending.STOPPED,
+}
+
+
+class HighsAdapter(Adapter):
+    """Options are HiGHS's own: `HighsAdapter(presolve="off")`."""
+
+    def __init__(self, options: Mapping[str, Any] | None = None, **keywords: Any) -> None:
+        super().__init__(options, **keywords)
+        self._configured(Limits())
+
+    def solve(self, model: Model, limits: Limits, oracle: Oracle | None = None) -> Outcome:
+        highs = self._configured(limits)
+        _load(highs, model)
+        # HiGHS swallows exceptions in callbacks, so ours only reads a flag. It also fixes its thread count
+        # per calling thread, so a new thread for each run keeps clear of other users in this process.
+        stopping = threading.Event()
+        highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stopping.is_set()))
+        supervise(highs.run, limits.stop, stopping.set)
+
+        status, info = highs.getModelStatus(), highs.getInfo()
+        if status not in ENDINGS:
+            raise AdapterError(f"HiGHS failed: {highs.modelStatusToString(status)}")
+        if ENDINGS[status] is Ending.INFEASIBLE:
+            return Outcome(Ending.INFEASIBLE, nodes=max(info.mip_node_count, 0))
+        points = [np.array(saved.col_value) for saved in highs.getSavedMipSolutions()]
+        if info.primal_solution_status == highspy.kSolutionStatusFeasible:
+            points.append(np.array(highs.getSolution().col_value))
+        bound = info.mip_dual_bound if info.valid else -np.inf  # stopped early, it leaves a bound of 0
+        return Outcome(ENDINGS[status], points, bound, max(info.mip_node_count, 0))
+
+    def _configured(self, limits: Limits) -> highspy.Highs:
+        highs = highspy.Highs()
+        options = DEFAULTS | {"random_seed": limits.seed, "time_limit": limits.seconds} | self.options
+        for name, value in options.items():
+            if highs.setOptionValue(str(name), str(value)) != highspy.HighsStatus.kOk:
+                raise ValueError(f"HiGHS has no option {name!r} that takes {value!r}")
+        return highs
+
+
+def _load(highs: highspy.Highs, model: Model) -> None:
+    matrix, low, high = model.matrix()
+    columns = np.arange(len(model.cost), dtype=np.int32)
+    statuses = [
+        highs.addVars(len(columns), model.low, model.high),
+        highs.changeColsCost(len(columns), columns, model.cost),
+        highs.changeColsIntegrality(len(columns), columns, model.integer.astype(np.uint8)),
+        highs.addRows(len(low), low, high, matrix.nnz, matrix.indptr, matrix.indices, matrix.data),
+    ]
+    if highspy.HighsStatus.kError in statuses:
+        raise AdapterError("HiGHS refused the model")
+    if model.start is not None:  # last, since adding rows discards it
+        highs.setSolution(len(columns), columns, model.start)

@@ -1,0 +1,224 @@
+"""SCIP as a lazy backend: one tree, with the oracle behind a constraint handler."""
+
+import functools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyscipopt
+from pyscipopt import SCIP_EVENTTYPE, SCIP_HEURTIMING, SCIP_PARAMSETTING, SCIP_RESULT
+
+from lcpa.core.adapter import Adapter, Ending, Limits, Model, Oracle, Outcome, Row, Vector
+
+DEFAULTS = {
+    "misc/usesymmetry": 0,  # columns that look alike in the rows so far differ in the oracle's
+    "misc/catchctrlc": False,  # Ctrl-C is left to Python
+    "presolving/maxrestarts": 0,
+    "limits/gap": 0.0,
+    "limits/absgap": 0.0,
+}
+ENDINGS = {"optimal": Ending.OPTIMAL, "infeasible": Ending.INFEASIBLE, "inforunbd": Ending.INFEASIBLE}
+LONGEST = 1e20  # SCIP's "no time limit"
+LAST = -9_000_000  # a priority below that of integrality and of every linear row
+
+
+class ScipAdapter(Adapter):
+    """Options are SCIP's parameters: `ScipAdapter({"branching/pscost/priority": 100000})`."""
+
+    lazy = True
+
+    def __init__(self, options: Mapping[str, Any] | None = None, **keywords: Any) -> None:
+        super().__init__(options, **keywords)
+        if self.options:
+            self._configured(Limits())
+
+    def solve(self, model: Model, limits: Limits, oracle: Oracle | None = None) -> Outcome:
+        if oracle is None:
+            raise ValueError("a lazy adapter needs an oracle")
+        scip = self._configured(limits)
+        try:
+            return _Search(scip, model, limits, oracle).run()
+        finally:
+            scip.freeProb()  # now, since its plug-ins refer back to it and delay the collector
+
+    def _configured(self, limits: Limits) -> pyscipopt.Model:
+        scip = pyscipopt.Model()
+        scip.hideOutput("display/verblevel" not in self.options)
+        scip.setHeuristics(SCIP_PARAMSETTING.OFF)  # they cannot see the oracle's rows
+        scip.setSeparating(SCIP_PARAMSETTING.OFF)
+        run = {"randomization/randomseedshift": limits.seed, "limits/time": min(limits.seconds, LONGEST)}
+        for name, value in (DEFAULTS | run | self.options).items():
+            try:
+                scip.setParam(name, {"true": "1", "false": "0"}.get(str(value).lower(), str(value)))
+            except (KeyError, TypeError, ValueError, OverflowError):
+                raise ValueError(f"SCIP has no parameter {name!r} that takes {value!r}") from None
+        return scip
+
+
+class _Search:
+    """One solve: the model in SCIP, and what its plug-ins share."""
+
+    def __init__(self, scip: pyscipopt.Model, model: Model, limits: Limits, oracle: Oracle) -> None:
+        self.scip, self.model, self.stop, self.oracle = scip, model, limits.stop, oracle
+        self.error: BaseException | None = None
+        self.columns = []
+        for j, (low, high) in enumerate(zip(model.low, model.high, strict=True)):
+            kind = "C" if not model.integer[j] else "B" if low >= 0 and high <= 1 else "I"
+            self.columns.append(scip.addVar(vtype=kind, lb=low, ub=high, obj=model.cost[j]))
+            scip.chgVarBranchPriority(self.columns[j], int(model.priority[j]))
+        for row in model.rows:
+            self.add_constraint(row)
+        if model.start is not None:
+            scip.addSol(self.solution(model.start))  # checked when the solve starts
+
+    def run(self) -> Outcome:
+        scip, handler = self.scip, _Handler(self)
+        priorities = {"enfopriority": LAST, "chckpriority": LAST, "sepafreq": 1}
+        scip.includeConshdlr(handler, "oracle", "asks the oracle", **priorities)
+        scip.addPyCons(scip.createCons(handler, "oracle"))  # a handler with no constraint takes no locks
+        timing = SCIP_HEURTIMING.DURINGLPLOOP | SCIP_HEURTIMING.AFTERLPNODE
+        scip.includeHeur(_Suggestions(self), "oracle", "the oracle's points", "o", timingmask=timing)
+        scip.includeEventhdlr(_Progress(self), "oracle", "reports the bound, and polls the stop flag")
+        scip.optimizeNogil()
+        if self.error is not None:
+            raise self.error
+        points = [self.point(solution) for solution in scip.getSols()]
+        return Outcome(ENDINGS.get(scip.getStatus(), Ending.STOPPED), points, self.bound(), scip.getNNodes())
+
+    def bound(self) -> float:
+        bound = self.scip.getDualbound()
+        return math.copysign(math.inf, bound) if self.scip.isInfinity(abs(bound)) else bound
+
+    def point(self, solution: Any = None) -> Vector:
+        """A solution's values; by default those of the current node."""
+        value = self.scip.getSolVal
+        return np.array([value(solution, column) for column in self.columns])
+
+    def solution(self, point: Vector, heuristic: Any = None) -> Any:
+        solution = self.scip.createOrigSol(heuristic)
+        for column, value in zip(self.columns, point.tolist(), strict=True):
+            self.scip.setSolVal(solution, column, value)
+        return solution
+
+    def add_constraint(self, row: Row) -> None:
+        terms = pyscipopt.quicksum(value * column for column, value in self._terms(row))
+        self.scip.addCons(pyscipopt.ExprCons(terms, *_sides(row)))
+
+    def add(self, rows: Sequence[Row], otherwise: int) -> int:
+        """Rows over integers become constraints, which propagate. The rest go to the LP, and may age out."""
+        results = set()
+        for row in rows:
+            if self.model.integer[row.indices].all():
+                self.add_constraint(row)
+                results.add(SCIP_RESULT.CONSADDED)
+            else:
+                results.add(SCIP_RESULT.CUTOFF if self._add_cut(row) else SCIP_RESULT.SEPARATED)
+        strongest_first = (SCIP_RESULT.CUTOFF, SCIP_RESULT.CONSADDED, SCIP_RESULT.SEPARATED)
+        return next((result for result in strongest_first if result in results), otherwise)
+
+    def _add_cut(self, row: Row) -> bool:
+        """Returns whether the cut makes the node infeasible."""
+        scip = self.scip
+        cut = scip.createEmptyRowUnspec("", *_sides(row), local=False, removable=True)
+        scip.cacheRowExtensions(cut)
+        for column, value in self._terms(row):
+            scip.addVarToRow(cut, column, value)
+        scip.flushRowExtensions(cut)
+        infeasible = scip.addCut(cut, forcecut=True)
+        scip.addPoolCut(cut)
+        scip.releaseRow(cut)
+        return infeasible
+
+    def _terms(self, row: Row) -> zip:
+        return zip([self.columns[j] for j in row.indices.tolist()], row.values.tolist(), strict=True)
+
+
+def _sides(row: Row) -> tuple[float | None, float | None]:
+    return None if row.low == -math.inf else row.low, None if row.high == math.inf else row.high
+
+
+def _guarded(on_error: int) -> Callable[[Callable[..., int]], Callable[..., dict[str, int]]]:
+    """SCIP loses exceptions in callbacks. Keep the first, stop the solve, and answer `on_error` from then on."""
+
+    def decorate(method: Callable[..., int]) -> Callable[..., dict[str, int]]:
+        @functools.wraps(method)
+        def callback(plugin: Any, *arguments: Any) -> dict[str, int]:
+            search, result = plugin.search, on_error
+            try:
+                if search.error is None:
+                    result = method(plugin, *arguments)
+                stopping = search.error is not None or search.stop()
+            except BaseException as error:
+                search.error, result, stopping = error, on_error, True
+            if stopping and search.scip.getStage() != pyscipopt.SCIP_STAGE.INITSOLVE:
+                search.scip.interruptSolve()
+            return {"result": result}
+
+        return callback
+
+    return decorate
+
+
+class _Handler(pyscipopt.Conshdlr):
+    def __init__(self, search: _Search) -> None:
+        self.search = search
+
+    @_guarded(SCIP_RESULT.INFEASIBLE)
+    def conscheck(self, constraints: Any, solution: Any, *flags: Any) -> int:
+        accepted = self.search.oracle.accepts(self.search.point(solution))
+        return SCIP_RESULT.FEASIBLE if accepted else SCIP_RESULT.INFEASIBLE
+
+    @_guarded(SCIP_RESULT.CUTOFF)
+    def consenfolp(self, *arguments: Any) -> int:
+        search = self.search
+        return search.add(search.oracle.enforce(search.point()), otherwise=SCIP_RESULT.FEASIBLE)
+
+    @_guarded(SCIP_RESULT.CUTOFF)
+    def consenfops(self, constraints: Any, useful: int, infeasible: bool, too_low: bool) -> int:
+        """A node with no LP: rows can only be constraints."""
+        if infeasible:  # a row is broken already, and SCIP will branch on that
+            return SCIP_RESULT.INFEASIBLE
+        rows = self.search.oracle.enforce(self.search.point())
+        for row in rows:
+            self.search.add_constraint(row)
+        return SCIP_RESULT.CONSADDED if rows else SCIP_RESULT.FEASIBLE
+
+    @_guarded(SCIP_RESULT.DIDNOTRUN)
+    def conssepalp(self, *arguments: Any) -> int:
+        search = self.search
+        search.oracle.progress(search.bound())
+        return search.add(search.oracle.separate(search.point()), otherwise=SCIP_RESULT.DIDNOTFIND)
+
+    def conslock(self, constraint: Any, kind: Any, positive: int, negative: int) -> None:
+        """The oracle may object to a move of any column in either direction, so presolve may assume none."""
+        scip, locks = self.search.scip, positive + negative
+        for column in self.search.columns:
+            held = column if constraint.isOriginal() else scip.getTransformedVar(column)
+            scip.addVarLocksType(held, kind, locks, locks)
+
+
+class _Suggestions(pyscipopt.Heur):
+    def __init__(self, search: _Search) -> None:
+        self.search = search
+
+    @_guarded(SCIP_RESULT.DIDNOTRUN)
+    def heurexec(self, *arguments: Any) -> int:
+        search = self.search
+        point = search.oracle.suggest()
+        found = point is not None and search.scip.trySol(search.solution(point, self), printreason=False)
+        return SCIP_RESULT.FOUNDSOL if found else SCIP_RESULT.DIDNOTFIND
+
+
+class _Progress(pyscipopt.Eventhdlr):
+    def __init__(self, search: _Search) -> None:
+        self.search = search
+
+    def eventinit(self) -> None:
+        events = SCIP_EVENTTYPE.NODEFOCUSED | SCIP_EVENTTYPE.PRESOLVEROUND
+        self.search.scip.catchEvent(events, self)
+
+    @_guarded(SCIP_RESULT.DIDNOTRUN)
+    def eventexec(self, event: Any) -> int:
+        self.search.oracle.progress(self.search.bound())
+        return SCIP_RESULT.DIDNOTRUN
