@@ -20,10 +20,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import lcpa
+from lcpa.core.settings import Settings
 
 RISKSLIM_TABLES = ("adult", "bank", "breastcancer", "mammo", "mushroom", "spambase")
 TABLES = (*RISKSLIM_TABLES, "compas", "haberman", "heart", "ilpd", "ionosphere", "magic")
 SIZES = (3, 4, 5, 7, 10)
+BACKENDS = ("native", "scip", "highs", "ortools")
 PACKAGES = ("numpy", "scipy", "pyscipopt", "highspy", "ortools")
 
 Row = dict[str, Any]
@@ -37,12 +39,23 @@ class Table(NamedTuple):
     def problem(self, **settings: Any) -> lcpa.Problem:
         return lcpa.Problem(self.X, self.y, feature_names=self.names, **settings)
 
+    def save(self, path: Path) -> None:
+        """Write CSV that `load` reads back exactly, compressed if the name ends in .gz."""
+        values, header = np.column_stack([self.y, self.X]), ",".join(["label", *self.names])
+        np.savetxt(path, values, "%.17g", ",", header=header, comments="")
+
 
 def parser(description: str | None) -> argparse.ArgumentParser:
     """A parser with the option that every script has."""
     options = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     options.add_argument("--json", type=Path, metavar="FILE", help="also save the results here")
     return options
+
+
+def add_parts_option(options: argparse.ArgumentParser, parts: Iterable[str]) -> None:
+    options.add_argument(
+        "--parts", nargs="+", choices=list(parts), default=list(parts), help="by default, all"
+    )
 
 
 def add_problem_options(options: argparse.ArgumentParser) -> None:
@@ -123,8 +136,6 @@ def geometric_mean(values: Iterable[float]) -> float:
 
 
 def environment() -> dict[str, Any]:
-    from lcpa.core.settings import Settings
-
     return {
         "cpu": _system_field("/proc/cpuinfo", "model name", platform.processor()),
         "cores": Settings().thread_count,

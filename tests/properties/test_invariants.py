@@ -1,4 +1,4 @@
-"""Changes of input or settings that must leave the answer alone, mostly on problems too large to enumerate."""
+"""Changes of input or settings that must leave the answer alone, also where enumeration cannot go."""
 
 import json
 import os
@@ -70,9 +70,8 @@ def test_every_layout_of_the_data_gives_the_same_card(kind):
     X, y = planted(300, 10, kind)
     read_only = X.copy()
     read_only.flags.writeable = False
-    dtypes = [np.float32, np.float64] + {"binary": [bool, np.uint64, np.int16], "integer": [np.int64]}.get(
-        kind, []
-    )
+    exact = {"binary": [bool, np.uint64, np.int16], "integer": [np.int64]}
+    dtypes = [np.float32, np.float64, *exact.get(kind, [])]
     layouts = [
         read_only,
         np.asfortranarray(X),
