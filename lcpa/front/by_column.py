@@ -1,4 +1,4 @@
-"""Restate constraints, bounds and options that speak of raw columns in terms of the features made from them."""
+"""Restate constraints, bounds and options on raw columns in terms of the features made from them."""
 
 from __future__ import annotations
 

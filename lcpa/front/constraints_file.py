@@ -100,6 +100,9 @@ def _constraint(kind: Any, entry: Any) -> Constraint:
     for key in keys:
         if key.name not in entry and key.default is MISSING and key.default_factory is MISSING:
             raise ValueError(f"the key {key.name!r} is missing")
+    for name in ("features", "any_of"):
+        if isinstance(entry.get(name), dict):
+            raise ValueError(f"{name} must be a list of names, not {entry[name]!r:.60}")
     if kind in (RiskRange, Linear) and not entry.keys() & {"low", "high"}:
         raise ValueError("it limits nothing: give low, high or both")
     if kind is RiskRange and isinstance(entry["example"], dict):

@@ -9,6 +9,7 @@ import bz2
 import glob
 import gzip
 import io
+import itertools
 import lzma
 import shutil
 import tempfile
@@ -81,30 +82,44 @@ class TextGrid:
     def __init__(self, path: Path, delimiter: str | None, encoding: str) -> None:
         self._db = _connect()
         with tempfile.TemporaryDirectory() as folder, _explained(path, "delimited text"):
-            plain = _literal(glob.escape(str(_plain_copy(path, Path(folder), encoding))))
-            # Only the delimiter is left to the sniffer: it would skip odd lines without a word.
-            fixed = f"""{plain}, header=false, all_varchar=true, quote='"', escape='"', comment=''"""
-            self.delimiter = delimiter or self._sniff(fixed)
+            plain = _plain_copy(path, Path(folder), encoding)
+            # Only the delimiter and the width are left to the sniffer, which skips odd lines without a word.
+            file = f"""{_literal(glob.escape(str(plain)))}, header=false, quote='"', escape='"', comment=''"""
+            self.delimiter, width = self._sniff(file, delimiter)
+            if width < 2 and (fault := _unsplit(plain, delimiter)):
+                raise ValueError(f"cannot split {path} into columns: {fault}")
+            self._names = [f"c{k}" for k in range(max(width, 1))]
+            columns = ", ".join(f"{name}: 'VARCHAR'" for name in self._names)
             # With no spelling of NULL, an empty cell is '' and NULL marks the padding of a short line.
+            # In a single column, an empty line is a blank cell, which only the usual NULL keeps.
+            nulls = "null_padding=true, nullstr=chr(1)" if width > 1 else "nullstr=''"
             self._db.execute(
-                f"CREATE TABLE grid AS FROM read_csv({fixed}, delim={_literal(self.delimiter)}, skip=0, "
-                "null_padding=true, nullstr=chr(1), parallel=false, hive_partitioning=false)"
+                f"CREATE TABLE grid AS FROM read_csv({file}, delim={_literal(self.delimiter)}, "
+                f"columns={{{columns}}}, auto_detect=false, {nulls}, "
+                "parallel=false, hive_partitioning=false)"
             )
-        self._names = self._db.table("grid").columns
         self.n_rows, self.n_columns = self._db.table("grid").shape
         self.head = self._rows(f"rowid < {HEAD_ROWS}")
 
-    def _sniff(self, options: str) -> str:
-        found = []
-        for padding in (False, True):  # ragged lines are allowed only if no delimiter fits without them
-            query = f"SELECT Delimiter, len(Columns) FROM sniff_csv({options}, null_padding={padding})"
+    def _sniff(self, file: str, delimiter: str | None) -> tuple[str, int]:
+        """The delimiter, and the number of fields of the widest line (0 if the lines do not parse)."""
+
+        def sniff(given: str | None, ragged: bool) -> tuple[str, int]:
+            options = f"null_padding={ragged}" + ("" if given is None else f", delim={_literal(given)}")
+            query = f"SELECT Delimiter, len(Columns) FROM sniff_csv({file}, all_varchar=true, {options})"
             try:
-                found += self._db.sql(query).fetchall()
+                return next(
+                    iter(self._db.sql(f"{query} WHERE SkipRows = 0 OR {ragged}").fetchall()), (",", 0)
+                )
             except duckdb.InvalidInputException:
-                continue
-            if found[-1][1] > 1:
-                return str(found[-1][0])
-        return ","
+                return given or ",", 0
+
+        found = sniff(delimiter, ragged=True)
+        if delimiter is None and found[0] == ",":
+            # Decimal commas can outnumber the true delimiter, which then splits every line alike.
+            rivals = (sniff(rival, ragged=False) for rival in ";\t")
+            return next((rival for rival in rivals if rival[1] > 1), found)
+        return found
 
     def _rows(self, condition: str) -> list[list[str]]:
         rows = self._db.sql(f"FROM grid WHERE {condition}").fetchall()
@@ -135,6 +150,20 @@ class TextGrid:
             f"CASE WHEN lower(trim({cell})) IN ({marks}) THEN 'nan'::DOUBLE END) END"
         )[rows]
         return None if np.ma.is_masked(values) else np.asarray(values)
+
+
+def _unsplit(plain: Path, delimiter: str | None) -> str | None:
+    """What is wrong with a file that came out as one column, unless it really is one."""
+    with plain.open(encoding="utf-8", errors="replace") as file:
+        lines = list(itertools.islice(file, 25_000))
+    if any("\0" in line for line in lines[:1]):
+        return "it is not UTF-8 text. Give it its format's extension, or name its encoding with --encoding"
+    if not any(mark in line for line in lines[:1] for mark in delimiter or ",;\t"):
+        return None
+    for number, line in enumerate(lines, 1):
+        if line.count('"') % 2:
+            return f'line {number} has an unmatched quote; within a quoted text, write a quote as ""'
+    return None
 
 
 def _plain_copy(path: Path, folder: Path, encoding: str) -> Path:
@@ -212,10 +241,25 @@ def read_sheets(path: Path, only: str | None) -> dict[str, SheetGrid]:
             raise ValueError(f"{path} has no sheet {only!r}; it has {', '.join(map(repr, book.sheet_names))}")
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         names = visible if only is None else [only]
-        grids = {name: SheetGrid(book.get_sheet_by_name(name).to_python()) for name in names}
+        merges = path.suffix.lower() != ".ods"  # calamine knows no merged cells in that format
+        grids = {
+            name: _sheet_grid(book.get_sheet_by_name(name, load_merged_cells=merges), merges)
+            for name in names
+        }
     except CalamineError as error:
         raise ValueError(f"cannot read {path} as a spreadsheet: {error}") from None
     return {name: grid for name, grid in grids.items() if grid.n_rows}
+
+
+def _sheet_grid(sheet: Any, merges: bool) -> SheetGrid:
+    rows = sheet.to_python()
+    # A cell merged down a column shows its value beside every row, but stores it only in the first.
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges and rows else ():
+        first, column = top - sheet.start[0], left - sheet.start[1]
+        if left == right and 0 <= first < len(rows) and 0 <= column < len(rows[0]):
+            for row in rows[first : first + bottom - top + 1]:
+                row[column] = rows[first][column]
+    return SheetGrid(rows)
 
 
 class ParquetFile:

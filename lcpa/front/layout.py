@@ -26,8 +26,8 @@ class Layout:
 
 
 def name_key(name: str) -> str:
-    """What is left of a column's name without its letter case and spacing."""
-    return " ".join(name.casefold().split())
+    """What is left of a column's name without its letter case, spaces and underscores."""
+    return "".join(name.casefold().replace("_", "").split())
 
 
 def row_with_names(head: list[list[str]], names: Sequence[str]) -> int | None:
@@ -69,7 +69,9 @@ def find_layout(grid: Grid, header: bool | None, expect: Sequence[str]) -> Layou
     if len(rows) == 0:
         raise ValueError("the table has a header but no rows")
     _check_widths(grid, names, rows)
-    gaps = np.setdiff1d(empty[(empty >= top + header) & (empty < rows[-1])], grid.short_rows(len(names)))
+    gaps = empty[(empty >= top + header) & (empty < rows[-1])]
+    if grid.n_columns > 1:
+        gaps = np.setdiff1d(gaps, grid.short_rows(len(names)))  # a blank line is no row at all
     return Layout(names, rows, gaps, notices)
 
 
@@ -80,7 +82,7 @@ def _filled(row: list[str]) -> int:
 def _first_full_row(head: list[list[str]]) -> int:
     counts = sorted(filter(None, map(_filled, head)))
     typical = counts[len(counts) * 3 // 4]
-    return next(index for index, row in enumerate(head) if _filled(row) > typical / 2)
+    return next(index for index, row in enumerate(head) if len(row) >= typical and _filled(row) > typical / 2)
 
 
 def _may_be_data(row: list[str], below: list[str]) -> bool:

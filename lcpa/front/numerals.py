@@ -1,9 +1,10 @@
-"""Numbers as people write them: 1,234.5 or 1.234,5 or 1 234,5, perhaps with a currency sign."""
+"""Numbers as people write them: 1,234.5, 1.234,5, 1 234,5, $12, and (12) or 12- for a negative."""
 
 from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,8 @@ import numpy as np
 from lcpa.core.columns import Cells, parse_number, parse_numbers
 
 _SPACES = " '\u00a0\u202f\u2019"
+_WIDE = re.compile("[\uff01-\uff5e]")  # full-width digits and marks
+_ACCOUNTING = re.compile(r"\((.+)\)|(.+)-")
 _CURRENCY = "$\u20ac\u00a3\u00a5\u20b9"
 
 
@@ -28,7 +31,9 @@ _NO_GROUPING = str.maketrans("\u2212", "-", ".," + _SPACES)
 
 def read_number(text: str, decimal: str) -> float:
     """The number that a text spells with this decimal mark, or NaN."""
-    match = _PATTERNS[decimal].fullmatch(text)
+    if text.endswith((")", "-")) and (negative := _ACCOUNTING.fullmatch(text)):
+        text = "-" + (negative[1] or negative[2])
+    match = _PATTERNS[decimal].fullmatch(unicodedata.normalize("NFKC", text) if _WIDE.search(text) else text)
     if match is None:
         return math.nan
     sign, whole, fraction, exponent = match.groups("")
@@ -75,9 +80,10 @@ class NumberStyle:
         lead = np.count_nonzero(np.isfinite(point)) - np.count_nonzero(np.isfinite(comma))
         if lead == 0 and self.decimal is None:
             for k in np.flatnonzero(np.isfinite(point) & np.isfinite(comma) & (point != comma))[:1]:
+                row = np.argmax(cells.codes == k) + 1
                 raise ValueError(
-                    f"column {name!r} is ambiguous: {texts[k]!r} in data row {np.argmax(cells.codes == k) + 1} "
-                    f"may be {point[k]:.12g} or {comma[k]:.12g}. Say which with --decimal point or --decimal comma"
+                    f"column {name!r} is ambiguous: {texts[k]!r} in data row {row} may be {point[k]:.12g} "
+                    f"or {comma[k]:.12g}. Say which with --decimal point or --decimal comma"
                 )
         return replace(cells, numbers=comma if lead < 0 or (lead == 0 and self.decimal == ",") else point)
 

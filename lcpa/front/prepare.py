@@ -118,11 +118,11 @@ def _renamed(table: Any, names: Sequence[str] | None) -> Any:
 
 
 def _without_copies(rules: tuple[Rule, ...], X: np.ndarray) -> tuple[tuple[Rule, ...], np.ndarray]:
-    """Keep the first of features that are equal in every row, so that a pool holds real alternatives."""
+    """Of features equal in every row keep the shortest name, so that a pool holds real alternatives."""
     first: dict[bytes, int] = {}
-    for j in range(len(rules)):
+    for j in sorted(range(len(rules)), key=lambda j: (len(rules[j].name), rules[j].name)):
         first.setdefault(np.packbits(X[:, j]).tobytes(), j)
-    kept = list(first.values())
+    kept = sorted(first.values())
     return (rules, X) if len(kept) == len(rules) else (tuple(rules[j] for j in kept), X[:, kept])
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lcpa.core.columns import MISSING_MARKS, TRUTH, Cells, Column, as_cells, parse_number
+from lcpa.core.problem import Problem
 from lcpa.core.rules import Source
 
 #: A column with more distinct numbers than this holds quantities, so that a word in it is a fault.
@@ -15,6 +16,10 @@ FEW_NUMBERS = 6
 #: The share of the label's variance that one column explains before it is suspected of giving it away.
 GIVEAWAY = 0.85
 
+#: Rows enough to tell what a column is like, where that only serves a notice.
+SAMPLE_ROWS = 20_000
+
+_DATES = "it holds dates; turn them into a number, such as an age, to use them"
 _FALSE_TRUE = ("false", "true")
 _DATE = re.compile(r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ][^\W\d]{3,9}\.?[- ]\d{2,4})([ T]\d.*)?")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?(%|[^\W\d]{1,6}(/\w+)?)")
@@ -92,21 +97,24 @@ def reason_to_skip(profile: Profile) -> str | None:
     filled = int(np.count_nonzero(profile.slots < distinct))
     if source.kind == "text":
         if all(_DATE.fullmatch(level) for level in source.levels):
-            return "it holds dates; turn them into a number, such as an age, to use them"
+            return _DATES
         if distinct > 20 and all(_WITH_UNIT.fullmatch(level) for level in source.levels):
             return f"it holds numbers with a unit, such as {source.levels[0]!r}; remove the unit to use them"
         if distinct > max(filled / 2, 10):
             return f"it looks like an identifier or free text ({distinct:,} values in {filled:,} rows)"
-    elif source.kind == "number" and distinct > 10 and _numbers_identify(profile, filled):
-        return f"it looks like an identifier ({distinct:,} values in {filled:,} rows)"
+    elif source.kind == "number" and distinct > 10:
+        words = [word.lower() for word in _NAME_WORDS.findall(source.name)] or [""]
+        if {words[0], words[-1]} & {"date", "timestamp"} and profile.distinct[0] > 10_000:
+            return _DATES  # as a spreadsheet's day numbers, or seconds since 1970
+        if _numbers_identify(profile, words, filled):
+            return f"it looks like an identifier ({distinct:,} values in {filled:,} rows)"
     return None
 
 
-def _numbers_identify(profile: Profile, filled: int) -> bool:
+def _numbers_identify(profile: Profile, words: list[str], filled: int) -> bool:
     distinct, name = profile.distinct, profile.source.name
     if (distinct % 1).any():
         return False
-    words = [word.lower() for word in _NAME_WORDS.findall(name)] or [""]
     share = len(distinct) / filled
     if (words[-1] == "id" and len(distinct) > 20) or (
         share > 0.5 and ("id" in words or words[-1] in _KEY_WORDS)
@@ -164,3 +172,17 @@ def giveaway_notices(profile: Profile, events: np.ndarray, weights: np.ndarray |
         f"Column {profile.source.name!r} almost gives away the label: alone it explains {min(share, 1):.0%} "
         "of its variance. If it is not known before the outcome, leave it out (--drop)."
     ]
+
+
+def plain_notices(problem: Problem) -> tuple[str, ...]:
+    """Notices on columns that are used as they are: identifiers, and those that give away the label."""
+    rows = np.random.default_rng(0).permutation(problem.n_rows)[:SAMPLE_ROWS]
+    rows.sort()
+    events, weights = problem.y[rows], None if problem.weights is None else problem.weights[rows]
+    notices = []
+    for j, name in enumerate(problem.feature_names):
+        profile = profile_column(name, problem.X[rows, j])
+        if reason_to_skip(profile) is not None:
+            notices.append(f"Column {name!r} looks like an identifier. If it is one, leave it out (--drop).")
+        notices += giveaway_notices(profile, events, weights)
+    return tuple(notices)

@@ -56,7 +56,7 @@ class Table(Mapping[str, Column]):
         return as_cells(self._load(name, True))
 
     def find(self, name: str) -> str:
-        """The column that a user means: the one of this name, or the only one in another letter case."""
+        """The column of this name, or the only one like it but for case and spacing."""
         if name in self:
             return name
         close = [other for other in self if name_key(other) == name_key(cell_text(name))]

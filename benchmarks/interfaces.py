@@ -1,0 +1,261 @@
+"""Time what users call: each feature through the function, the estimator and the command line.
+
+features   one solve per feature and interface, on a small and a large synthetic table
+work       reading, binarising, scoring, evaluating and reporting, ranked against what the work should cost
+targets    start-up, a million rows scored, and the five raw tables from file to proved card and report
+
+The estimator should add at most 10% + 20 ms to building and solving the problem, and the command line at most
+1.5 s beyond that and reading the file. Everything runs on one thread.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import common
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+from common import Row
+
+import lcpa
+from lcpa.front.constraints_file import parse_constraints
+from lcpa.front.evaluation import cross_validate, evaluate
+from lcpa.front.prepare import prepare
+from lcpa.front.report import write_report
+from lcpa.front.tables import read_table
+
+SIZE = 3
+CONSTRAINTS = {
+    "at_most": 'features = ["x0", "x1"]\nn = 1',
+    "at_least": 'features = ["x8", "x9"]\nn = 1',
+    "implies": 'feature = "x0"\nany_of = ["x9"]',
+    "max_groups": 'groups = [["x0", "x3"], ["x1", "x4"], ["x2"]]\nn = 2',
+    "risk_range": "example = { x0 = 1 }\nlow = 0.8",
+    "linear": "coef = { x0 = 1, x1 = 1, x2 = 1 }\nhigh = 2",
+}
+#: name: (keywords of Problem, keywords of solve, flags)
+FEATURES: dict[str, tuple[dict[str, Any], dict[str, Any], str]] = {
+    "default": ({}, {}, ""),
+    "weights": ({"sample_weight": "w"}, {}, ""),
+    **{
+        kind: (
+            {"constraints": parse_constraints(f"[[{kind}]]\n{keys}").constraints},
+            {},
+            f"--constraints {kind}.toml",
+        )
+        for kind, keys in CONSTRAINTS.items()
+    },
+    "pool": ({}, {"pool_size": 10}, "--pool-size 10"),
+    "size path": ({}, {}, "--path"),
+    "free scale": ({"scale": "free"}, {}, "--scale free"),
+    "no certificate": ({}, {"certify": False}, "--no-certify"),
+    **{name: ({}, {"backend": name}, f"--backend {name}") for name in common.BACKENDS[1:]},
+}
+RAW_TABLES = {
+    "bank_marketing": "y",
+    "breast_cancer_no_header": "column11",
+    "german_credit": "default",
+    "heart_disease": "HeartDisease --positive 1 2 3 4",
+    "telco_churn": "Churn",
+}
+
+
+def seconds(call: Callable[[], Any], repeats: int = 1) -> float:
+    return float(common.timed(call, repeats)[1])
+
+
+def command(folder: Path, line: str, *more: Any) -> tuple[str, float]:
+    """Run `lcpa` in a new process: its output and its wall time."""
+    words = [sys.executable, "-m", "lcpa", *line.split(), *map(str, more)]
+    start = time.perf_counter()
+    done = subprocess.run(words, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"lcpa {line} failed: {done.stderr}")
+    return done.stdout, time.perf_counter() - start
+
+
+def binary_table(n_rows: int, n_columns: int) -> pd.DataFrame:
+    rng = np.random.default_rng(n_rows)
+    X = (rng.random((n_rows, n_columns)) < rng.uniform(0.15, 0.6, n_columns)).astype(np.uint8)
+    y = X[:, :5] @ [2.0, 1.6, 1.2, -0.8, 0.5] + rng.logistic(size=n_rows) > 2
+    frame = pd.DataFrame(X, columns=[f"x{j}" for j in range(n_columns)])
+    return frame.assign(w=rng.integers(1, 4, n_rows), y=y.astype(np.uint8))
+
+
+def raw_table(n_rows: int) -> pd.DataFrame:
+    rng = np.random.default_rng(n_rows)
+    frame = pd.DataFrame(
+        {
+            "id": np.arange(n_rows),
+            "age": rng.integers(18, 95, n_rows),
+            "income": rng.lognormal(10, 1, n_rows).round(2),
+            "bmi": np.where(rng.random(n_rows) < 0.05, np.nan, rng.normal(27, 5, n_rows).round(1)),
+            "region": rng.choice(["north", "south", "east", "west", "overseas"], n_rows),
+            "plan": rng.choice(["basic", "plus", "premium, yearly"], n_rows),
+            "smoker": rng.choice(["yes", "no"], n_rows),
+            "visits": rng.poisson(2, n_rows),
+        }
+    )
+    logit = 2.0 * (frame.age > 60) - 1.5 * (frame.income > 30_000) + 1.5 * (frame.plan == "basic") - 1
+    return frame.assign(y=np.where(logit + rng.logistic(size=n_rows) > 0, "yes", "no"))
+
+
+def read_all(path: Path) -> None:
+    dict(read_table(path))
+
+
+def feature_row(name: str, frame: pd.DataFrame, folder: Path, reading: float) -> Row:
+    given, settings, flags = FEATURES[name]
+    X, y = frame.drop(columns=["w", "y"]), frame["y"]
+    keywords = {"max_size": SIZE, **given}
+    weights = frame["w"] if keywords.pop("sample_weight", None) else None
+    solve = lcpa.solve_path if name == "size path" else lcpa.solve
+    common.warm_up(settings.get("backend", "native"))
+    repeats = 1 if "backend" in settings else 3
+    function = seconds(
+        lambda: solve(lcpa.Problem(X, y, sample_weight=weights, **keywords), threads=1, **settings), repeats
+    )
+    model = lcpa.RiskScoreClassifier(threads=1, **keywords, **settings)
+    estimator = (
+        None if name == "size path" else seconds(lambda: model.fit(X, y, sample_weight=weights), repeats)
+    )
+    weight = "--drop w" if weights is None else "--weight w"
+    line = command(folder, f"fit binary.csv --target y --max-size {SIZE} --threads 1 {weight} {flags}")[1]
+    return {
+        "feature": name,
+        "input": "{:,} x {}".format(*X.shape),
+        "function s": function,
+        "estimator s": estimator,
+        "within 10% + 20 ms": None if estimator is None else estimator <= 1.1 * function + 0.02,
+        "command s": line,
+        "command adds s": line - function - reading,
+        "within 1.5 s": line - function - reading <= 1.5,
+    }
+
+
+def features(folder: Path, large: int) -> Iterator[Row]:
+    for kind, keys in CONSTRAINTS.items():
+        (folder / f"{kind}.toml").write_text(f"[[{kind}]]\n{keys}")
+    for shape in ((1000, 10), (large, 20)):
+        frame = binary_table(*shape)
+        frame.to_csv(folder / "binary.csv", index=False)
+        reading = seconds(partial(read_all, folder / "binary.csv"))
+        for name in FEATURES:
+            if shape[0] == 1000 or name not in common.BACKENDS:
+                yield feature_row(name, frame, folder, reading)
+
+
+def reading_tasks(frame: pd.DataFrame, folder: Path) -> Iterator[tuple[str, float, str, float]]:
+    frame.to_csv(folder / "raw.csv", index=False)
+    frame.to_csv(
+        folder / "raw.tsv.gz", index=False, sep="\t", compression={"method": "gzip", "compresslevel": 1}
+    )
+    frame.to_csv(folder / "comma.csv", index=False, sep=";", decimal=",")
+    frame.to_parquet(folder / "raw.parquet")
+    frame[:10_000].to_excel(folder / "raw.xlsx", index=False)
+    peers = {
+        "raw.csv": ("read CSV", pd.read_csv),
+        "raw.tsv.gz": ("read compressed TSV", partial(pd.read_csv, sep="\t")),
+        "comma.csv": ("read decimal commas", partial(pd.read_csv, sep=";", decimal=",")),
+        "raw.parquet": ("read Parquet", pd.read_parquet),
+        "raw.xlsx": ("read Excel (10,000 rows at most)", partial(pd.read_excel, engine="calamine")),
+    }
+    for file, (task, peer) in peers.items():
+        path = folder / file
+        yield task, seconds(partial(read_all, path), 2), "pandas", seconds(partial(peer, path), 2)
+
+
+def card_tasks(frame: pd.DataFrame, folder: Path) -> Iterator[tuple[str, float, str, float]]:
+    X, y = frame.drop(columns="y"), (frame["y"] == "yes").to_numpy()
+    sorting = seconds(lambda: [X[name].factorize(sort=True) for name in X], 2)
+    prepared, binarising = common.timed(lambda: prepare(X, y, binarize=True, max_size=SIZE), 2)
+    yield "binarise", binarising, "sorting each column", sorting
+    yield "Binarizer", seconds(lambda: lcpa.Binarizer().fit_transform(X), 2), "sorting each column", sorting
+    result, solving = common.timed(lambda: prepared.solve(threads=1), 2)
+    fitting = binarising + solving
+    model = lcpa.RiskScoreClassifier(binarize=True, max_size=SIZE, threads=1)
+    yield "estimator with binarising", seconds(lambda: model.fit(X, y), 2), "binarise and solve", fitting
+
+    def fit(train: np.ndarray, test: np.ndarray) -> tuple[lcpa.Result, Any]:
+        return prepare(X.iloc[train], y[train], binarize=True, max_size=SIZE).solve(threads=1), X.iloc[test]
+
+    yield "cross-validate", seconds(lambda: cross_validate(fit, y, folds=3)), "3 fits", 3 * fitting
+    card = result.model
+    coding = seconds(lambda: [X[name].factorize() for name in card.columns], 2)
+    polars = pl.from_pandas(X)
+    for task, call in {
+        "predict, pandas": partial(card.predict_proba, X),
+        "predict, Polars": partial(card.predict_proba, polars),
+        "predict, estimator": partial(model.predict_proba, X),
+        "evaluate by subgroup": partial(evaluate, card, X, y, by=X["region"]),
+        "report": partial(write_report, folder / "report.html", result, X, y),
+    }.items():
+        yield task, seconds(call, 2), "hashing the card's columns", coding
+
+    card.save(folder / "model.json")
+    start = command(folder, "show model.json")[1] + seconds(partial(read_all, folder / "raw.csv"))
+    fit_line = f"fit raw.csv --target y --binarize --max-size {SIZE} --threads 1"
+    for task, line, cost in (
+        ("lcpa fit --binarize --report", f"{fit_line} --report report.html", start + fitting),
+        ("lcpa fit --binarize --cv 3", f"{fit_line} --cv 3", start + 4 * fitting),
+        ("lcpa predict", "predict model.json raw.csv --output risks.csv", start),
+        ("lcpa evaluate --by", "evaluate model.json raw.csv --by region", start),
+    ):
+        yield task, command(folder, line)[1], "start-up, reading and fits", cost
+
+
+def work(folder: Path, large: int) -> list[Row]:
+    rows = []
+    for frame in (raw_table(1000), raw_table(large)):
+        for task, taken, yardstick, cost in (*reading_tasks(frame, folder), *card_tasks(frame, folder)):
+            row = {"task": task, "rows": len(frame), "s": taken, "yardstick": yardstick, "yardstick s": cost}
+            rows.append(row | {"excess s": taken - cost})
+    return sorted(rows, key=lambda row: -row["excess s"])
+
+
+def targets(folder: Path, large: int) -> Iterator[Row]:
+    def row(task: str, taken: float, limit: float, done: bool = True) -> Row:
+        return {"task": task, "s": taken, "limit s": limit, "met": done and taken < limit}
+
+    yield row("lcpa --help", min(command(folder, "--help")[1] for _ in range(3)), 0.3)
+    frame = raw_table(1_000_000)
+    train = frame[:5000]
+    card = prepare(train.drop(columns="y"), train["y"], binarize=True, max_size=4).solve(threads=1).model
+    card.save(folder / "model.json")
+    duckdb.from_df(frame).write_csv(str(folder / "million.csv"))
+    yield row("score a million raw rows in Python", seconds(partial(card.predict_proba, frame)), 1.0)
+    taken = command(folder, "predict model.json million.csv --output risks.csv")[1]
+    yield row("score a million raw rows from CSV", taken, 5.0)
+    for table, label in RAW_TABLES.items():
+        line = (
+            f"fit --target {label} --binarize --max-size 4 --threads 1 --time-limit 20 --report r.html --json"
+        )
+        output, taken = command(folder, line, (common.data_dir() / "raw" / f"{table}.csv").resolve())
+        proved = json.loads(output)["status"] == "optimal"
+        yield row(f"{table} to a proved size-4 card and report", taken, 20.0, proved)
+
+
+def main() -> None:
+    parts = {"features": features, "work": work, "targets": targets}
+    options = common.parser(__doc__)
+    common.add_parts_option(options, parts)
+    options.add_argument("--rows", type=int, default=100_000, help="rows of the large inputs")
+    args = options.parse_args()
+    report = common.Report(args.json)
+    warnings.simplefilter("ignore", UserWarning)  # the estimator's, on a fit without a certificate
+    for part in args.parts:
+        with tempfile.TemporaryDirectory() as folder:
+            report.table(part.capitalize(), parts[part](Path(folder), args.rows))
+
+
+if __name__ == "__main__":
+    main()

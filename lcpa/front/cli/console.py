@@ -1,0 +1,57 @@
+"""What every subcommand prints, and how it exits."""
+
+from __future__ import annotations
+
+import json
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from typing import Any, TextIO
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Exit(IntEnum):
+    """Exit statuses."""
+
+    OK = 0
+    INCOMPLETE = 1  # no model was found, or some rows could not be scored
+    BAD_INPUT = 2
+    INTERRUPTED = 130
+    BROKEN_PIPE = 141
+
+
+def say(text: object = "", file: TextIO | None = None) -> None:
+    """Print, with any control character from a user's table made visible instead of obeyed."""
+    print(_CONTROL.sub(lambda match: repr(match.group())[1:-1], str(text)), file=file, flush=True)
+
+
+def complain(text: str) -> None:
+    """Print a message on standard error."""
+    say(f"lcpa: {text}", sys.stderr)
+
+
+def say_notices(notices: Iterable[str], file: TextIO | None = None) -> None:
+    """Print each notice, wrapped if a person is reading."""
+    width = min(shutil.get_terminal_size().columns, 110) if (file or sys.stdout).isatty() else sys.maxsize
+    for notice in notices:
+        say(textwrap.fill(f"Note: {notice}", width, subsequent_indent="      ", break_on_hyphens=False), file)
+
+
+def say_json(data: dict[str, Any]) -> None:
+    """Print one JSON object."""
+    print(json.dumps(data, indent=2, allow_nan=False))
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """A table with its last column on the left and the others on the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  " + "  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in rows)
+
+
+def counted(n: int, noun: str) -> str:
+    """1 row, 2 rows."""
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"

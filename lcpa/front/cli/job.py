@@ -1,0 +1,180 @@
+"""Solve a labelled table and deliver the results: what `lcpa fit` and `lcpa demo` share."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import threading
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import lcpa
+from lcpa.core.columns import Column
+from lcpa.core.files import check_writable
+from lcpa.core.problem import Problem
+from lcpa.core.result import Result, Status
+from lcpa.core.scorecard import Scorecard
+from lcpa.front.cli import summary
+from lcpa.front.cli.console import Exit, complain, say, say_json, say_notices
+from lcpa.front.cli.inputs import Labels
+from lcpa.front.cli.progress import live_line
+from lcpa.front.prepare import Prepared, prepare, take_rows
+from lcpa.front.profiles import plain_notices
+
+if TYPE_CHECKING:
+    from lcpa.front.evaluation import CrossValidation
+
+
+def check_outputs(args: Namespace, inputs: Iterable[str | None]) -> None:
+    """Refuse, before any work, an output that cannot be written or that would replace another file in use."""
+    outputs = [path for path in (args.output, args.report) if path is not None]
+    if len(set(map(os.path.realpath, outputs))) < len(outputs):
+        raise ValueError(f"--output and --report are the same file, {args.output}")
+    inputs = list(inputs)
+    for path in outputs:
+        check_writable(path, [source for source in inputs if source is not None])
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A table's feature columns and labels, and the keywords for `prepare`."""
+
+    title: str
+    columns: dict[str, Column]
+    labels: Labels
+    keywords: dict[str, Any]
+    notices: tuple[str, ...] = ()
+
+    def run(
+        self, args: Namespace, settings: dict[str, Any], path: bool = False, initial: str | None = None
+    ) -> Exit:
+        """Solve, cross-validate, write the files and print. Whatever was found survives a Ctrl-C."""
+        self._check_folds(args.cv)
+        prepared = self._prepare_all()
+        start = {} if initial is None else {"initial": _aligned(Scorecard.load(initial), prepared.problem)}
+        if not args.json:
+            say(summary.data(self.title, self.labels, prepared))
+            say_notices(prepared.notices)
+        with _solving("Solving", {**settings, **start}) as keywords:
+            found = (
+                lcpa.solve_path(prepared.problem, **keywords)
+                if path
+                else [lcpa.solve(prepared.problem, **keywords)]
+            )
+        results = [prepared.attach(result) for result in found]
+        result = next((each for each in reversed(results) if each.model is not None), results[-1])
+        interrupted = any(each.status == Status.INTERRUPTED for each in results)
+
+        with _ctrl_c_ignored():
+            if not args.json:
+                say(summary.outcome(result, results if path else []))
+                say_notices(result.notices[len(prepared.notices) :])
+            if result.model is not None and args.output is not None:
+                result.model.save(args.output)
+        held_out = None
+        try:
+            if args.cv is not None and result.model is not None and not interrupted:
+                held_out = self._cross_validate(prepared, args.cv, settings)
+        except KeyboardInterrupt:
+            interrupted = True
+            complain("cross-validation was interrupted, so there are no held-out figures")
+        with _ctrl_c_ignored():
+            self._finish(args, prepared, result, results if path else [], held_out)
+        return Exit.INTERRUPTED if interrupted else Exit.INCOMPLETE if result.model is None else Exit.OK
+
+    def _check_folds(self, folds: int | None) -> None:
+        counts = self.labels.to_dict()
+        rarer = min(counts["events"], counts["non_events"])
+        if folds is not None and not 2 <= folds <= rarer:
+            raise ValueError(
+                f"--cv takes from 2 to {rarer:,} folds (the rows of the rarer class), not {folds}"
+            )
+
+    def _prepare(self, columns: dict[str, Column], rows: Any, **changes: Any) -> Prepared:
+        weights = None if self.labels.weights is None else self.labels.weights[rows]
+        prepared = prepare(
+            columns, self.labels.events[rows], sample_weight=weights, **self.keywords | changes
+        )
+        prepared.problem.label_name, prepared.problem.event = self.labels.name, self.labels.event
+        return prepared
+
+    def _prepare_all(self) -> Prepared:
+        prepared = self._prepare(self.columns, slice(None))
+        own = prepared.notices if prepared.rules else plain_notices(prepared.problem)
+        return replace(prepared, notices=self.notices + own)
+
+    def _cross_validate(self, whole: Prepared, folds: int, settings: dict[str, Any]) -> CrossValidation:
+        from lcpa.front.evaluation import cross_validate
+
+        # A fold has too few rows to tell an identifier, so the folds take the whole table's word for it.
+        kept = {rule.source.name for rule in whole.rules or ()} | set(self.keywords.get("columns", ()))
+        columns = {name: column for name, column in self.columns.items() if name in kept or not whole.rules}
+        binning = self.keywords["binarize"] and replace(self.keywords["binarize"], features=list(columns))
+        numbers = iter(range(1, folds + 1))
+
+        def fit(train: np.ndarray, test: np.ndarray) -> tuple[Result, Any]:
+            prepared = self._prepare(take_rows(columns, train), train, binarize=binning)
+            with _solving(f"Fold {next(numbers)} of {folds}", settings) as keywords:
+                return prepared.solve(**keywords), take_rows(columns, test)
+
+        events, weights = self.labels.events, self.labels.weights
+        return cross_validate(fit, events, folds=folds, sample_weight=weights, seed=settings.get("seed", 0))
+
+    def _finish(
+        self,
+        args: Namespace,
+        prepared: Prepared,
+        result: Result,
+        path: list[Result],
+        held_out: CrossValidation | None,
+    ) -> None:
+        outputs = [name for name in (args.output, args.report) if name is not None]
+        if result.model is not None and args.report is not None:
+            from lcpa.front.report import write_report
+
+            X = self.columns if prepared.rules else prepared.problem.X
+            events, weights = self.labels.events, self.labels.weights
+            write_report(args.report, result, X, events, sample_weight=weights, cv=held_out)
+        if args.json:
+            say_json(summary.as_dict(result, self.labels, prepared, path, held_out))
+        else:
+            say(summary.closing(held_out, outputs if result.model is not None else []))
+        if result.model is None and outputs:
+            complain(f"there is no model, so {' and '.join(outputs)} could not be written")
+
+
+@contextmanager
+def _solving(title: str, settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield `solve`'s keywords, with progress on standard error and nothing on standard output."""
+    with live_line(title, not settings.get("verbose")) as callback, redirect_stdout(sys.stderr):
+        yield {**settings, "callback": callback}
+
+
+@contextmanager
+def _ctrl_c_ignored() -> Iterator[None]:
+    """An impatient second Ctrl-C must not cost the user the outputs of a long solve."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+def _aligned(card: Scorecard, problem: Problem) -> Scorecard:
+    """A saved card over this problem's features."""
+    coef = np.zeros(problem.n_features, dtype=np.int64)
+    try:
+        for name, points in card.points.items():
+            coef[problem.index_of(name)] = points
+    except ValueError as error:
+        raise ValueError(f"--initial: {error}") from None
+    return Scorecard(coef, card.intercept, card.scale, problem.feature_names)
