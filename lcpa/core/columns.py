@@ -14,6 +14,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -43,12 +44,15 @@ class Cells:
 
     def __getitem__(self, rows: Any) -> Cells:
         """Select rows, forgetting the texts that they do not hold."""
+        if isinstance(rows, slice) and rows == slice(None):
+            return self
         codes = self.codes[rows]
         present = np.bincount(codes, minlength=len(self.texts)) > 0
         kept = np.flatnonzero(present)
         values = None if self.numbers is None else self.numbers[kept]
         return Cells((np.cumsum(present) - 1)[codes], [self.texts[k] for k in kept], values)
 
+    @cached_property
     def values(self) -> np.ndarray:
         """The number in each distinct text, or NaN."""
         return parse_numbers(self.texts) if self.numbers is None else self.numbers

@@ -86,7 +86,7 @@ class Source:
             return self._screen(column, column != column)
         cells = as_cells(column)
         if self.kind == "number":
-            values = cells.values().copy()
+            values = cells.values.copy()
         elif self.kind == "boolean":
             values = np.array([TRUTH.get(text.lower(), np.nan) for text in cells.texts], dtype=float)
         else:

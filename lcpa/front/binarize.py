@@ -12,7 +12,15 @@ import numpy as np
 from lcpa.core import limits
 from lcpa.core.columns import cell_text, column_names, get_columns, parse_number
 from lcpa.core.rules import Rule
-from lcpa.front.profiles import Profile, giveaway_notices, profile_column, reason_to_skip, spelling_notices
+from lcpa.front.profiles import (
+    UNIQUE_TEXT,
+    Profile,
+    giveaway_notices,
+    is_bulk_text,
+    profile_column,
+    reason_to_skip,
+    spelling_notices,
+)
 from lcpa.front.thresholds import choose_thresholds
 
 DIRECTIONS = ("increasing", "decreasing")
@@ -138,9 +146,11 @@ def learn_rules(
     notices: list[str] = []
     for name, column in columns.items():
         options = binning.options(name)
-        profile = profile_column(name, column, options.missing, options.categorical)
         wanted = binning.features is not None or name in binning.columns or name in named
-        reason = None if wanted else reason_to_skip(profile)
+        reason = UNIQUE_TEXT if not wanted and is_bulk_text(name, column) else None
+        if reason is None:
+            profile = profile_column(name, column, options.missing, options.categorical)
+            reason = None if wanted else reason_to_skip(profile)
         if reason is not None:
             notices.append(f"Left out {name!r}: {reason}. Naming it in --features keeps it.")
             continue

@@ -63,7 +63,8 @@ def prepare(
     constraints = [given] if isinstance(given, Constraint) else list(given)
     shared, own = keywords.pop("coef_bounds", DEFAULT_COEF_BOUNDS), dict(feature_bounds or {})
     if isinstance(shared, Mapping):
-        shared, own = DEFAULT_COEF_BOUNDS, {**own, **shared}
+        own.update(shared)
+        shared = DEFAULT_COEF_BOUNDS
     table = _renamed(table, keywords.pop("feature_names", None))
 
     notices: tuple[str, ...] = ()
@@ -71,6 +72,7 @@ def prepare(
         n_rows = count_rows(table)
         events, _ = as_events(y, keywords.get("positive"), n_rows)
         weights = as_weights(keywords.get("sample_weight"), n_rows)
+        table = get_columns(table, binning.chosen(table))
         rules, notices = learn_rules(table, binning, events, weights, names_used(constraints, own))
         if not rules:
             raise ValueError(" ".join(["no column gives a feature.", *notices[:5]]))

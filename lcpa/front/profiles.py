@@ -19,6 +19,7 @@ GIVEAWAY = 0.85
 #: Rows enough to tell what a column is like, where that only serves a notice.
 SAMPLE_ROWS = 20_000
 
+UNIQUE_TEXT = "it looks like an identifier or free text, as it differs in most rows"
 _DATES = "it holds dates; turn them into a number, such as an age, to use them"
 _FALSE_TRUE = ("false", "true")
 _DATE = re.compile(r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ][^\W\d]{3,9}\.?[- ]\d{2,4})([ T]\d.*)?")
@@ -69,7 +70,7 @@ def _guess_source(source: Source, column: Column, categorical: bool) -> Source:
     if not isinstance(column, Cells):
         return replace(source, kind="boolean", levels=_FALSE_TRUE) if column.dtype == bool else source
     counts = np.bincount(column.codes, minlength=len(column.texts))
-    numeric = ~np.isnan(column.values())
+    numeric = ~np.isnan(column.values)
     # "-" is an answer beside "+", and a blank anywhere else.
     marks = MISSING_MARKS - {"-"} if "+" in column.texts else MISSING_MARKS
     words = [
@@ -91,6 +92,13 @@ def _guess_source(source: Source, column: Column, categorical: bool) -> Source:
     return replace(source, kind="text", levels=levels)
 
 
+def is_bulk_text(name: str, column: Column) -> bool:
+    """Whether a long column is text that hardly repeats, judged without reading each of its cells."""
+    if not isinstance(column, Cells) or len(column.texts) <= max(SAMPLE_ROWS, len(column) / 2):
+        return False
+    return _guess_source(Source(name), column[:: len(column) // 1000], categorical=False).kind == "text"
+
+
 def reason_to_skip(profile: Profile) -> str | None:
     """Why a column is no feature unless the user asks for it, if it is not."""
     source, distinct = profile.source, len(profile.distinct)
@@ -101,7 +109,7 @@ def reason_to_skip(profile: Profile) -> str | None:
         if distinct > 20 and all(_WITH_UNIT.fullmatch(level) for level in source.levels):
             return f"it holds numbers with a unit, such as {source.levels[0]!r}; remove the unit to use them"
         if distinct > max(filled / 2, 10):
-            return f"it looks like an identifier or free text ({distinct:,} values in {filled:,} rows)"
+            return UNIQUE_TEXT
     elif source.kind == "number" and distinct > 10:
         words = [word.lower() for word in _NAME_WORDS.findall(source.name)] or [""]
         if {words[0], words[-1]} & {"date", "timestamp"} and profile.distinct[0] > 10_000:

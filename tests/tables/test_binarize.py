@@ -129,6 +129,11 @@ def test_identifiers_and_dates_are_left_out_with_a_notice(column):
     assert f"Left out {next(iter(column))!r}" in notices(FRAME.assign(**column))
 
 
+def test_a_long_table_tells_identifiers_from_numbers_kept_as_text():
+    table = {"who": [f"C-{k}" for k in range(21_000)], "paid": [f"{k}.5" for k in range(21_000)]}
+    assert len(names(table)) == 9 and notices(table).startswith("Left out 'who'")
+
+
 def test_measurements_that_never_repeat_stay_and_features_keeps_an_identifier():
     prices = np.random.default_rng(0).integers(10**5, 10**7, N)
     assert len(names({"price": prices, "sorted": np.sort(prices), "paid": prices / 7})) == 27
