@@ -7,3 +7,11 @@ OPTIMAL = 1e-8
 # A constraint's row may be missed by this much, so that 0.1 + 0.2 <= 0.3 holds. For RiskRange the unit is
 # log-odds.
 ROW = 1e-9
+
+# Objectives in the same step of this size tie, and a fixed rule picks among them. It is about 1e-10: wide
+# enough that rounding seldom separates equal objectives, and a power of two, so that steps are exact.
+TIE = 2.0**-33
+
+# Where ties are not kept (a free scale, or no penalty), the search looks only for models better by this much.
+# It leaves the bounds room for their rounding margins, within OPTIMAL.
+GAIN = 2e-9

@@ -1,0 +1,71 @@
+"""Where the heuristics start from. They only find models, and prove nothing."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcpa.core.scorecard import Scorecard
+from lcpa.engine import feasibility
+from lcpa_ext.records import BOOST, FEATURE
+
+if TYPE_CHECKING:
+    from lcpa.engine.run import Run
+
+import os
+BEAM_WIDTH = int(os.environ.get("BW", 8))  # when the heuristics give the answer
+FIRST_WIDTH = int(os.environ.get("FW", 2))  # when a search follows, which calls for wider beams if it takes long
+
+
+def start(run: "Run") -> None:
+    """Find the first models. If the beam finds none, look for any feasible one, or show that there is none."""
+    task = run.searcher.with_boosts(run.domain.task())
+    run.domain.boosts[task.ranges[:, FEATURE].astype(int)] = task.ranges[:, BOOST]
+    native = run.settings.certify and run.settings.backend == "native"
+    run.searcher.beam_search(task, FIRST_WIDTH if native else BEAM_WIDTH, run.settings.pool_size)
+    if not run.ledger.models:
+        found = feasibility.find_model(run.problem, run.ledger)
+        if found is None:
+            run.raise_bound(math.inf)
+        elif found is not feasibility.UNKNOWN:
+            points = dict(zip(found.support, found.points, strict=True))
+            run.searcher.improve(task, points, found.intercept * found.scale, found.scale, True)
+
+
+def from_card(run: "Run", card: Scorecard) -> None:
+    """Start from the user's model. One that is not feasible here is only a hint."""
+    problem = run.problem
+    scale = card.scale if problem.free_scale else problem.scale
+    if broken := problem.violated(card.coef, card.intercept, scale):
+        run.ledger.notices.append(f"The initial model is not feasible: it breaks {', '.join(map(str, broken))}.")
+    run.offer_model(card.coef, card.intercept, scale)
+    if run.settings.heuristics:
+        from_fractional(run, np.append(card.coef, card.intercept) * card.scale / run.domain.scale)
+
+
+def from_fractional(run: "Run", point: NDArray[np.float64]) -> None:
+    """Round the features that weigh most in the point, and descend from there."""
+    domain = run.domain
+    weight = np.abs(point[:-1]) * np.minimum(run.instance.most - run.instance.least, 1)
+    leading = np.argsort(-weight, kind="stable")[: max(domain.max_size, 0)]
+    values = {int(j): float(point[j]) * domain.scale for j in leading if weight[j] > 1e-6}
+    run.searcher.improve(domain.task(), values, point[-1] * domain.scale, domain.scale, False)
+
+
+def simplify(run: "Run") -> None:
+    """Offer the same risks more plainly: constant columns go into the intercept, and common factors into a
+    free scale. Without a penalty the search has no reason to prefer either."""
+    instance = run.instance
+    for model in list(run.ledger.models):
+        coef, intercept = np.zeros(run.problem.n_features, np.int64), model.intercept
+        coef[list(model.support)] = model.points
+        for j in model.support:
+            if instance.least[j] == instance.most[j]:
+                plainer, shifted = coef.copy(), intercept + float(coef[j] * instance.least[j])
+                plainer[j] = 0
+                if run.offer_model(plainer, shifted, model.scale):
+                    coef, intercept = plainer, shifted
+        if run.problem.free_scale and (factor := math.gcd(*coef.tolist())) != 1:
+            divisor = factor or 1 / model.scale  # an empty model has scale 1
+            run.offer_model(coef // max(factor, 1), intercept / divisor, model.scale * divisor if factor else 1.0)

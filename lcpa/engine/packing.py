@@ -1,0 +1,120 @@
+"""Pack a matrix for the kernels: a bit for two values, a byte for small whole ranges, else a double."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcpa.core.arrays import Matrix, is_sparse
+from lcpa_ext import kernels
+from lcpa_ext.records import Kind, Packed
+
+_CHUNK = 1 << 16  # values widened to doubles at a time
+_DENSE_BYTES = 1 << 26  # a sparse matrix is stored densely only while that stays this small, or is smaller
+
+
+def pack(X: Matrix, check: Callable[[], None]) -> list[Packed]:
+    """The columns of `X`. `check` is called often, and may raise to stop the work."""
+    return _pack_sparse(X, check) if is_sparse(X) else _pack_dense(X, check)
+
+
+def weight_units(events: NDArray[np.bool_], weights: NDArray[np.float64] | None) -> tuple[float, float]:
+    """A weight that all non-events are a small multiple of, and one for the events; zeros if there is none."""
+    if weights is None:
+        return 1.0, 1.0
+    units = []
+    for part in (weights[~events], weights[events]):
+        for unit in (float(part.min(where=part > 0, initial=np.inf)), 1.0):
+            counts = part / unit
+            if counts.sum() < min(1024 * len(part), 2**29) and np.allclose(counts, np.rint(counts), 4e-15, 0):
+                units.append(unit)
+                break
+    return (units[0], units[1]) if len(units) == 2 else (0.0, 0.0)
+
+
+def _padded(rows: int) -> int:
+    return -(-rows // 64) * 64
+
+
+def _chunks(X: NDArray[Any], check: Callable[[], None]) -> Iterator[tuple[int, NDArray[Any]]]:
+    step = _padded(max(_CHUNK // X.shape[1], 1))
+    for start in range(0, len(X), step):
+        check()
+        yield start, X[start : start + step]
+
+
+def _pack_dense(X: NDArray[Any], check: Callable[[], None]) -> list[Packed]:
+    rows, width = X.shape
+    summary = np.zeros((4, max(width, 8)))
+    summary[0, :width], summary[1], summary[2] = X[0], np.inf, -np.inf
+    bits = np.zeros((summary.shape[1], _padded(rows) // 32), np.uint32)
+    for start, chunk in _chunks(X, check):
+        if width < 8:
+            chunk = np.hstack([chunk, np.zeros((len(chunk), 8 - width))])
+        kernels.scan_rows(np.ascontiguousarray(chunk, dtype=np.float64), summary, bits, start)
+    columns = []
+    for j, (first, least, most, fraction) in enumerate(summary.T[:width].tolist()):
+        if least < most:
+            columns.append(_many_valued(min(first, least), max(first, most), fraction == 0))
+        else:
+            columns.append(_two_valued(first, least if least == most else first, bits[j]))
+    for kind, dtype in ((Kind.BYTES, np.uint8), (Kind.REALS, np.float64)):
+        if which := [j for j, column in enumerate(columns) if column.kind == kind]:
+            data = np.zeros((len(which), _padded(rows)), dtype)
+            base = np.array([[columns[j].base] for j in which])
+            for start, chunk in _chunks(X, check):
+                data[:, start : start + len(chunk)] = chunk.T[which] - base
+            for j, values in zip(which, data, strict=True):
+                columns[j] = _without_gaps(columns[j]._replace(data=values))
+    return columns
+
+
+def _two_valued(base: float, top: float, bits: NDArray[Any]) -> Packed:
+    whole = base.is_integer() and top.is_integer()
+    kind, levels = (Kind.CONSTANT, 1) if base == top else (Kind.BITS, 2)
+    return Packed(kind, bits, None, levels, base, top, top - base, min(base, top), max(base, top), whole)
+
+
+def _many_valued(least: float, most: float, whole: bool) -> Packed:
+    if whole and most - least < 256:
+        return Packed(Kind.BYTES, None, None, int(most - least) + 1, least, most, 1, least, most, True)
+    return Packed(Kind.REALS, None, None, 0, 0, 0, 0, least, most, whole)
+
+
+def _without_gaps(column: Packed) -> Packed:
+    """Values such as 0, 10 and 20 are three levels, not 21."""
+    if column.levels <= 4 or column.data is None or np.gcd.reduce(column.data[:64]) == 1:
+        return column
+    step = int(np.gcd.reduce(column.data))
+    return column._replace(data=column.data // step, step=step, levels=(column.levels - 1) // step + 1)
+
+
+def _pack_sparse(X: Matrix, check: Callable[[], None]) -> list[Packed]:
+    rows, width = X.shape
+    columns = []
+    for j in range(width):
+        check()
+        span = slice(X.indptr[j], X.indptr[j + 1])
+        places, values = X.indices[span].astype(np.intc), X.data[span].astype(np.float64)
+        least, most = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
+        one_value, whole = least == most, bool((values == np.rint(values)).all())
+        if one_value and len(values) in (0, rows):
+            columns.append(_two_valued(least, least, values[:0]))
+            continue
+        if len(values) < rows:
+            least, most = min(least, 0.0), max(most, 0.0)
+        column = _many_valued(least, most, whole)
+        dense_bytes = rows / 8 if one_value else rows if column.kind == Kind.BYTES else np.inf
+        if dense_bytes > max(12 * len(values), _DENSE_BYTES / width):
+            column = Packed(Kind.SPARSE, values, places, 0, 0, 0, 0, least, most, whole)
+        elif one_value:
+            marks = np.zeros(_padded(rows), np.bool_)
+            marks[places] = True
+            column = _two_valued(0.0, least + most, np.packbits(marks, bitorder="little"))
+        else:
+            codes = np.zeros(_padded(rows), np.uint8)
+            codes[:rows], codes[places] = max(-least, 0), values - least
+            column = _without_gaps(column._replace(data=codes))
+        columns.append(column)
+    return columns

@@ -1,0 +1,96 @@
+"""The best models so far, one for each support, and the cutoff that they set."""
+
+import bisect
+import math
+import threading
+from collections import defaultdict
+from typing import NamedTuple
+
+from lcpa.core import tolerances
+from lcpa.core.problem import Problem
+from lcpa_ext import kernels
+
+
+class Model(NamedTuple):
+    """Models sort best first. The fields after `level` are the rule for ties."""
+
+    level: int  # the objective, in steps of tolerances.TIE
+    size: int
+    support: tuple[int, ...]
+    magnitude: float  # the sum of the points' absolute values
+    offset: float  # the intercept's absolute value
+    points: tuple[int, ...]
+    intercept: float
+    scale: float
+    objective: float
+
+
+class Pool:
+    """The kernels' host (see `lcpa_ext.records.Host`). Threads may share it."""
+
+    def __init__(self, problem: Problem, size: int, deadline: float) -> None:
+        self.problem, self.size, self.deadline = problem, size, deadline
+        self.models: list[Model] = []
+        self.cutoff = math.inf
+        self.shared = kernels.Shared(deadline)
+        self.lock = threading.RLock()
+        self._by_support: dict[tuple[int, ...], Model] = {}
+        # Without a penalty, or with a free scale, ties are too many to search through.
+        self._keeps_ties = problem.l0_penalty > 0 and not problem.free_scale
+
+    def stopped(self) -> bool:
+        return kernels.clock() >= self.deadline
+
+    def consider(
+        self, support: tuple[int, ...], points: tuple[int, ...], intercept: float, scale: float, loss: float
+    ) -> bool:
+        """Keep a model that is within the bounds and size limits, if it meets the rows and is among the best."""
+        objective = loss + self.problem.l0_penalty * len(support)
+        if not math.isfinite(objective):
+            return False
+        if self.problem.rows:
+            coef = defaultdict(int, zip(support, points, strict=True))
+            if not all(row.holds(coef, intercept, scale) for row in self.problem.rows):
+                return False
+        level, magnitude = math.floor(objective / tolerances.TIE), sum(map(abs, points))
+        return self.add(
+            Model(level, len(support), support, magnitude, abs(intercept), points, intercept, scale, objective)
+        )
+
+    def add(self, model: Model) -> bool:
+        """Return whether the pool changed."""
+        with self.lock:
+            rival = self._rival(model.support)
+            if rival is not None:
+                if rival <= model:
+                    return False
+                self.models.remove(self._by_support.pop(rival.support))
+            self._by_support[model.support] = model
+            bisect.insort(self.models, model)
+            if len(self.models) == self.size:
+                self.cutoff = min(self.cutoff, self._cutoff_from(self.models[-1]))
+            ties_from = self.floor_of(self.models[0]) if self._keeps_ties else math.inf
+            self.shared.set_cutoff(self.cutoff, ties_from)
+            return True
+
+    def _rival(self, support: tuple[int, ...]) -> Model | None:
+        """The member that a model on this support has to beat."""
+        with self.lock:
+            return self._by_support.get(support) or (self.models[-1] if len(self.models) == self.size else None)
+
+    def _cutoff_from(self, model: Model) -> float:
+        return (model.level + 1) * tolerances.TIE if self._keeps_ties else self.floor_of(model)
+
+    def floor_of(self, model: Model) -> float:
+        """The bound that a finished search proves for models that compete with this one."""
+        return model.level * tolerances.TIE if self._keeps_ties else model.objective - tolerances.GAIN
+
+    def ceiling(self, support: tuple[int, ...]) -> float:
+        rival = self._rival(support)
+        return math.inf if rival is None else self._cutoff_from(rival)
+
+    def outranks(self, bound: float, support: tuple[int, ...], points: float, intercept: float) -> bool:
+        """No model on the support can sort before the best that these bounds allow, so none beats the rival."""
+        rival = self._rival(support)
+        best = (math.floor(bound / tolerances.TIE), len(support), support, points, intercept)
+        return rival is not None and rival[:5] < best

@@ -1,0 +1,146 @@
+"""One way through: data, heuristics, bound tightening, search, result."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from lcpa.core.problem import Problem
+from lcpa.core.result import Result, TraceEntry
+from lcpa.core.scorecard import Scorecard
+from lcpa.core.settings import Settings
+from lcpa.engine import heuristics, native, tightening
+from lcpa.engine.instance import Instance
+from lcpa.engine.ledger import Ledger
+from lcpa.engine.results import make_result
+from lcpa.engine.run import Run
+from lcpa_ext.records import Stopped
+
+_PROBING_WORK = 1e9  # before a MIP solver starts, in rough nanoseconds
+
+
+def solve(
+    problem: Problem,
+    backend: Any = "native",
+    *,
+    cuts: str = "all",
+    heuristics: bool = True,
+    tightening: bool = True,
+    initial: Scorecard | None = None,
+    certify: bool = True,
+    time_limit: float | None = 60.0,
+    gap: float = 0.0,
+    pool_size: int = 1,
+    threads: int | None = None,
+    executor: Any = None,
+    seed: int = 0,
+    verbose: bool = False,
+    callback: Callable[[TraceEntry], Any] | None = None,
+) -> Result:
+    """Find the best scorecard, with a bound on how much better any other can be.
+
+    Parameters
+    ----------
+    backend : "native", "scip", "highs", "ortools", an installed plug-in's name, or an adapter object
+    cuts : for MIP backends, "all", or "loss" for plain loss cuts only
+    heuristics, tightening : switches for experiments
+    initial : a scorecard to start from
+    certify : False runs the heuristics only
+    time_limit : seconds for the whole call, or None
+    gap : stop at this relative gap
+    pool_size : return the best model on each of this many supports
+    threads : by default, the cores available to this process
+    executor : a Dask client or a `concurrent.futures` executor, for the native search
+    seed : for MIP solvers; the native search draws no random numbers
+    verbose : log progress on standard error
+    callback : called with each new trace entry, perhaps from a worker thread; returning True stops the solve
+    """
+    given = {name: value for name, value in locals().items() if name != "problem"}
+    return Solver(problem).solve(problem, Settings(**given))
+
+
+class Solver:
+    """Solves problems on one set of data, which it packs once."""
+
+    def __init__(self, problem: Problem) -> None:
+        if not isinstance(problem, Problem):
+            raise ValueError(f"problem must be an lcpa.Problem, not a {type(problem).__name__}")
+        self._instance: Instance | None = None
+
+    def solve(
+        self, problem: Problem, settings: Settings, known: Sequence[Scorecard] = (), smallest: int = 0
+    ) -> Result:
+        """`known` are feasible models, among them the proved best of all with under `smallest` features."""
+        ledger = Ledger(problem, settings)
+        _check_initial(problem, settings.initial)
+        with ledger.taking_ctrl_c():
+            adapter = _adapter(problem, settings)
+            with suppress(Stopped):
+                self._instance = self._instance or Instance(problem, ledger)
+            if self._instance is None:
+                _offer_without_data(ledger)
+            else:
+                run = Run(ledger, self._instance)
+                for card in known:
+                    run.offer_model(card.coef, card.intercept, card.scale)
+                with suppress(Stopped):
+                    _search(run, adapter, smallest)
+                heuristics.simplify(run)
+                ledger.stats.nodes += run.searcher.nodes * (adapter is None)
+            return make_result(ledger, self._instance)
+
+
+def _search(run: Run, adapter: Any, smallest: int) -> None:
+    settings = run.settings
+    if settings.initial is not None:
+        heuristics.from_card(run, settings.initial)
+    if settings.tightening:
+        tightening.presolve(run)
+    if settings.heuristics:
+        heuristics.start(run)
+    if not settings.certify or run.lower_bound == math.inf or run.stopped():
+        return
+    if settings.tightening:
+        tightening.probe(run, _PROBING_WORK, coarse_only=adapter is None)
+    if adapter is None:
+        native.run_search(run, smallest)
+    elif run.ledger.searched < run.cutoff:
+        from lcpa.engine import mip
+
+        mip.run(run, adapter)
+
+
+def _adapter(problem: Problem, settings: Settings) -> Any:
+    """None stands for the native search."""
+    if isinstance(settings.backend, str) and settings.backend == "native":
+        return None
+    from lcpa.engine import mip
+
+    adapter = mip.resolve(settings.backend)
+    if problem.free_scale:
+        raise ValueError("a MIP backend cannot optimise a free scale: use backend='native', or a fixed scale")
+    if settings.executor is not None:
+        raise ValueError("an executor spreads the native search only: use backend='native', or leave it out")
+    return adapter
+
+
+def _check_initial(problem: Problem, card: Scorecard | None) -> None:
+    if card is not None and len(card.coef) != problem.n_features:
+        raise ValueError(f"initial has {len(card.coef)} features, but the problem has {problem.n_features}")
+
+
+def _offer_without_data(ledger: Ledger) -> None:
+    """With no time to read the features, the labels alone still give the model that uses none."""
+    problem = ledger.problem
+    rate = float(np.average(problem.y, weights=problem.weights))
+    if not 0 < rate < 1:
+        return
+    intercept, scale = math.log(rate / (1 - rate)), 1.0
+    if not problem.free_scale:
+        scale, (low, high) = problem.scale, problem.intercept_bounds
+        intercept = min(max(round(intercept / scale), low), high)
+    if not problem.violated(np.zeros(problem.n_features), intercept, scale):
+        loss = rate * np.logaddexp(0, -scale * intercept) + (1 - rate) * np.logaddexp(0, scale * intercept)
+        ledger.consider((), (), intercept, scale, float(loss))

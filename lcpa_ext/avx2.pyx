@@ -1,0 +1,3 @@
+"""The engine, compiled for AVX2."""
+
+include "engine.pxi"

@@ -1,0 +1,205 @@
+# Beam search over supports with real coefficients, then swaps, then rounding, after FasterRisk
+# (Liu, Zhong, Li, Seltzer and Rudin, 2022). This only finds models.
+
+cdef int measure_boosts(Worker* w, Node* node) except -1 nogil:
+    """The score test misjudges a column with a long tail. Note by how much, from a fit of each on its own."""
+    cdef Mark start = w.top, mark
+    cdef Expansion e
+    cdef Screen screen
+    cdef Node single
+    cdef double* diagonal
+    cdef int j
+    if 0 < most_levels(node) <= MOST_LEVELS:
+        return 0
+    fit_chosen(w, node)
+    diagonal = take_doubles(w, node.count)
+    expand(w, node, node.chosen, diagonal, &e)
+    start_screen(w, node, &e, diagonal, node.chosen, &screen)
+    mark = w.top
+    for j in range(node.chosen, node.count):
+        if node.columns[j].levels != 2 and score_gain(&screen, j) > 1e-3 * e.value:
+            copy_node(w, node, node.chosen, &single)
+            single.columns[node.chosen], single.count = node.columns[j], node.chosen + 1
+            node.columns[j].boost = clamp((e.value - fit(w, &single, 1e-4)) / score_gain(&screen, j), 0.25, 10)
+            w.top = mark
+    w.top = start
+    return 0
+
+
+@cython.final
+cdef class Beam:
+    cdef Worker* w
+    cdef const Node* base
+    cdef dict fits  # by support; None where the rules allow no model
+    cdef dict proposals  # by the parent's support
+    cdef set rounded, visited
+    cdef list starts  # rounded models
+
+    cdef Candidate fitted(self, Candidate guess):
+        """The real fit on the guess's support. With a fixed scale each feature gets at least a point."""
+        cdef Worker* w = self.w
+        cdef Mark mark = w.top
+        cdef Node node
+        cdef Column* column
+        cdef Candidate result = None
+        cdef double loss
+        cdef int j
+        key = frozenset(guess.values)
+        if key in self.fits:
+            return self.fits[key]
+        node_for(w, self.base, guess, 1, &node)
+        if propagate(w, &node):
+            node.count = node.chosen
+            for j in range(1, 1 if w.free_scale else node.count):
+                column = &node.columns[j]
+                if column.value > 0 and column.high > 0:
+                    column.low = max(column.low, 1.0)
+                elif column.value < 0 and column.low < 0:
+                    column.high = min(column.high, -1.0)
+            with nogil:
+                merge_if_coded(w, &node)
+                loss = fit(w, &node, 1e-5)
+            result = as_candidate(&node, loss + least_penalty(w, &node), False)
+        self.fits[key], w.top = result, mark
+        return result
+
+    cdef list propose(self, Candidate parent, int wanted):
+        """The features that promise most when added, as (estimate, feature, coefficient, intercept)."""
+        cdef Worker* w = self.w
+        cdef Mark mark = w.top
+        cdef Node node
+        cdef Expansion e
+        cdef Screen screen
+        cdef double* estimates = take_doubles(w, 3 * self.base.count)
+        cdef double* steps = estimates + self.base.count
+        cdef double* diagonal = steps + self.base.count
+        cdef int j
+        cdef list found = []
+        node_for(w, self.base, parent, 1, &node)
+        if propagate(w, &node) and node.chosen < node.count:
+            with nogil:
+                expand(w, &node, node.chosen, diagonal, &e)
+                start_screen(w, &node, &e, diagonal, node.chosen, &screen)
+                for j in range(node.chosen, node.count):
+                    estimates[j] = parent.objective + first_step(w, &node, &screen, j, &steps[j])
+            for estimate, j in lowest_few(estimates, node.chosen, node.count, wanted):
+                offset = steps[j] * e.hessian[j] / (e.hessian[0] + 1e-9)
+                found.append((estimate, node.columns[j].feature, steps[j], parent.intercept - offset))
+        w.top = mark
+        return found
+
+    cdef list grow(self, list parents, int tries):
+        """Fit the `tries` most promising new supports that add a feature to a parent. Best first."""
+        cdef Candidate parent, guess, child
+        cdef list options = []
+        cdef dict children = {}
+        for place, parent in enumerate(parents):
+            key = frozenset(parent.values)
+            if key not in self.proposals:
+                self.proposals[key] = self.propose(parent, tries)
+            options += [(option, place) for option in self.proposals[key]]
+        options.sort()
+        for (_, feature, step, intercept), place in options:
+            parent, guess = parents[place], Candidate.__new__(Candidate)
+            guess.values, guess.intercept, guess.scale = parent.values.copy(), intercept, parent.scale
+            guess.values[feature] = step
+            known = len(self.fits)
+            child = self.fitted(guess)
+            if child is not None:
+                children[frozenset(child.values)] = child
+                tries -= len(self.fits) - known
+            if tries <= 0:
+                break
+        return sorted(children.values(), key=objective_of)
+
+    cdef list without_one(self, Candidate whole):
+        cdef Candidate guess
+        cdef list parts = []
+        for feature in whole.values:
+            guess = Candidate.__new__(Candidate)
+            guess.values, guess.intercept, guess.scale = whole.values.copy(), whole.intercept, whole.scale
+            del guess.values[feature]
+            guess = self.fitted(guess)
+            if guess is not None and len(guess.values) < len(whole.values):
+                parts.append(guess)
+        return parts
+
+    cdef int swap(self, list leaders, int width, int tries) except -1:
+        """Swap one feature of each of the best supports, until those have all had their turn."""
+        cdef Candidate leader
+        cdef set swapped = set()
+        for _ in range(4 * width + 2 * self.w.max_size):
+            for leader in leaders[:width]:
+                if leader not in swapped:
+                    break
+            else:
+                break
+            swapped.add(leader)
+            leaders = sorted(
+                dict.fromkeys(leaders + self.grow(self.without_one(leader), tries)), key=objective_of
+            )
+        return 0
+
+    cdef int round_best(self, list fits, int most, double effort) except -1:
+        """Round the best fits whose real coefficients, at least, are under the cutoff."""
+        cdef Candidate fit, model
+        for fit in fits:
+            if most == 0 or fit.objective >= self.w.limits.cutoff:
+                break
+            if (fit, effort) not in self.rounded and len(fit.values) >= self.base.min_size:
+                self.rounded.add((fit, effort))
+                model, most = round_support(self.w, self.base, fit, effort), most - 1
+                if model is not None:
+                    self.starts.append(model)
+        return 0
+
+    cdef int polish(self, int most, int checks) except -1:
+        """Descend from the best rounded models, and solve each support that they end on."""
+        cdef Candidate model, end
+        for model in sorted(self.starts, key=objective_of)[:most]:
+            end = descend(self.w, self.base, model, checks, self.visited)
+            if end is not model:
+                model = Candidate.__new__(Candidate)
+                model.values = {feature: points * end.scale for feature, points in end.values.items()}
+                model.intercept, model.scale = end.intercept, end.scale
+                model = self.fitted(model)
+                self.round_best([] if model is None else [model], 1, TUNE[12])
+        return 0
+
+    cdef int run(self, int width, int pool_size) except -1:
+        cdef Candidate empty = self.fitted(as_candidate(self.base, 0, False))
+        cdef list leaders = [] if empty is None else [empty], children
+        cdef double best
+        cdef int stalled = 0
+        self.round_best(leaders, 1, 0)
+        while leaders and stalled < 4:
+            children = self.grow(leaders, <int> (TUNE[13] * width))
+            if not children:
+                break
+            leaders, best = children[:width], self.w.limits.cutoff
+            self.round_best(leaders, 1, 0)
+            stalled = stalled + 1 if best == self.w.limits.cutoff < INFINITY else 0
+        self.swap(leaders, max(<int> (TUNE[14] * width), pool_size // 4, 1), <int> (TUNE[15] * width) + pool_size)
+        fits = sorted([fit for fit in self.fits.values() if fit is not None], key=objective_of)
+        self.round_best(fits, <int> (TUNE[16] * width) + 2 * pool_size, 0)
+        self.round_best(fits, <int> (TUNE[17] * width) + pool_size, TUNE[12])
+        return self.polish(<int> (TUNE[18] * width), <int> TUNE[19])
+
+
+cdef inline double first_step(Worker* w, const Node* node, const Screen* screen, int j, double* step) noexcept nogil:
+    """A free column's Newton step within its range, and the change in loss that it promises."""
+    cdef const Column* column = &node.columns[j]
+    cdef double slope = screen.gradient[j], bend = max(screen.diagonal[j], screen.least[j]) / column.boost
+    cdef double sign = 1 if column.low >= 0 or (slope < 0 and column.high > 0) else -1
+    cdef double length = max(-sign * slope / bend, 0.0) if screen.diagonal[j] > screen.least[j] else 0
+    if not w.free_scale:
+        length = clamp(length, node.scale, node.scale * (column.high if sign > 0 else -column.low))
+    step[0] = sign * length
+    return step[0] * (slope + step[0] * bend / 2)
+
+
+cdef Beam new_beam(Worker* w, const Node* base):
+    cdef Beam beam = Beam.__new__(Beam)
+    beam.w, beam.base = w, base
+    beam.fits, beam.proposals, beam.rounded, beam.visited, beam.starts = {}, {}, set(), set(), []
+    return beam

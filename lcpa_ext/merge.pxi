@@ -1,0 +1,197 @@
+# Merging rows that are equal on a node's columns. Their weights add up, so no model's loss changes.
+
+cdef struct Groups:
+    int count
+    int* of_row  # numbered in order of first appearance
+
+
+cdef int gather_keys(const Node* node, int first, int last, Py_ssize_t start, doubles* keys) noexcept nogil:
+    """One exact number per row of a block, which tells apart all values of the columns in the range."""
+    cdef doubles buffer[BLOCK_VECTORS]
+    cdef Py_ssize_t vectors = block_vectors(node, start)
+    cdef double radix = 1
+    cdef Column codes
+    cdef int j
+    memset(keys, 0, vectors * sizeof(doubles))
+    for j in range(first, last):
+        codes = node.columns[j]
+        if codes.levels:
+            codes.base, codes.step, codes.top = 0, 1, codes.levels - 1
+        add_column(&codes, radix, start, vectors, keys, buffer)
+        radix *= codes.levels
+    return 0
+
+
+cdef int refine_by_table(
+    Worker* w, const Node* node, int first, int last, int span, Groups* groups
+) except -1 nogil:
+    """Split the groups by a few columns, whose `span` combinations index a table."""
+    cdef double keys[BLOCK]
+    cdef int* table = <int*> zeros(w, <size_t> span * groups.count * sizeof(int))
+    cdef int* of_row
+    cdef int* entry
+    cdef int count = 0
+    cdef Py_ssize_t block, i
+    for block in range(blocks_in(node)):
+        gather_keys(node, first, last, block * BLOCK, <doubles*> keys)
+        of_row = groups.of_row + block * BLOCK
+        for i in range(min(node.rows - block * BLOCK, <Py_ssize_t> BLOCK)):
+            entry = table + of_row[i] * span + <int> keys[i]
+            if entry[0] == 0:
+                count += 1
+                entry[0] = count
+            of_row[i] = entry[0] - 1
+        spend(w, block_vectors(node, block * BLOCK) * (6 + 0.4 * (last - first)))
+    groups.count = count
+    return 0
+
+
+cdef int refine_by_hash(Worker* w, const Node* node, int first, int last, Groups* groups) except -1 nogil:
+    """Split the groups by the columns in the range. Keys are compared in full, so no clash can merge rows."""
+    cdef uint64_t keys[BLOCK]
+    cdef uint32_t places[BLOCK]
+    cdef int bits = 4, count = 0, found
+    while (<Py_ssize_t> 1 << bits) < node.rows + node.rows // 2:
+        bits += 1
+    cdef uint32_t place, wrap = (<uint64_t> 1 << bits) - 1
+    cdef int* table = <int*> zeros(w, sizeof(int) << bits)
+    cdef uint64_t* key_of = <uint64_t*> take(w, node.rows * sizeof(uint64_t))
+    cdef int* parent_of = take_ints(w, node.rows)
+    cdef int* of_row
+    cdef uint64_t mixed
+    cdef Py_ssize_t block, i, rows
+    for block in range(blocks_in(node)):
+        gather_keys(node, first, last, block * BLOCK, <doubles*> keys)
+        of_row = groups.of_row + block * BLOCK
+        rows = min(node.rows - block * BLOCK, <Py_ssize_t> BLOCK)
+        for i in range(rows):
+            mixed = (keys[i] ^ (keys[i] >> 31) ^ <uint64_t> of_row[i]) * 0x9E3779B97F4A7C15ULL
+            places[i] = ((mixed ^ (mixed >> 29)) * 0xBF58476D1CE4E5B9ULL) >> (64 - bits)
+            prefetch(table + places[i])
+        for i in range(rows):
+            place = places[i]
+            found = table[place] - 1
+            while found >= 0 and (key_of[found] != keys[i] or parent_of[found] != of_row[i]):
+                place = (place + 1) & wrap
+                found = table[place] - 1
+            if found < 0:
+                found = count
+                count += 1
+                table[place] = count
+                key_of[found], parent_of[found] = keys[i], of_row[i]
+            of_row[i] = found
+        spend(w, rows * (6 + 0.05 * (last - first)))
+    groups.count = count
+    return 0
+
+
+cdef int group_rows(Worker* w, const Node* node, double enough, Groups* groups) except -1 nogil:
+    """Number the distinct rows, into `groups.of_row`. Give up, and return 0, past `enough` groups."""
+    cdef Mark mark = w.top
+    cdef int first = 1, last
+    cdef double span
+    memset(groups.of_row, 0, node.rows * sizeof(int))
+    groups.count = 1
+    while first < node.count:
+        span, last = node.columns[first].levels, first + 1
+        while last < node.count and 0 < span * node.columns[last].levels <= 4503599627370496.0:
+            span *= node.columns[last].levels
+            last += 1
+        if 0 < span * groups.count <= min(4.0 * node.rows + 64, 4194304.0):
+            refine_by_table(w, node, first, last, <int> span, groups)
+        else:
+            refine_by_hash(w, node, first, last, groups)
+        w.top = mark
+        if groups.count > enough:
+            return 0
+        first = last
+    return 1
+
+
+cdef int keep_first_rows(Worker* w, Node* node, const Groups* groups) except -1 nogil:
+    """Replace each column of the node by one that holds the first row of each group."""
+    cdef Py_ssize_t i, padded = rounded_up(groups.count, 64)
+    cdef uint64_t* kept = <uint64_t*> zeros(w, rounded_up(node.rows, 64) // 8)
+    cdef int* first = take_ints(w, groups.count + 1)
+    cdef int j, count = 0
+    cdef Column* column
+    cdef void* data
+    for i in range(node.rows):
+        first[count] = i
+        count += groups.of_row[i] == count
+        if count == groups.count:
+            break
+    for i in range(count):
+        kept[first[i] >> 6] |= <uint64_t> 1 << (first[i] & 63)
+    for j in range(1, node.count):
+        column = &node.columns[j]
+        if column.kind == BITS:
+            data = zeros(w, padded // 8 + 8)
+            keep_bits(<const uint64_t*> column.data, kept, first[count - 1] // 64 + 1, <uint64_t*> data)
+        elif column.kind == BYTES:
+            data = zeros(w, padded)
+            for i in range(count):
+                (<uint8_t*> data)[i] = (<const uint8_t*> column.data)[first[i]]
+        elif column.kind == REALS:
+            data = zeros(w, padded * sizeof(double))
+            for i in range(count):
+                (<double*> data)[i] = (<const double*> column.data)[first[i]]
+        elif column.kind == SPARSE:
+            data = keep_stored(w, column, groups, first)
+        else:
+            continue
+        column.data = data
+        spend(w, 20 + (node.rows / 64.0 if column.kind == BITS else 0.5 * count))
+    node.rows = count
+    return 0
+
+
+cdef void keep_bits(
+    const uint64_t* bits, const uint64_t* kept, Py_ssize_t count, uint64_t* out
+) noexcept nogil:
+    cdef Py_ssize_t i, filled = 0
+    cdef uint64_t packed
+    for i in range(count):
+        if kept[i]:
+            packed = extract_bits(bits[i], kept[i])
+            out[filled >> 6] |= packed << (filled & 63)
+            out[(filled >> 6) + 1] = (packed >> 1) >> (63 - (filled & 63))
+            filled += count_bits(kept[i])
+
+
+cdef void* keep_stored(Worker* w, Column* column, const Groups* groups, const int* first) except NULL nogil:
+    cdef double* values = take_doubles(w, column.stored)
+    cdef int* places = take_ints(w, column.stored)
+    cdef int i, group, count = 0
+    for i in range(column.stored):
+        group = groups.of_row[column.places[i]]
+        if first[group] == column.places[i]:
+            values[count], places[count] = (<const double*> column.data)[i], group
+            count += 1
+    column.places, column.stored = places, count
+    return values
+
+
+cdef int merge_rows(Worker* w, Node* node, double share) except -1 nogil:
+    """Merge the node's equal rows, if that leaves at most `share` of them. Return whether it did."""
+    cdef Mark mark = w.top
+    cdef Groups groups
+    cdef Py_ssize_t i
+    groups.of_row = take_ints(w, node.rows)
+    if not group_rows(w, node, share * node.rows, &groups):
+        w.top = mark
+        return 0
+    cdef double* pos = <double*> zeros(w, rounded_up(groups.count, WIDTH) * sizeof(double))
+    cdef double* neg = <double*> zeros(w, rounded_up(groups.count, WIDTH) * sizeof(double))
+    for i in range(node.rows):
+        pos[groups.of_row[i]] += node.pos[i]
+        neg[groups.of_row[i]] += node.neg[i]
+    spend(w, 1.2 * node.rows)
+    node.pos, node.neg = pos, neg
+    keep_first_rows(w, node, &groups)
+    return 1
+
+
+cdef inline int merge_if_coded(Worker* w, Node* node) except -1 nogil:
+    """Rows with real values are seldom equal, and a few rows are not worth the trouble."""
+    return node.rows > 32 and most_levels(node) > 0 and merge_rows(w, node, 0.85)

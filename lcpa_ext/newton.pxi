@@ -1,0 +1,182 @@
+# Relaxing a node: Newton steps on real coefficients, with a cut whenever one looks high enough to prune.
+
+cdef enum Effort:
+    SMOOTH  # stop once the smooth loss shows that the bound cannot reach the target
+    SHARP  # then go on to the polyline loss, if its higher cut might
+    EXACT  # converge whatever the target, and bound the result
+
+cdef struct Relaxation:
+    double bound  # on the loss of every model in the node
+    double estimate  # of the smooth relaxation's least value; no bound
+    Expansion e  # the last one, in scratch memory
+
+
+cdef int inherit(Worker* w, Node* node, const Expansion* given, Expansion* e) except -1 nogil:
+    """The part of `given` on the node's columns. Its other columns must be 0 at its point."""
+    cdef int i, j, slot
+    allocate_expansion(w, node, node.count, e)
+    e.residual, e.curvature, e.value, e.spread = given.residual, given.curvature, given.value, given.spread
+    e.tension, e.ceiling = given.tension, given.ceiling
+    memcpy(e.shift, given.shift, 3 * w.sides.count * sizeof(double))
+    for i in range(node.count):
+        slot = node.columns[i].slot
+        e.point[i], e.gradient[i] = given.point[slot], given.gradient[slot]
+        for j in range(node.count):
+            e.hessian[i * e.stride + j] = given.hessian[slot * given.stride + node.columns[j].slot]
+    for i in range(node.count):
+        node.columns[i].slot = i
+    return 0
+
+
+cdef double certify(Worker* w, const Node* node, const Expansion* e, double target) except? -1 nogil:
+    """A bound from the cut at the columns' values, which should minimise the expansion.
+
+    Clipped residuals leave a slope that costs the bound dearly. If the cut is otherwise high enough, those
+    rows are held at their limits and the step is solved again.
+    """
+    cdef Mark mark = w.top
+    cdef bint lattice = on_lattice(w, node)
+    cdef Cut cut
+    cdef Expansion pinned
+    cdef Node trial
+    cdef double bound
+    make_cut(w, node, e, lattice, &cut, NULL)
+    bound = bound_from(w, node, &cut)
+    if bound < target <= cut.height and cut.clipped and w.free_scale:
+        copy_node(w, node, node.count, &trial)
+        inherit(w, &trial, e, &pinned)
+        allocate_rows(w, node, &pinned)
+        make_cut(w, node, e, lattice, &cut, &pinned)
+        for _ in range(3):
+            differentiate(w, &trial, &pinned, trial.count, NULL)
+            minimise_expansion(w, &trial, &pinned)
+            make_cut(w, &trial, &pinned, lattice, &cut, &pinned)
+            bound = max(bound, bound_from(w, node, &cut))
+            if not (bound < target <= cut.height and cut.clipped):
+                break
+    w.top = mark
+    return bound if bound > 0 else 0  # also for NaN; no loss is negative
+
+
+cdef int search_line(
+    Worker* w, Node* node, Expansion* e, const double* start, double value, double decrease
+) except -1 nogil:
+    """Evaluate the step from `start` (the values, then the scale), shortened until the loss falls.
+
+    Return 0, with the node back at its start, if it never does.
+    """
+    cdef double length = 1, reach = 0, allowed = 60, shrink
+    cdef int j
+    for j in range(node.count):
+        reach += fabs(node.columns[j].value - start[j]) * node.columns[j].size
+        allowed += 4 * fabs(start[j]) * node.columns[j].size
+    shrink = min(1.0, 20 * allowed / (reach + 1e-300))
+    for _ in range(30):
+        if shrink < 1:
+            length *= shrink
+            for j in range(node.count):
+                node.columns[j].value = start[j] + shrink * (node.columns[j].value - start[j])
+            node.scale = start[node.count] + shrink * (node.scale - start[node.count])
+        evaluate(w, node, e)
+        if e.value <= value - 0.01 * length * decrease + 8 * DBL_EPSILON * fabs(value):
+            return 1
+        shrink = clamp(length * decrease / (e.value - value + 2 * length * decrease), 0.1, 0.5)
+    for j in range(node.count):
+        node.columns[j].value = start[j]
+    node.scale = start[node.count]
+    evaluate(w, node, e)
+    return 0
+
+
+cdef bint tighten_sides(Worker* w, Expansion* e, double tolerance) noexcept nogil:
+    """A step of the method of multipliers, unless the side rows' violations cost under `tolerance`."""
+    cdef double cost = 0
+    cdef int r
+    for r in range(w.sides.count):
+        cost += fabs(e.price[r] - e.shift[r]) * (1 + fabs(e.price[r])) / (w.sides.stiffness[r] * e.tension)
+    if cost <= tolerance:
+        return False
+    memcpy(e.shift, e.price, w.sides.count * sizeof(double))
+    e.tension = min(4 * e.tension, 1e6)
+    return True
+
+
+cdef int relax(
+    Worker* w, Node* node, const Expansion* given, double target, double precision, Effort effort,
+    Relaxation* out,
+) except -1 nogil:
+    """Try to bound the node's loss at `target` or above, starting from the columns' values.
+
+    It stops when the bound gets there, when it clearly cannot, or with under `precision` left to gain.
+    With `target` at infinity it is a plain fit.
+    The first step comes from `given`, unless that is NULL. The columns keep the last step's values.
+    """
+    cdef Expansion* e = &out.e
+    cdef double* start = take_doubles(w, node.count + 1)
+    cdef bint lattice = on_lattice(w, node), borrowed = given != NULL, settled
+    cdef double value, predicted, decrease, lift, hope, tolerance
+    cdef int j
+    move_into_region(w, node)
+    if borrowed:
+        inherit(w, node, given, e)
+    else:
+        expand(w, node, node.count, NULL, e)
+    out.bound = 0
+    for _ in range(100):
+        value = e.value
+        for j in range(node.count):
+            start[j] = node.columns[j].value
+            if start[j] != e.point[j]:
+                value = INFINITY
+        start[node.count] = node.scale
+        predicted = minimise_expansion(w, node, e)
+        decrease = value - predicted
+        lift = e.spread * node.scale * node.scale / 8 if lattice else 0  # the most that the lattice adds
+        if e.rounding:
+            hope = min(predicted, e.ceiling)
+        else:
+            out.estimate, hope = predicted, predicted + TUNE[0] * lift
+        if effort == EXACT and not decrease > 1e-9:
+            out.bound = max(out.bound, certify(w, node, e, predicted - 1e-9))
+        if hope >= target:
+            out.bound = max(out.bound, certify(w, node, e, target))
+        if out.bound >= target:
+            break
+        tolerance = precision
+        if predicted < target and effort != EXACT and target < INFINITY:
+            tolerance = max(precision, min(TUNE[1] * (target - predicted), 0.003))
+        if e.rounding:
+            tolerance = TUNE[2] * lift * e.rounding
+        settled = not decrease > tolerance
+        if settled and not tighten_sides(w, e, tolerance):
+            if not (effort == SHARP and lattice and sharpen_further(e, target, predicted, lift)):
+                break
+        if borrowed:
+            allocate_rows(w, node, e)
+            borrowed = False
+        if not search_line(w, node, e, start, INFINITY if settled else value, 0 if isinf(value) else decrease):
+            break
+        differentiate(w, node, e, node.count, NULL)
+    return 0
+
+
+cdef inline bint sharpen_further(Expansion* e, double target, double predicted, double lift) noexcept nogil:
+    """Round the polyline's kinks less, if the bound might then reach the target."""
+    if not e.rounding:
+        if predicted + TUNE[3] * lift < target:
+            return False
+        e.rounding = TUNE[4]
+    elif e.ceiling < target or e.rounding < 0.01:
+        return False
+    else:
+        e.rounding /= 4
+    return True
+
+
+cdef inline double fit(Worker* w, Node* node, double precision) except? -1 nogil:
+    """Minimise the smooth loss over the node's region, and return about its least value."""
+    cdef Mark mark = w.top
+    cdef Relaxation relaxed
+    relax(w, node, NULL, INFINITY, precision, SMOOTH, &relaxed)
+    w.top = mark
+    return relaxed.estimate

@@ -1,0 +1,194 @@
+# The cell entropy bound, for every pair of features that could be added to a set of cells.
+#
+# Rows that are equal on a support get the same risk from every model on it, so no such model's loss is below
+# the entropy of the label within those cells. Each cell adds a term that is not negative, so the sum may stop
+# as soon as it passes the cutoff.
+
+# A first feature, with a vector of second ones. A lane paired with itself stands for that feature alone.
+cdef struct Pairs:
+    int lane, vector
+
+cdef struct Scan:
+    int count  # of the entries that still have a lane under the threshold
+    int* open
+    Pairs* pairs
+    floats* entropy  # for each entry, in units of a non-event's weight
+    double unit  # turns those into a lower bound on the loss
+    bint any_passed
+
+# One cell, ready for counting.
+cdef struct Tally:
+    int size, events_from, stride  # its words; where the events' begin; planes times vectors
+    const int* shifts
+    words* bits  # [vector][plane][word], masked
+    words* single  # [vector][plane][label]: each lane's weight
+    uint32_t weight[2]
+    float ratio  # of the events' unit to the non-events'
+
+
+cdef inline floats entropy_of(const Tally* tally, words neg, words pos, bint plain) noexcept nogil:
+    if plain:
+        return entropy_from_below(to_floats(neg), to_floats(pos))
+    return entropy_from_below(to_floats(neg), to_floats(pos) * float_splat(tally.ratio))
+
+
+cdef inline words count_both(
+    const Tally* tally, const uint32_t* first, const words* second, int start, int end, bint plain
+) noexcept nogil:
+    cdef words weight = word_splat(0)
+    cdef int i
+    for i in range(start, end):
+        if plain:
+            weight += count_lanes(second[i] & first[i * LANES])
+        else:
+            weight += count_lanes(second[i] & first[i * LANES]) << tally.shifts[i]
+    return weight
+
+
+cdef inline floats pair_entropy(
+    const Tally* tally, Pairs pairs, int stride, int first_planes, int planes, bint plain
+) noexcept nogil:
+    """One cell's entropy once split by both features. Level 0 of each is found by subtraction."""
+    cdef words rest[2 * MOST_LEVELS]  # by the second feature's plane: rows at the first one's level 0
+    cdef words neg, pos, left_neg, left_pos
+    cdef uint32_t zero_neg = tally.weight[0], zero_pos = tally.weight[1]
+    cdef int own = pairs.lane // LANES * stride, other = pairs.vector * stride, lane = pairs.lane % LANES
+    cdef const uint32_t* first
+    cdef const words* second
+    cdef floats entropy = float_splat(0)
+    cdef int level, plane
+    for plane in range(2 * planes):
+        rest[plane] = tally.single[2 * other + plane]
+    for level in range(first_planes):
+        first = <const uint32_t*> (tally.single + 2 * (own + level)) + lane
+        zero_neg, zero_pos = zero_neg - first[0], zero_pos - first[LANES]
+        left_neg, left_pos = word_splat(first[0]), word_splat(first[LANES])
+        if first[0] == 0 and first[LANES] == 0:
+            continue
+        first = <const uint32_t*> (tally.bits + (own + level) * tally.size) + lane
+        for plane in range(planes):
+            second = tally.bits + (other + plane) * tally.size
+            neg = count_both(tally, first, second, 0, tally.events_from, plain)
+            pos = count_both(tally, first, second, tally.events_from, tally.size, plain)
+            entropy += entropy_of(tally, neg, pos, plain)
+            left_neg, left_pos = left_neg - neg, left_pos - pos
+            rest[2 * plane], rest[2 * plane + 1] = rest[2 * plane] - neg, rest[2 * plane + 1] - pos
+        entropy += entropy_of(tally, left_neg, left_pos, plain)
+    if zero_neg == 0 or zero_pos == 0:
+        return entropy
+    left_neg, left_pos = word_splat(zero_neg), word_splat(zero_pos)
+    for plane in range(planes):
+        entropy += entropy_of(tally, rest[2 * plane], rest[2 * plane + 1], plain)
+        left_neg, left_pos = left_neg - rest[2 * plane], left_pos - rest[2 * plane + 1]
+    return entropy + entropy_of(tally, left_neg, left_pos, plain)
+
+
+cdef void load_cell(
+    const Layout* layout, const Cells* cells, int cell, int vectors, Tally* tally, int* shifts
+) noexcept nogil:
+    cdef const Word* word = first_word(cells, 2 * cell)
+    cdef words* bits
+    cdef words weight
+    cdef int vector, plane, label, i, start, end
+    tally.size = cells.start[2 * cell + 2] - cells.start[2 * cell]
+    tally.events_from = cells.start[2 * cell + 1] - cells.start[2 * cell]
+    tally.weight[0], tally.weight[1] = cells.weight[2 * cell], cells.weight[2 * cell + 1]
+    if not layout.plain:
+        for i in range(tally.size):
+            shifts[i] = word[i].shift
+    for vector in range(vectors):
+        for plane in range(layout.vector_planes[vector]):
+            bits = tally.bits + (vector * layout.planes + plane) * tally.size
+            for label in range(2):
+                start, end = label * tally.events_from, tally.size if label else tally.events_from
+                weight = word_splat(0)
+                for i in range(start, end):
+                    bits[i] = (<const words*> (word[i].bits + plane * layout.stride))[vector] & word[i].mask
+                    weight += count_lanes(bits[i]) << word[i].shift
+                tally.single[2 * (vector * layout.planes + plane) + label] = weight
+
+
+cdef int order_cells(const Cells* cells, int* order) noexcept nogil:
+    """The cells that hold both labels, those with the most entropy first. Return how many."""
+    cdef int count = 0, cell, i
+    cdef uint32_t rare
+    for cell in range(cells.count):
+        rare = min(cells.weight[2 * cell], cells.weight[2 * cell + 1])
+        if rare == 0:
+            continue
+        i = count
+        while 0 < i < 48 and min(cells.weight[2 * order[i - 1]], cells.weight[2 * order[i - 1] + 1]) < rare:
+            order[i] = order[i - 1]
+            i -= 1
+        order[i] = cell
+        count += 1
+    return count
+
+
+cdef int list_pairs(Worker* w, int first, int last, bint alone, Scan* scan) except -1 nogil:
+    """An entry for each first lane in the range, with each vector of lanes up to it; only itself if `alone`."""
+    cdef size_t most = (last - first) * <size_t> (1 if alone else (last + LANES - 1) // LANES)
+    cdef float barred[3 * LANES]  # a window onto this gives infinity in the lanes that are not wanted
+    cdef int lane, vector, k
+    scan.open, scan.pairs = take_ints(w, most), <Pairs*> take(w, most * sizeof(Pairs))
+    scan.entropy, scan.count = <floats*> take(w, most * sizeof(floats)), 0
+    for k in range(3 * LANES):
+        barred[k] = INFINITY if k > LANES or (alone and k < LANES) else 0
+    for lane in range(last - 1, first - 1, -1):
+        for vector in range(lane // LANES if alone else 0, lane // LANES + 1):
+            scan.open[scan.count], scan.pairs[scan.count] = scan.count, Pairs(lane, vector)
+            k = max(LANES - (lane - vector * LANES), 0)
+            scan.entropy[scan.count] = (<floats*> (barred + k))[0]
+            scan.count += 1
+    return 0
+
+
+cdef inline void add_cell(
+    const Layout* layout, const Tally* tally, Scan* scan, floats threshold, bint binary, bint plain
+) noexcept nogil:
+    cdef int kept = 0, i, entry, first_planes = 1, planes = 1, stride = 1
+    cdef Pairs pairs
+    cdef floats entropy
+    for i in range(scan.count):
+        entry = scan.open[i]
+        pairs = scan.pairs[entry]
+        if not binary:
+            first_planes, planes = lane_column(layout, pairs.lane).levels - 1, layout.vector_planes[pairs.vector]
+            stride = layout.planes
+        entropy = scan.entropy[entry] + pair_entropy(tally, pairs, stride, first_planes, planes, plain)
+        scan.entropy[entry], scan.open[kept] = entropy, entry
+        kept += lanes_below(entropy, threshold) != 0
+    scan.count = kept
+
+
+cdef int scan_pairs(
+    Worker* w, const Layout* layout, const Cells* cells, int first, int last, bint alone, double limit, Scan* scan
+) except -1 nogil:
+    """Add up the entropies until they reach `limit`, and leave open the entries with a lane that never does."""
+    cdef int vectors = (last + LANES - 1) // LANES, most = 0, i
+    cdef int* order = take_ints(w, cells.count)
+    cdef int mixed = order_cells(cells, order)
+    cdef Tally tally
+    list_pairs(w, first, last, alone, scan)
+    cdef int entries = scan.count
+    scan.unit = layout.unit[0] * (1 - 1e-5 - 1.2e-7 * cells.count)  # less the rounding of a sum of floats
+    cdef floats threshold = float_splat(min(limit / scan.unit, 1e38))
+    for i in range(mixed):
+        most = max(most, cells.start[2 * order[i] + 2] - cells.start[2 * order[i]])
+    tally.single = <words*> take(w, (most + 2) * <size_t> (vectors * layout.planes) * sizeof(words))
+    tally.bits, tally.ratio = tally.single + 2 * vectors * layout.planes, layout.unit[1] / layout.unit[0]
+    cdef int* shifts = take_ints(w, most)
+    tally.shifts = shifts
+    for i in range(mixed):
+        load_cell(layout, cells, order[i], vectors, &tally, shifts)
+        spend(w, 15 + (scan.count + 2 * vectors) * (6 + 0.35 * tally.size) * layout.planes * layout.planes)
+        if layout.planes > 1:
+            add_cell(layout, &tally, scan, threshold, False, False)
+        elif layout.plain:
+            add_cell(layout, &tally, scan, threshold, True, True)
+        else:
+            add_cell(layout, &tally, scan, threshold, True, False)
+        if scan.count == 0:
+            break
+    scan.any_passed = scan.count < entries
+    return 0
