@@ -64,7 +64,7 @@ cdef int make_cut(
             residual[i] = smaller(larger(wanted, -pos), neg)
             moved = absolute(wanted - residual[i])
             excess += moved
-            mass += absolute(before) + absolute(residual[i])
+            mass += absolute(before) + absolute(residual[i]) + (<doubles*> e.curvature)[at]
             height += row_height(w, pos + residual[i], neg - residual[i], spacing)
             if pinned != NULL:
                 (<doubles*> pinned.residual)[at] = if_less(splat(0.0), moved, residual[i], before)
