@@ -70,7 +70,7 @@ MOST_SPLIT_ROWS = 12_500
 
 def indicators(features: pd.DataFrame, y: pd.Series) -> common.Table:
     """0/1 columns: one for a two-valued column, one per category, or one per distinct decile."""
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for name, column in features.items():
         values = sorted(column.unique())
         if name in CATEGORICAL or len(values) <= 2:

@@ -108,13 +108,14 @@ def against_one_thread(rows: list[Row], everything: list[Row]) -> Row:
     pairs = [(alone.get(tuple(row[name] for name in KEY[:3])), row) for row in rows if row["threads"] > 1]
     both = [(one, row) for one, row in pairs if one and proved(one) and proved(row)]
     ratios = [one["seconds"] / row["seconds"] for one, row in both if one["seconds"] >= 5]
+    alike = sum(one["_points"] == row["_points"] for one, row in both)
     if not both:
         return {}
     return {
         f"Speed-up over one thread, on problems of 5 s or more (geometric mean of {len(ratios)})": (
             common.geometric_mean(ratios)
         ),
-        "Same points as on one thread": f"{sum(a['_points'] == b['_points'] for a, b in both)} of {len(both)}",
+        "Same points as on one thread": f"{alike} of {len(both)}",
     }
 
 

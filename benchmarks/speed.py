@@ -94,13 +94,11 @@ def with_counts(table: common.Table) -> common.Table:
 
 def integers() -> Iterator[Row]:
     cases = [
-        (name, size, "every tenth", common.load(name), with_counts(common.load(name)))
+        (name, size, "every tenth", [common.load(name), with_counts(common.load(name))])
         for name, size in VARIED
     ]
-    cases.append(
-        ("synthetic 5,000 x 40", 5, "all", *(synthetic.generate(5000, 40, k) for k in ("binary", "integer")))
-    )
-    for name, size, share, *tables in cases:
+    drawn = [synthetic.generate(5000, 40, kind) for kind in ("binary", "integer")]
+    for name, size, share, tables in [*cases, ("synthetic 5,000 x 40", 5, "all", drawn)]:
         binary, integer = (proof_seconds(table, max_size=size) for table in tables)
         yield {
             "table": name,

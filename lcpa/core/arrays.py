@@ -169,11 +169,10 @@ def _numeric(column: NDArray[Any], name: str, advice: str = "") -> NDArray[Any]:
 
 def is_missing(value: Any) -> bool:
     """Whether a single value is None, NaN, NaT or pandas' NA."""
-    return value is None or type(value).__name__ == "NAType" or (value != value) is True or _is_nan(value)
-
-
-def _is_nan(value: Any) -> bool:
-    return isinstance(value, np.generic) and bool(value != value)
+    if value is None or type(value).__name__ == "NAType":
+        return True
+    unequal = value != value
+    return unequal is True or unequal is np.True_
 
 
 def _from_columns(columns: list[NDArray[Any]], names: tuple[str, ...]) -> NDArray[Any]:

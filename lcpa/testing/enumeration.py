@@ -110,7 +110,7 @@ def _fitted_models(problem: Problem) -> Iterator[tuple[float, Any, float, float]
             yield float(objective[i]), coefs[i], float(intercept[i]), float(scale[i])
 
 
-def _distinct_rows(problem: Problem) -> tuple[Floats, Floats, Floats]:
+def _distinct_rows(problem: Problem) -> tuple[Floats, NDArray[Any], NDArray[Any]]:
     """The distinct rows of X, with each one's share of the total weight as an event and as a non-event."""
     X = problem.X.toarray() if hasattr(problem.X, "toarray") else problem.X
     weights = np.ones(problem.n_rows) if problem.weights is None else problem.weights
