@@ -99,7 +99,7 @@ cdef int expand(Worker* w, Node* node, int full, double* diagonal, Expansion* e)
 cdef inline double least_pivot(double diagonal, double size) noexcept nogil:
     """A column that depends on the others, or has no curvature, is given this much. Bounds do not trust
     the step that results: they measure what is left of the gradient."""
-    return 1e-11 * diagonal + 1e-18 * size * size + 1e-280
+    return 1e-11 * diagonal + 1e-22 * size * size + 1e-280
 
 
 cdef int factorise(Worker* w, double* matrix, int count, const double* least) except -1 nogil:

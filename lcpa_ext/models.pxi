@@ -126,6 +126,58 @@ cdef bint meet_risk_ranges(Worker* w, Node* pair) noexcept nogil:
     return least <= most
 
 
+cdef void recentre(Worker* w, Node* pair, double centre) noexcept nogil:
+    """Take `centre` off the scores, into the intercept. Fine differences near it then survive rounding."""
+    cdef Column* column = &pair.columns[1]
+    cdef double* scores = <double*> column.data
+    cdef Py_ssize_t i
+    for i in range(pair.rows):
+        scores[i] -= centre
+    for i in range(w.sides.count):
+        w.sides.rows[i * w.sides.stride + w.features + 1] -= centre
+    column.base, column.size = column.base + centre, column.size + fabs(centre)
+    pair.columns[0].value += pair.scale * centre
+
+
+cdef double fit_scale(Worker* w, Node* pair, double target, double* bound) except? -1 nogil:
+    """Fit a free scale and intercept. Return the loss, unless `bound` reaches the target."""
+    cdef Mark mark = w.top
+    cdef Relaxation relaxed
+    cdef double loss = INFINITY, size = pair.columns[1].size
+    if fabs(pair.columns[0].value) < size * pair.scale:
+        recentre(w, pair, -pair.columns[0].value / pair.scale)
+    for attempt in range(4):
+        relax(w, pair, NULL, target, 1e-12, EXACT, &relaxed)
+        bound[0] = relaxed.bound if attempt == 0 else max(bound[0], relaxed.bound)
+        if bound[0] >= target:
+            return INFINITY
+        meet_risk_ranges(w, pair)
+        loss = plain_loss(w, pair, NULL)
+        if loss - bound[0] < 5e-10 or attempt == 3:
+            break
+        if relaxed.e.hessian[0] > 0:
+            recentre(w, pair, clamp(relaxed.e.hessian[1] / relaxed.e.hessian[0], -2 * size, 2 * size))
+        if attempt == 1:
+            pair.scale = pair.columns[0].value = pair.columns[1].value = 0
+        w.top = mark
+    return loss
+
+
+cdef double fit_intercept(Worker* w, Node* pair) except? -1 nogil:
+    """The loss is convex in the intercept, so the best whole one is next to the best real one."""
+    cdef Column* intercept = &pair.columns[0]
+    cdef double below, loss, above
+    fit(w, pair, 1e-9)
+    below = clamp(floor(intercept.value / pair.scale), intercept.low, intercept.high)
+    intercept.value = pair.scale * min(below + 1, intercept.high)
+    above = plain_loss(w, pair, NULL)
+    intercept.value = pair.scale * below
+    loss = plain_loss(w, pair, NULL)
+    if above < loss:
+        intercept.value = pair.scale * (below + 1)
+    return min(loss, above)
+
+
 cdef double calibrate(Worker* w, Node* node, double target, double* bound) except? -1 nogil:
     """Give a model its best intercept, and scale if that is free. Return its loss.
 
@@ -133,27 +185,15 @@ cdef double calibrate(Worker* w, Node* node, double target, double* bound) excep
     """
     cdef Mark mark = w.top
     cdef Node pair
-    cdef Relaxation relaxed
-    cdef double loss = INFINITY, below
+    cdef double loss = INFINITY
     score_column(w, node, &pair)
     bound[0] = INFINITY
     if not w.free_scale:
-        fit(w, &pair, 1e-9)
-        below = clamp(floor(pair.columns[0].value / pair.scale), node.columns[0].low, node.columns[0].high)
-        pair.columns[0].value = pair.scale * min(below + 1, node.columns[0].high)
-        node.columns[0].value, loss = pair.columns[0].value, plain_loss(w, &pair, NULL)
-        pair.columns[0].value = pair.scale * below
-        below = plain_loss(w, &pair, NULL)
-        if below <= loss:
-            node.columns[0].value, loss = pair.columns[0].value, below
+        loss = fit_intercept(w, &pair)
     elif meet_risk_ranges(w, &pair):
-        relax(w, &pair, NULL, target, 1e-12, EXACT, &relaxed)
-        bound[0] = relaxed.bound
-        if relaxed.bound < target:
-            if node.count == 1:
-                pair.scale = 1
-            meet_risk_ranges(w, &pair)
-            node.columns[0].value, node.scale, loss = pair.columns[0].value, pair.scale, plain_loss(w, &pair, NULL)
+        loss = fit_scale(w, &pair, target, bound)
+    node.columns[0].value = pair.columns[0].value - pair.scale * pair.columns[1].base
+    node.scale = 1 if w.free_scale and node.count == 1 else pair.scale
     w.top = mark
     return loss
 

@@ -58,6 +58,18 @@ cdef double certify(Worker* w, const Node* node, const Expansion* e, double targ
     return bound if bound > 0 else 0  # also for NaN; no loss is negative
 
 
+cdef int evaluate_start(Worker* w, Node* node, Expansion* e) except -1 nogil:
+    """Newton's method crawls where every risk is near 0 or 1, so a bad start in a cone moves to its apex."""
+    cdef int j
+    evaluate(w, node, e)
+    if w.free_scale and not e.value < 1:
+        node.scale = 0
+        for j in range(node.count):
+            node.columns[j].value = 0
+        evaluate(w, node, e)
+    return 1
+
+
 cdef int search_line(
     Worker* w, Node* node, Expansion* e, const double* start, double value, double decrease
 ) except -1 nogil:
@@ -77,6 +89,8 @@ cdef int search_line(
             for j in range(node.count):
                 node.columns[j].value = start[j] + shrink * (node.columns[j].value - start[j])
             node.scale = start[node.count] + shrink * (node.scale - start[node.count])
+        if isinf(value):
+            return evaluate_start(w, node, e)
         evaluate(w, node, e)
         if e.value <= value - 0.01 * length * decrease + 8 * DBL_EPSILON * fabs(value):
             return 1
@@ -120,7 +134,10 @@ cdef int relax(
     if borrowed:
         inherit(w, node, given, e)
     else:
-        expand(w, node, node.count, NULL, e)
+        allocate_expansion(w, node, node.count, e)
+        allocate_rows(w, node, e)
+        evaluate_start(w, node, e)
+        differentiate(w, node, e, node.count, NULL)
     out.bound = 0
     for _ in range(100):
         value = e.value
@@ -154,7 +171,7 @@ cdef int relax(
         if borrowed:
             allocate_rows(w, node, e)
             borrowed = False
-        if not search_line(w, node, e, start, INFINITY if settled else value, 0 if isinf(value) else decrease):
+        if not search_line(w, node, e, start, INFINITY if settled else value, decrease):
             break
         differentiate(w, node, e, node.count, NULL)
     return 0
