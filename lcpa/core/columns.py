@@ -101,6 +101,13 @@ def spelling_key(text: str) -> str:
     return text if len(text) < 2 else unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
 
 
+def label_key(label: Any) -> Any:
+    """What a typed or saved label shares with the same label in a table: 1 and "1.0", True and "TRUE"."""
+    text = cell_text(label)
+    number = TRUTH.get(text.lower(), parse_number(text))
+    return spelling_key(text) if math.isnan(number) else number
+
+
 def as_cells(column: Column) -> Cells:
     """Any raw column as text."""
     if isinstance(column, Cells):

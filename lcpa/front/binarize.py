@@ -12,6 +12,7 @@ import numpy as np
 from lcpa.core import limits
 from lcpa.core.columns import cell_text, column_names, get_columns, parse_number
 from lcpa.core.rules import Rule
+from lcpa.front.metrics import as_counts
 from lcpa.front.profiles import (
     UNIQUE_TEXT,
     Profile,
@@ -140,8 +141,7 @@ def learn_rules(
         live = weights > 0
         columns = {name: column[live] for name, column in columns.items()}
         events = None if events is None else events[live]
-        # Weights count as repeated rows, unless they are so small that they can only be shares.
-        weights = weights[live] / min(1.0, weights[live].mean())
+        weights = as_counts(weights[live])
     rules: list[Rule] = []
     notices: list[str] = []
     for name, column in columns.items():

@@ -96,8 +96,9 @@ def prepare(
     return Prepared(problem, rules if binarize else None, notices)
 
 
-def take_rows(table: Any, rows: np.ndarray) -> dict[str, Any]:
-    """Some rows of any table, by position, as a mapping of columns."""
+def take_rows(table: Any, rows: Any, names: Sequence[str] | None = None) -> dict[str, Any]:
+    """Some rows of any table, by position, as a mapping of columns under their own or other `names`."""
+    table = _renamed(table, names)
     return {name: column[rows] for name, column in get_columns(table, column_names(table)).items()}
 
 

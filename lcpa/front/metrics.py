@@ -1,0 +1,189 @@
+"""AUC, log loss and calibration error, with 95% confidence intervals.
+
+Everything is computed from a `Tally` of the distinct scores, so a million rows cost one sort. The intervals
+are formulas, not resamples: they need no seed. A weight counts as that many repeated rows.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lcpa.core.arrays import as_vector, as_weights
+from lcpa.core.labels import as_events
+
+Z = 1.959963984540054  # the normal quantile of a two-sided 95% interval
+BINS = 10
+
+
+class Estimate(NamedTuple):
+    """A figure and its 95% confidence interval. All are NaN where the rows do not define it."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Bands(NamedTuple):
+    """Runs of neighbouring scores, each with its total weight, and that of its actual and expected events."""
+
+    lowest: np.ndarray
+    highest: np.ndarray
+    rows: np.ndarray
+    events: np.ndarray
+    expected: np.ndarray
+
+    @property
+    def predicted(self) -> np.ndarray:
+        return self.expected / self.rows
+
+    @property
+    def observed(self) -> np.ndarray:
+        return self.events / self.rows
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """The distinct scores in ascending order, with each one's log-odds and its weight of rows and events.
+
+    `whole` says that the scores are whole numbers, each of which is its own calibration group.
+    """
+
+    scores: np.ndarray
+    logits: np.ndarray
+    rows: np.ndarray
+    events: np.ndarray
+    whole: bool
+
+    @classmethod
+    def of(
+        cls, scores: np.ndarray, logits: np.ndarray, events: np.ndarray, weights: np.ndarray | None
+    ) -> Tally:
+        """Tally rows, of which at least one has weight. Log-odds must rise with the score."""
+        if weights is not None:
+            live = weights > 0
+            scores, logits, events = scores[live], logits[live], events[live]
+            weights = as_counts(weights[live])
+        distinct, slots = np.unique(scores, return_inverse=True)
+        by_score = np.empty(len(distinct))
+        by_score[slots] = logits
+        rows = np.bincount(slots, weights).astype(float)
+        hits = np.bincount(slots, events if weights is None else events * weights)
+        return cls(distinct, by_score, rows, hits, not (distinct % 1).any())
+
+    @cached_property
+    def risks(self) -> np.ndarray:
+        return np.exp(-np.logaddexp(0.0, -self.logits))
+
+    @property
+    def others(self) -> np.ndarray:
+        """The weight of each score's non-events."""
+        return np.maximum(self.rows - self.events, 0.0)
+
+    def bands(self, most: float = math.inf) -> Bands:
+        """The calibration groups: each whole score, unless there are over `most`, or ten bins of risk."""
+        starts = self._starts(most)
+        ends = np.append(starts[1:], len(self.scores)) - 1
+        sums = (np.add.reduceat(part, starts) for part in (self.rows, self.events, self.rows * self.risks))
+        return Bands(self.scores[starts], self.scores[ends], *sums)
+
+    def _starts(self, most: float = math.inf) -> np.ndarray:
+        if self.whole and len(self.scores) <= most:
+            return np.arange(len(self.scores))
+        return np.unique(np.minimum(self.risks * BINS, BINS - 1).astype(int), return_index=True)[1]
+
+    def roc(self) -> tuple[np.ndarray, np.ndarray]:
+        """The false and the true positive rate as the cut-off falls through the scores."""
+        false, true = (np.append(0.0, np.cumsum(part[::-1])) for part in (self.others, self.events))
+        return false / false[-1], true / true[-1]
+
+    def auc(self) -> Estimate:
+        """The chance that an event outscores a non-event, a tie counting half; DeLong's variance."""
+        n_events, n_others = self.events.sum(), self.others.sum()
+        if not (n_events and n_others):
+            return Estimate(math.nan, math.nan, math.nan)
+        beats = (np.cumsum(self.others) - self.others / 2) / n_others
+        beaten = 1 - (np.cumsum(self.events) - self.events / 2) / n_events
+        value = min(float(self.events @ beats / n_events), 1.0)
+        variance = _variance_of_mean(beats, self.events) + _variance_of_mean(beaten, self.others)
+        # Wilson's interval for as many trials as give this variance. A perfect ranking shows no variance,
+        # and a lone case none of its own, so these take the bound: one trial per row of the rarer class.
+        fewest = min(n_events, n_others)
+        if fewest <= 1 or not 1e-12 < value < 1 - 1e-12:
+            return Estimate(value, *map(float, wilson(value, fewest)))
+        return Estimate(value, *map(float, wilson(value, value * (1 - value) / max(variance, 1e-300))))
+
+    def log_loss(self) -> Estimate:
+        """The mean of -log(the risk given to what happened), with the normal interval of a mean."""
+        losses = np.logaddexp(0.0, np.concatenate([-self.logits, self.logits]))
+        weights = np.concatenate([self.events, self.others])
+        value = float(np.average(losses, weights=weights))
+        # Rows of one class with one score all lose alike, but the card itself says how much they could vary.
+        expected = self.rows @ (self.risks * (1 - self.risks) * self.logits**2) / weights.sum() ** 2
+        reach = Z * math.sqrt(max(_variance_of_mean(losses, weights), expected))
+        return Estimate(value, max(value - reach, 0.0), value + reach)
+
+    def calibration_error(self) -> Estimate:
+        """The weighted mean of |predicted - observed| over the calibration groups.
+
+        Noise alone gives a perfect card some error, so the interval reaches down by that much more.
+        """
+        bands, total, risks = self.bands(), self.rows.sum(), self.risks
+        value = float(np.abs(bands.expected - bands.events).sum() / total)
+        seen, expected = (
+            self.events * (1 - risks) ** 2 + self.others * risks**2,
+            self.rows * risks * (1 - risks),
+        )
+        spread = np.sqrt(np.add.reduceat(np.maximum(seen, expected), self._starts())) / total
+        reach, noise = Z * float(np.linalg.norm(spread)), math.sqrt(2 / math.pi) * float(spread.sum())
+        return Estimate(value, max(value - reach - noise, 0.0), min(value + reach, 1.0))
+
+
+def as_counts(weights: np.ndarray) -> np.ndarray:
+    """Positive weights as repeated rows, scaled up if they are so small that they can only be shares."""
+    return weights / min(1.0, weights.mean())
+
+
+def wilson(rate: Any, trials: Any) -> tuple[Any, Any]:
+    """Wilson's 95% interval for a proportion."""
+    pull = Z**2 / trials
+    centre, reach = rate + pull / 2, np.sqrt(np.maximum(pull * rate * (1 - rate), 0.0) + pull**2 / 4)
+    return np.clip((centre - reach) / (1 + pull), 0, rate), np.clip((centre + reach) / (1 + pull), rate, 1)
+
+
+def _variance_of_mean(values: np.ndarray, weights: np.ndarray) -> float:
+    squares = (values - np.average(values, weights=weights)) ** 2
+    return float(np.average(squares, weights=weights) / max(weights.sum() - 1, 1.0))
+
+
+def auc(y: Any, risk: Any, *, sample_weight: Any = None) -> float:
+    """The area under the ROC curve of any model's risks."""
+    return _tally(y, risk, None, sample_weight).auc().value
+
+
+def log_loss(y: Any, risk: Any, *, sample_weight: Any = None) -> float:
+    """The mean logistic loss of any model's risks. A risk of 0 or 1 counts as 1e-15 away from it."""
+    return _tally(y, risk, None, sample_weight).log_loss().value
+
+
+def calibration_error(y: Any, risk: Any, *, scores: Any = None, sample_weight: Any = None) -> float:
+    """The weighted mean of |predicted - observed| over distinct `scores`, if these are whole numbers.
+
+    With real-valued scores, or none, the groups are ten bins of risk, each 0.1 wide.
+    """
+    return _tally(y, risk, scores, sample_weight).calibration_error().value
+
+
+def _tally(y: Any, risk: Any, scores: Any, sample_weight: Any) -> Tally:
+    n_rows = len(y)
+    risks = as_vector(risk, "risk", n_rows).astype(float)
+    if not ((risks >= 0) & (risks <= 1)).all():
+        raise ValueError("risk must hold probabilities, from 0 to 1")
+    inside = np.clip(risks, 1e-15, 1 - 1e-15)
+    keys = risks if scores is None else as_vector(scores, "scores", n_rows).astype(float)
+    events, weights = as_events(y, None, n_rows)[0], as_weights(sample_weight, n_rows)
+    return Tally.of(keys, np.log(inside) - np.log1p(-inside), events, weights)
