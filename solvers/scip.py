@@ -139,7 +139,7 @@ def _sides(row: Row) -> tuple[float | None, float | None]:
 
 
 def _guarded(on_error: int) -> Callable[[Callable[..., int]], Callable[..., dict[str, int]]]:
-    """SCIP loses exceptions in callbacks. Keep the first, stop the solve, and answer `on_error` from then on."""
+    """SCIP loses exceptions in callbacks. Keep the first, stop the solve, and then answer `on_error`."""
 
     def decorate(method: Callable[..., int]) -> Callable[..., dict[str, int]]:
         @functools.wraps(method)

@@ -60,8 +60,8 @@ class Report:
 def check_adapter(adapter: Adapter | str, patience: float = 2.0) -> Report:
     """Check each of `PROMISES`, and raise a `ConformanceError` that names all those broken.
 
-    "Soon" is `patience` seconds. A solve that heeds neither its time limit nor its stop flag is left running on
-    a daemon thread.
+    "Soon" is `patience` seconds. A solve that heeds neither its time limit nor its stop flag is left
+    running on a daemon thread.
     """
     suite = _Suite(resolve(adapter), patience)
     skipped = {}

@@ -7,7 +7,7 @@ import numpy as np
 
 from lcpa.core.adapter import AdapterError, Ending, Model, Outcome, Vector
 
-# Ten times the solvers' feasibility tolerance, relative to the size of a row. A miss beyond it is no rounding.
+# Ten times the solvers' feasibility tolerance, relative to the size of a row. A larger miss is a fault.
 FEASIBLE = 1e-5
 # How far a bound may pass the cost of a point that is exactly feasible: 1e-8 of loss in floating-point units,
 # plus the rounding of a large cost.

@@ -15,9 +15,9 @@ from lcpa.engine.mip.supports import Region, Supports
 if TYPE_CHECKING:
     from lcpa.engine.run import Run
 
-# A point of the master whose cost is this close to the cutoff needs no cut: a tenth of the optimality tolerance.
+# A point of the master whose cost is this close to the cutoff needs no cut.
 ACCEPT = tolerances.OPTIMAL / 10
-# A fractional point is cut only if that closes this share of its distance to the cutoff. Branching does the rest.
+# A fractional point is cut only if that closes this share of its distance to the cutoff.
 WORTH_CUTTING = 0.05
 # Rounding is tried less often while it fails, down to once in this many points.
 RAREST_POLISH = 256
@@ -100,7 +100,7 @@ class Cuts:
         distance = min(self.run.cutoff - master.objective(master.cost @ x), 1.0)
         worthwhile = _shortfall(plane, x) > master.unit * max(WORTH_CUTTING * distance, ACCEPT)
         rows = [self._keep(plane)] if worthwhile else []
-        if self.strong and not worthwhile:
+        if self.strong:
             used = x[master.used]
             leading = np.argsort(-used, kind="stable")[: self.run.domain.max_size]
             rows += self._keep_regions(self.supports.refute_near(leading[used[leading] > 1e-3].tolist()))

@@ -1,4 +1,4 @@
-"""The drivers. A lazy solver owns one tree and calls back for cuts; an iterated one solves a master per round."""
+"""The drivers. A lazy solver calls back for cuts from one tree; an iterated one solves a master per round."""
 
 import dataclasses
 import math

@@ -2,8 +2,8 @@
 
     minimise  L + penalty * sum(used)   over integer coefficients, their indicators, and a loss column L
 
-Every model under the cutoff is a point of it, at a cost no higher than its objective. So a bound on the master
-is a bound on those models.
+Every model under the cutoff is a point of it, at a cost no higher than its objective. So a bound on the
+master is a bound on those models.
 """
 
 import math
@@ -27,7 +27,7 @@ INTEGER_UNIT = 2.0**38
 # L stands for min(loss - least loss, SPAN), which keeps every number in a cut under 2**53 in either unit.
 SPAN = 1024.0
 # The cutoff row is loose by this much loss, so that it keeps the incumbent and its ties.
-TIE = 1e-9
+LOOSE = tolerances.GAIN + 1e-9
 # Taken off every bound, for the solver's own rounding.
 MARGIN = 1e-11
 
@@ -56,7 +56,7 @@ class Master:
         self.groups = {group: self.loss + 1 + len(self.signs) + i for i, group in enumerate(groups)}
 
         extra = len(self.signs) + len(self.groups)
-        top = math.ceil(self.unit * min(max(domain.loss_high - self.base, 0.0) + TIE, SPAN))
+        top = math.ceil(self.unit * min(max(domain.loss_high - self.base, 0.0) + LOOSE, SPAN))
         self.low = np.concatenate([domain.low, forced, [0.0], np.zeros(extra)])
         self.high = np.concatenate([domain.high, usable, [top], np.ones(extra)])
         self.reach = np.maximum(-self.low, self.high)
@@ -126,8 +126,8 @@ class Master:
         floor = min(domain.loss_low - self.base - MARGIN, SPAN)
         costly = np.flatnonzero(self.cost)
         rows = [
-            Row(loss, np.ones(1), unit * floor, unit * (domain.loss_high - self.base + TIE)),
-            Row(costly, self.cost[costly], high=unit * (self.run.cutoff - self.base + TIE)),
+            Row(loss, np.ones(1), unit * floor, unit * (domain.loss_high - self.base + LOOSE)),
+            Row(costly, self.cost[costly], high=unit * (self.run.cutoff - self.base + LOOSE)),
         ]
         size = Row(self.used, np.ones(len(self.used)), domain.min_size, domain.max_size)
         rows = [

@@ -35,6 +35,8 @@ def resolve(backend: Any, options: Mapping[str, Any] | None = None) -> Adapter:
 
 
 def _load(name: str) -> Any:
+    if name == "native":
+        raise ValueError("the native backend is no MIP solver, and has no adapter")
     entries = {entry.value: entry for entry in metadata.entry_points(group=GROUP, name=name)}
     if not entries:
         names = ["native", *installed()]

@@ -1,0 +1,87 @@
+"""`check_adapter` passes the built-in adapters, and names the promise that a faulty one breaks."""
+
+import contextlib
+import math
+from dataclasses import replace
+
+import pytest
+
+from lcpa.core.adapter import Ending, Outcome
+from lcpa.solvers.highs import HighsAdapter
+from lcpa.solvers.scip import ScipAdapter
+from lcpa.testing import ConformanceError, check_adapter
+from lcpa.testing.conformance import PROMISES, HiddenRows
+
+
+@pytest.mark.parametrize("backend", ["scip", "highs", "ortools"])
+def test_the_built_in_adapters_conform(backend):
+    report = check_adapter(backend, patience=10)
+    assert list(report.skipped) == ([] if backend == "scip" else ["lazy rows"])
+    assert {*report.passed, *report.skipped} == set(PROMISES)
+
+
+def faulty(base, solve):
+    """An adapter whose `solve` is given the honest one as its first argument."""
+    return type("Faulty", (base,), {"solve": lambda self, *given: solve(base().solve, *given)})()
+
+
+def drops_the_last_row(solve, model, *rest):
+    return solve(replace(model, rows=model.rows[:-1]), *rest)
+
+
+def overstates_the_bound(solve, *given):
+    outcome = solve(*given)
+    return replace(outcome, bound=outcome.bound + 0.01)
+
+
+def reports_its_point_as_the_bound(solve, model, *rest):
+    outcome = solve(model, *rest)
+    return replace(outcome, bound=min((model.cost @ x for x in outcome.points), default=-math.inf))
+
+
+def ignores_the_time_limit(solve, model, limits, *rest):
+    return solve(model, replace(limits, seconds=math.inf), *rest)
+
+
+def ignores_the_stop_flag(solve, model, limits):
+    return solve(model, replace(limits, stop=lambda: False))
+
+
+def swallows_errors(solve, *given):
+    with contextlib.suppress(Exception):
+        return solve(*given)
+    return Outcome(Ending.STOPPED)
+
+
+def never_says_infeasible(solve, *given):
+    outcome = solve(*given)
+    return Outcome(Ending.STOPPED) if outcome.status is Ending.INFEASIBLE else outcome
+
+
+def gives_no_bound(solve, *given):
+    return replace(solve(*given), bound=-math.inf)
+
+
+def ignores_the_oracle(solve, model, limits, oracle):
+    return solve(model, limits, HiddenRows())
+
+
+@pytest.mark.parametrize(
+    ("base", "fault", "promise"),
+    [
+        (HighsAdapter, drops_the_last_row, "rows"),
+        (ScipAdapter, drops_the_last_row, "rows"),
+        (HighsAdapter, overstates_the_bound, "bound"),
+        (HighsAdapter, reports_its_point_as_the_bound, "bound"),
+        (HighsAdapter, ignores_the_time_limit, "time limit"),
+        (HighsAdapter, ignores_the_stop_flag, "interruption"),
+        (ScipAdapter, swallows_errors, "errors"),
+        (HighsAdapter, never_says_infeasible, "infeasibility"),
+        (HighsAdapter, gives_no_bound, "optimum"),
+        (ScipAdapter, ignores_the_oracle, "lazy rows"),
+    ],
+)
+def test_a_faulty_adapter_is_rejected_by_name(base, fault, promise):
+    with pytest.raises(ConformanceError, match=f'broken promise "{promise}"') as caught:
+        check_adapter(faulty(base, fault), patience=0.5)
+    assert PROMISES[promise] in str(caught.value)
