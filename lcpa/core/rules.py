@@ -110,13 +110,6 @@ class Source:
         known &= ~blank
         return (values if known.all() else np.where(known, values, np.nan)), blank
 
-    def describe_blanks(self) -> str:
-        """How a blank in this column scores, in a sentence for the card."""
-        codes = f" (or {', '.join(self.missing)})" if self.missing else ""
-        if self.blanks:
-            return f'A blank {self.name}{codes} meets no condition on it except "{self.name} is missing".'
-        return f"A blank {self.name}{codes} cannot be scored: training had none."
-
 
 @dataclass(frozen=True)
 class Rule:

@@ -16,6 +16,7 @@ from lcpa.core.labels import as_events
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result, Status, finite_or_none
 from lcpa.core.scorecard import Scorecard
+from lcpa.core.scoring import sigmoid
 from lcpa.core.settings import Settings
 from lcpa.front.metrics import Estimate, Tally
 from lcpa.front.prepare import Prepared, prepare, take_rows
@@ -42,7 +43,7 @@ class Figures:
 
     @staticmethod
     def of(card: Scorecard, scores: np.ndarray, events: np.ndarray, weights: np.ndarray | None) -> Figures:
-        tally = Tally.of(scores, _logits(card, scores), events, weights)
+        tally = Tally.of(scores, card.log_odds(scores), events, weights)
         rates = (float(part / tally.rows.sum()) for part in (tally.events.sum(), tally.rows @ tally.risks))
         estimates = (getattr(tally, name)() for name in METRICS)
         return Figures(card, len(events), int(events.sum()), *rates, *estimates, tally)  # type: ignore[call-arg]
@@ -80,12 +81,12 @@ class Evaluation(Figures):
         return data
 
     def __str__(self) -> str:
-        titles = ("rows", "observed", "predicted", *METRICS.values(), "")
+        titles = ("", "rows", "observed", "predicted", *METRICS.values())
         lines = [
-            (f"{each.rows:,}", f"{each.observed:.1%}", f"{each.predicted:.1%}", *_intervals(each), name)
-            for name, each in [("all rows", self), *self.groups.items()]
+            (name, f"{each.rows:,}", f"{each.observed:.1%}", f"{each.predicted:.1%}", *_intervals(each))
+            for name, each in [("All rows", self), *self.groups.items()]
         ]
-        parts = ["Figures, with 95% confidence intervals\n" + aligned([titles, *lines])]
+        parts = ["Figures, with 95% confidence intervals\n" + aligned([titles, *lines], words=0)]
         if self.pool:
             ranks = [
                 (str(k), *_intervals(each), points_line(each.card)) for k, each in enumerate(self.pool, 1)
@@ -119,16 +120,17 @@ def evaluate(
     if unseen not in ("error", "skip", "zero"):
         raise ValueError(f"unseen must be 'error', 'skip' or 'zero', not {unseen!r}")
     cards = [card, *card.alternatives] if pool else [card]
-    scored = [
-        each.score_rows(X) if unseen == "skip" else (each.scores(X, unseen=unseen), {}) for each in cards
-    ]
-    skipped = {row: note for _, notes in reversed(scored) for row, note in notes.items()}
+    scored = [(each.scores(X, "zero"), {}) if unseen == "zero" else each.score_rows(X) for each in cards]
     n_rows = len(scored[0][0])
     events, weights = _events(card, y, positive, n_rows), as_weights(sample_weight, n_rows)
     usable = np.ones(n_rows, dtype=bool) if weights is None else weights > 0
+    skipped = {row: note for _, notes in reversed(scored) for row, note in notes.items() if usable[row]}
     usable[list(skipped)] = False
-    if not usable.any():
-        raise ValueError(f"the card can score none of the rows; in one, {skipped[min(skipped)]}")
+    if skipped and (unseen == "error" or not usable.any()):
+        raise ValueError(
+            f"{len(skipped):,} of {n_rows:,} rows cannot be scored: in data row {min(skipped) + 1}, "
+            f"{skipped[min(skipped)]}" + '. With unseen="skip" such rows are left out' * bool(usable.any())
+        )
 
     def figures(k: int, rows: np.ndarray) -> Figures:
         return Figures.of(
@@ -166,10 +168,6 @@ def _subgroups(by: Any, usable: np.ndarray) -> dict[str, np.ndarray]:
     slots = np.array([names.index(text) for text in cells.texts], dtype=np.uint8)[cells.codes]
     rows = {name or "(blank)": np.flatnonzero((slots == k) & usable) for k, name in enumerate(names)}
     return {name: found for name, found in rows.items() if len(found)}
-
-
-def _logits(card: Scorecard, scores: np.ndarray) -> np.ndarray:
-    return card.scale * (scores + card.intercept)
 
 
 def with_interval(estimate: Estimate) -> str:
@@ -280,10 +278,10 @@ def cross_validate(
         held_out = _rows(X, test)
         scores, notes = result.model.score_rows(held_out)
         scores = result.model.scores(held_out, unseen="zero") if notes else scores
-        logits[test], unseen = _logits(result.model, scores), unseen + len(notes)
+        logits[test], unseen = result.model.log_odds(scores), unseen + len(notes)
         results.append(result)
         figures.append(Figures.of(result.model, scores, events[test], _rows(weights, test)))
-    risks = np.exp(-np.logaddexp(0.0, -logits))
+    risks = sigmoid(logits)
     return CrossValidation(
         tuple(results), tuple(figures), risks, Tally.of(risks, logits, events, weights), unseen, seed
     )

@@ -9,7 +9,6 @@ import bz2
 import glob
 import gzip
 import io
-import itertools
 import lzma
 import shutil
 import tempfile
@@ -28,6 +27,7 @@ from lcpa.core.rules_code import sql_name
 
 #: The rows at the top of a grid in which the header and the style of numbers are looked for.
 HEAD_ROWS = 300
+QUOTE_ADVICE = 'Quotes must pair up, and a quote within a quoted text is written ""'
 
 
 class Grid(Protocol):
@@ -73,6 +73,8 @@ def _explained(path: Path, what: str) -> Iterator[None]:
     except duckdb.Error as error:
         lines = str(error).partition("Possible ")[0].partition("The search space")[0].split("\n")
         cause = " ".join(line[:200] for line in lines[:4] if line).partition(": ")[2]
+        if "sniffing" in cause:
+            cause = f"its lines do not split into columns. {QUOTE_ADVICE}"
         raise ValueError(f"cannot read {path} as {what}: {cause}") from None
 
 
@@ -85,10 +87,14 @@ class TextGrid:
             plain = _plain_copy(path, Path(folder), encoding)
             # Only the delimiter and the width are left to the sniffer, which skips odd lines without a word.
             file = f"""{_literal(glob.escape(str(plain)))}, header=false, quote='"', escape='"', comment=''"""
-            self.delimiter, width = self._sniff(file, delimiter)
-            if width < 2 and (fault := _unsplit(plain, delimiter)):
-                raise ValueError(f"cannot split {path} into columns: {fault}")
-            self._names = [f"c{k}" for k in range(max(width, 1))]
+            given = "" if delimiter is None else f", delim={_literal(delimiter)}"
+            sniffer = f"sniff_csv({file}{given}, all_varchar=true, null_padding=true)"
+            self.delimiter, width = self._db.sql(f"SELECT Delimiter, len(Columns) FROM {sniffer}").fetchall()[
+                0
+            ]
+            if width == 1:
+                _name_unmatched_quote(path, plain)
+            self._names = [f"c{k}" for k in range(width)]
             columns = ", ".join(f"{name}: 'VARCHAR'" for name in self._names)
             # With no spelling of NULL, an empty cell is '' and NULL marks the padding of a short line.
             # In a single column, an empty line is a blank cell, which only the usual NULL keeps.
@@ -100,26 +106,6 @@ class TextGrid:
             )
         self.n_rows, self.n_columns = self._db.table("grid").shape
         self.head = self._rows(f"rowid < {HEAD_ROWS}")
-
-    def _sniff(self, file: str, delimiter: str | None) -> tuple[str, int]:
-        """The delimiter, and the number of fields of the widest line (0 if the lines do not parse)."""
-
-        def sniff(given: str | None, ragged: bool) -> tuple[str, int]:
-            options = f"null_padding={ragged}" + ("" if given is None else f", delim={_literal(given)}")
-            query = f"SELECT Delimiter, len(Columns) FROM sniff_csv({file}, all_varchar=true, {options})"
-            try:
-                return next(
-                    iter(self._db.sql(f"{query} WHERE SkipRows = 0 OR {ragged}").fetchall()), (",", 0)
-                )
-            except duckdb.InvalidInputException:
-                return given or ",", 0
-
-        found = sniff(delimiter, ragged=True)
-        if delimiter is None and found[0] == ",":
-            # Decimal commas can outnumber the true delimiter, which then splits every line alike.
-            rivals = (sniff(rival, ragged=False) for rival in ";\t")
-            return next((rival for rival in rivals if rival[1] > 1), found)
-        return found
 
     def _rows(self, condition: str) -> list[list[str]]:
         rows = self._db.sql(f"FROM grid WHERE {condition}").fetchall()
@@ -152,18 +138,12 @@ class TextGrid:
         return None if np.ma.is_masked(values) else np.asarray(values)
 
 
-def _unsplit(plain: Path, delimiter: str | None) -> str | None:
-    """What is wrong with a file that came out as one column, unless it really is one."""
-    with plain.open(encoding="utf-8", errors="replace") as file:
-        lines = list(itertools.islice(file, 25_000))
-    if any("\0" in line for line in lines[:1]):
-        return "it is not UTF-8 text. Give it its format's extension, or name its encoding with --encoding"
-    if not any(mark in line for line in lines[:1] for mark in delimiter or ",;\t"):
-        return None
-    for number, line in enumerate(lines, 1):
-        if line.count('"') % 2:
-            return f'line {number} has an unmatched quote; within a quoted text, write a quote as ""'
-    return None
+def _name_unmatched_quote(path: Path, plain: Path) -> None:
+    """One unmatched quote makes a whole table come out as a single column, and DuckDB does not say where."""
+    with plain.open("rb") as file:
+        for number, line in enumerate(file if plain.suffix == ".csv" else (), 1):
+            if line.count(b'"') % 2 and any(mark in line for mark in b",;\t"):
+                raise ValueError(f"{path}: line {number} has an unmatched quote. {QUOTE_ADVICE}")
 
 
 def _plain_copy(path: Path, folder: Path, encoding: str) -> Path:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lcpa.core.columns import MISSING_MARKS
-from lcpa.front.grids import Grid
+from lcpa.front.grids import QUOTE_ADVICE, Grid
 from lcpa.front.numerals import marks_that_fit
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum)\b.{0,20}", re.IGNORECASE)
@@ -37,10 +37,11 @@ def row_with_names(head: list[list[str]], names: Sequence[str]) -> int | None:
     return max(rows, key=lambda index: _filled(head[index]), default=None)
 
 
-def find_layout(grid: Grid, header: bool | None, expect: Sequence[str]) -> Layout:
+def find_layout(grid: Grid, header: bool | None, expect: Sequence[str], sniffed: bool) -> Layout:
     """Set titles, empty rows and a row of totals aside, and check that the other rows are whole.
 
     `header` says whether there is one, if the user did; `expect` holds names that it should have.
+    `sniffed` says that the delimiter is the reader's guess.
     """
     head = grid.head
     if not any(map(any, head)):
@@ -48,6 +49,8 @@ def find_layout(grid: Grid, header: bool | None, expect: Sequence[str]) -> Layou
     top = None if header is False else row_with_names(head, expect)
     if top is None:
         top = _first_full_row(head)
+        if sniffed:
+            _check_split(head[top:], grid.delimiter)
         header = _is_header(head[top], head[top + 1 :], expect) if header is None else header
         while not header and top > 0 and _may_be_data(head[top - 1], head[top]):
             top -= 1
@@ -83,6 +86,20 @@ def _first_full_row(head: list[list[str]]) -> int:
     counts = sorted(filter(None, map(_filled, head)))
     typical = counts[len(counts) * 3 // 4]
     return next(index for index, row in enumerate(head) if len(row) >= typical and _filled(row) > typical / 2)
+
+
+def _check_split(rows: list[list[str]], delimiter: str) -> None:
+    """A separator that is left in every row is likely the true one, outvoted by decimal commas or a quote."""
+    lines = ["".join(row) for row in rows if any(row)]
+    whole = max(map(len, rows)) == 1
+    for mark in ",;\t" if whole else ";\t" if delimiter == "," else "":
+        if all(mark in line for line in lines):
+            name = "tab" if mark == "\t" else repr(mark)
+            raise ValueError(
+                f"its lines do not split at their {name}. {QUOTE_ADVICE}"
+                if whole
+                else f"it is unclear whether ',' or {name} separates the columns: say which with --delimiter"
+            )
 
 
 def _may_be_data(row: list[str], below: list[str]) -> bool:

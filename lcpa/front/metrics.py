@@ -15,6 +15,7 @@ import numpy as np
 
 from lcpa.core.arrays import as_vector, as_weights
 from lcpa.core.labels import as_events
+from lcpa.core.scoring import sigmoid
 
 Z = 1.959963984540054  # the normal quantile of a two-sided 95% interval
 BINS = 10
@@ -77,7 +78,7 @@ class Tally:
 
     @cached_property
     def risks(self) -> np.ndarray:
-        return np.exp(-np.logaddexp(0.0, -self.logits))
+        return sigmoid(self.logits)
 
     @property
     def others(self) -> np.ndarray:

@@ -109,7 +109,7 @@ def read_table(
     else:
         grid, notices = TextGrid(path, delimiter, encoding), []
     try:
-        layout = find_layout(grid, header, expect)
+        layout = find_layout(grid, header, expect, sniffed=delimiter is None and isinstance(grid, TextGrid))
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     return _grid_table(grid, layout, decimal, expect, notices + layout.notices)

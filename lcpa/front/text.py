@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from lcpa.core.scorecard import Scorecard
 
 
-def aligned(rows: Sequence[Sequence[str]]) -> str:
-    """A table with its last column on the left and the others on the right."""
+def aligned(rows: Sequence[Sequence[str]], words: int = -1) -> str:
+    """A table of numbers, aligned on the right, with one column of words at position `words`."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        ("  " + "  ".join([*map(str.rjust, row[:-1], widths), row[-1]])).rstrip() for row in rows
-    )
+    widths[words] *= -1
+    lines = ("  ".join(c.rjust(w).ljust(-w) for c, w in zip(row, widths, strict=True)) for row in rows)
+    return "\n".join(f"  {line}".rstrip() for line in lines)
 
 
 def counted(n: int, noun: str) -> str:
@@ -26,11 +26,7 @@ def either(values: Sequence[object]) -> str:
     return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} or {shown[-1]}"
 
 
-def ranked_points(card: Scorecard) -> list[tuple[str, int]]:
-    """The card's features, most points first."""
-    return sorted(card.points.items(), key=lambda item: -item[1])
-
-
 def points_line(card: Scorecard) -> str:
     """A card on one line."""
-    return ", ".join(f"{name} ({points:+d})" for name, points in ranked_points(card)) or "no features"
+    ranked = sorted(card.points.items(), key=lambda item: -item[1])
+    return ", ".join(f"{name} ({points:+d})" for name, points in ranked) or "no features"

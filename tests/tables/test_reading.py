@@ -136,7 +136,12 @@ def test_no_header(read, form):
 
 
 def test_decimal_commas_do_not_pass_for_the_delimiter(read):
-    assert meaning(read("1,5;2,5;0\n3,5;4,25;1\n"))["column2"] == [2.5, 4.25]
+    body = "1,5;2,5;0\n3,5;4,25;1\n"
+    with pytest.raises(ValueError, match="--delimiter"):
+        read(body)
+    assert meaning(read(body, delimiter=";"))["column2"] == [2.5, 4.25]
+    assert meaning(read("a;b;c\n" + body))["b"] == [2.5, 4.25]
+    assert meaning(read("a,b\n1,x;y\n2,x;z\n"))["b"] == ["x;y", "x;z"]
 
 
 def test_the_header_can_be_stated(read):

@@ -7,7 +7,7 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any, TextIO
 
@@ -44,14 +44,3 @@ def say_notices(notices: Iterable[str], file: TextIO | None = None) -> None:
 def say_json(data: dict[str, Any]) -> None:
     """Print one JSON object."""
     print(json.dumps(data, indent=2, allow_nan=False))
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> str:
-    """A table with its last column on the left and the others on the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  " + "  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in rows)
-
-
-def counted(n: int, noun: str) -> str:
-    """1 row, 2 rows."""
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"

@@ -6,9 +6,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from lcpa.core.scorecard import Scorecard
-from lcpa.front.cli.console import Exit, complain, counted, say, say_json, say_notices
-from lcpa.front.cli.inputs import card_columns, open_table, read_labels, texts_of
+from lcpa.front.cli.console import Exit, complain, say, say_json, say_notices
+from lcpa.front.cli.inputs import card_columns, open_table, read_labels
 from lcpa.front.evaluation import evaluate
+from lcpa.front.text import counted
 
 
 def run(args: Namespace) -> Exit:
@@ -23,11 +24,12 @@ def run(args: Namespace) -> Exit:
     )
     cards = [card, *card.alternatives] if args.pool else [card]
     columns = {name: column[labels.rows] for name, column in card_columns(table, cards).items()}
-    groups = None if args.by is None else texts_of(table.text(table.find(args.by)))[labels.rows]
+    groups = None if args.by is None else table.text(table.find(args.by))[labels.rows]
     figures = evaluate(
         card,
         columns,
         labels.events,
+        positive=True,
         sample_weight=labels.weights,
         by=groups,
         pool=args.pool,
@@ -41,7 +43,7 @@ def run(args: Namespace) -> Exit:
         say(f"{Path(args.table).name}: {counted(len(labels.events), 'row')}\n{labels}")
         say_notices(notices)
         say(f"\n{figures}")
-    notes = {} if args.unseen == "zero" else card.score_rows(columns)[1]
+    notes = figures.skipped
     if notes:
         complain(
             f"left out {counted(len(notes), 'row')} that the card cannot score; in one, {notes[min(notes)]}"

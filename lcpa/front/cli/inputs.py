@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from lcpa.core import limits
-from lcpa.core.columns import TRUTH, Cells, Column, as_cells, cell_text, parse_number, spelling_key
+from lcpa.core.columns import Column, label_key
 from lcpa.core.labels import as_events
 from lcpa.core.rules import Source
 from lcpa.core.scorecard import Scorecard
-from lcpa.front.cli.console import counted
 from lcpa.front.profiles import profile_column
 from lcpa.front.tables import Table, read_table
+from lcpa.front.text import counted, either
 
 
 def open_table(args: Namespace, expect: Iterable[str | None]) -> Table:
@@ -52,8 +52,8 @@ class Labels:
     def __str__(self) -> str:
         n_rows, n_events, n_others = self.to_dict().values()
         return (
-            f"{counted(n_events, 'event')} ({self.name} = {_either(self.event)}; {n_events / n_rows:.1%}) "
-            f"and {counted(n_others, 'non-event')} ({_either(self.other)})"
+            f"{counted(n_events, 'event')} ({self.name} = {either(self.event)}; {n_events / n_rows:.1%}) "
+            f"and {counted(n_others, 'non-event')} ({either(self.other)})"
         )
 
 
@@ -97,29 +97,17 @@ def _event(name: str, values: list[Any], positive: Sequence[Any], all_occur: boo
                 f"the label {name!r} has {len(values):,} values ({limits.listing(values)}). "
                 "Say which of them mean the event with --positive"
             ) from None
-    found = {_meaning(value) for value in values}
-    absent = [value for value in positive if _meaning(value) not in found]
+    found = {label_key(value) for value in values}
+    absent = [value for value in positive if label_key(value) not in found]
     if absent and (all_occur or len(absent) == len(positive)):
         raise ValueError(
             f"the label {name!r} is never {absent[0]!r}; it has {limits.listing(values)}. "
             "Name the event's values with --positive, separated by spaces"
         )
-    event = tuple(value for value in values if _meaning(value) in set(map(_meaning, positive)))
+    event = tuple(value for value in values if label_key(value) in set(map(label_key, positive)))
     if len(event) == len(values):
         raise ValueError(f"every value of the label {name!r} means the event, which leaves only one class")
     return event
-
-
-def _meaning(label: Any) -> Any:
-    """What a typed or saved label shares with the same label in a table: 1 and "1.0", True and "TRUE"."""
-    text = cell_text(label)
-    number = TRUTH.get(text.lower(), parse_number(text))
-    return spelling_key(text) if np.isnan(number) else number
-
-
-def _either(values: Sequence[Any]) -> str:
-    shown = [str(value) for value in values[:6]] + ([f"{len(values) - 6:,} more"] if len(values) > 6 else [])
-    return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} or {shown[-1]}"
 
 
 def _read_weights(table: Table, name: str, rows: Any) -> np.ndarray:
@@ -155,9 +143,3 @@ def card_columns(table: Table, cards: Iterable[Scorecard]) -> dict[str, Column]:
                 columns[name] = table.text(found) if name in texts else table[found]
     # A card with no features reads no column, but still scores every row.
     return columns or {"": np.zeros(table.shape[0], dtype=np.uint8)}
-
-
-def texts_of(column: Column) -> np.ndarray:
-    """Each row's text."""
-    cells: Cells = as_cells(column)
-    return np.array(cells.texts, dtype=object)[cells.codes]

@@ -10,7 +10,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -24,11 +24,9 @@ from lcpa.front.cli import summary
 from lcpa.front.cli.console import Exit, complain, say, say_json, say_notices
 from lcpa.front.cli.inputs import Labels
 from lcpa.front.cli.progress import live_line
-from lcpa.front.prepare import Prepared, prepare, take_rows
+from lcpa.front.evaluation import CrossValidation, assign_folds, cross_validate, evaluate
+from lcpa.front.prepare import Prepared, prepare
 from lcpa.front.profiles import plain_notices
-
-if TYPE_CHECKING:
-    from lcpa.front.evaluation import CrossValidation
 
 
 def check_outputs(args: Namespace, inputs: Iterable[str | None]) -> None:
@@ -56,7 +54,7 @@ class Job:
     ) -> Exit:
         """Solve, cross-validate, write the files and print. Whatever was found survives a Ctrl-C."""
         self._check_folds(args.cv)
-        prepared = self._prepare_all()
+        prepared = self._prepare()
         start = {} if initial is None else {"initial": _aligned(Scorecard.load(initial), prepared.problem)}
         if not args.json:
             say(summary.data(self.title, self.labels, prepared))
@@ -77,54 +75,44 @@ class Job:
                 say_notices(result.notices[len(prepared.notices) :])
             if result.model is not None and args.output is not None:
                 result.model.save(args.output)
+        status = Exit.INTERRUPTED if interrupted else Exit.INCOMPLETE if result.model is None else Exit.OK
         held_out = None
         try:
-            if args.cv is not None and result.model is not None and not interrupted:
+            if args.cv is not None and status == Exit.OK:
                 held_out = self._cross_validate(prepared, args.cv, settings)
         except KeyboardInterrupt:
-            interrupted = True
+            status = Exit.INTERRUPTED
             complain("cross-validation was interrupted, so there are no held-out figures")
+        except ValueError as error:
+            status = Exit.INCOMPLETE
+            complain(f"there are no held-out figures: {error}")
         with _ctrl_c_ignored():
             self._finish(args, prepared, result, results if path else [], held_out)
-        return Exit.INTERRUPTED if interrupted else Exit.INCOMPLETE if result.model is None else Exit.OK
+        return status
 
     def _check_folds(self, folds: int | None) -> None:
-        counts = self.labels.to_dict()
-        rarer = min(counts["events"], counts["non_events"])
-        if folds is not None and not 2 <= folds <= rarer:
-            raise ValueError(
-                f"--cv takes from 2 to {rarer:,} folds (the rows of the rarer class), not {folds}"
-            )
+        try:
+            if folds is not None:
+                assign_folds(self.labels.events, self.labels.weights, folds, seed=0)
+        except ValueError as error:
+            raise ValueError(f"--cv: {error}") from None
 
-    def _prepare(self, columns: dict[str, Column], rows: Any, **changes: Any) -> Prepared:
-        weights = None if self.labels.weights is None else self.labels.weights[rows]
+    def _prepare(self) -> Prepared:
         prepared = prepare(
-            columns, self.labels.events[rows], sample_weight=weights, **self.keywords | changes
+            self.columns, self.labels.events, sample_weight=self.labels.weights, **self.keywords
         )
         prepared.problem.label_name, prepared.problem.event = self.labels.name, self.labels.event
-        return prepared
-
-    def _prepare_all(self) -> Prepared:
-        prepared = self._prepare(self.columns, slice(None))
         own = prepared.notices if prepared.rules else plain_notices(prepared.problem)
         return replace(prepared, notices=self.notices + own)
 
     def _cross_validate(self, whole: Prepared, folds: int, settings: dict[str, Any]) -> CrossValidation:
-        from lcpa.front.evaluation import cross_validate
-
         # A fold has too few rows to tell an identifier, so the folds take the whole table's word for it.
         kept = {rule.source.name for rule in whole.rules or ()} | set(self.keywords.get("columns", ()))
         columns = {name: column for name, column in self.columns.items() if name in kept or not whole.rules}
         binning = self.keywords["binarize"] and replace(self.keywords["binarize"], features=list(columns))
-        numbers = iter(range(1, folds + 1))
-
-        def fit(train: np.ndarray, test: np.ndarray) -> tuple[Result, Any]:
-            prepared = self._prepare(take_rows(columns, train), train, binarize=binning)
-            with _solving(f"Fold {next(numbers)} of {folds}", settings) as keywords:
-                return prepared.solve(**keywords), take_rows(columns, test)
-
-        events, weights = self.labels.events, self.labels.weights
-        return cross_validate(fit, events, folds=folds, sample_weight=weights, seed=settings.get("seed", 0))
+        with _solving("Cross-validating", settings) as keywords:
+            keywords |= self.keywords | {"binarize": binning, "sample_weight": self.labels.weights}
+            return cross_validate(columns, self.labels.events, folds=folds, **keywords)
 
     def _finish(
         self,
@@ -134,17 +122,22 @@ class Job:
         path: list[Result],
         held_out: CrossValidation | None,
     ) -> None:
-        outputs = [name for name in (args.output, args.report) if name is not None]
-        if result.model is not None and args.report is not None:
-            from lcpa.front.report import write_report
+        outputs, training = [name for name in (args.output, args.report) if name is not None], None
+        if result.model is not None:
+            X, events = self.columns if prepared.rules else prepared.problem.X, self.labels.events
+            rows: dict[str, Any] = {"positive": True, "sample_weight": self.labels.weights}
+            training = evaluate(result.model, X, events, **rows)
+            if args.report is not None:
+                from lcpa.front.report import write_report
 
-            X = self.columns if prepared.rules else prepared.problem.X
-            events, weights = self.labels.events, self.labels.weights
-            write_report(args.report, result, X, events, sample_weight=weights, cv=held_out)
+                write_report(args.report, result, X, events, cv=held_out, source=self.title, **rows)
         if args.json:
-            say_json(summary.as_dict(result, self.labels, prepared, path, held_out))
-        else:
-            say(summary.closing(held_out, outputs if result.model is not None else []))
+            say_json(summary.as_dict(result, self.labels, prepared, path, training, held_out))
+        elif training is not None:
+            say(f"\n{summary.figures_table(training, held_out)}")
+            say_notices(() if held_out is None else held_out.notices)
+            if outputs:
+                say(f"\nWrote {' and '.join(outputs)}")
         if result.model is None and outputs:
             complain(f"there is no model, so {' and '.join(outputs)} could not be written")
 

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lcpa.core.result import Result, Status
 from lcpa.core.rules import sources_of
-from lcpa.core.scorecard import Scorecard
-from lcpa.front.cli.console import aligned, counted
 from lcpa.front.cli.inputs import Labels
+from lcpa.front.evaluation import METRICS, CrossValidation, Figures
 from lcpa.front.prepare import Prepared
-
-if TYPE_CHECKING:
-    from lcpa.front.evaluation import CrossValidation
+from lcpa.front.text import aligned, counted, points_line
 
 _MEANING = {
     Status.OPTIMAL: "no card within these settings has a lower training objective",
@@ -40,7 +37,8 @@ def outcome(result: Result, path: Sequence[Result]) -> str:
     parts = [] if result.model is None else [str(result.model)]
     if len(result.pool) > 1:
         rows = [
-            (str(rank), f"{card.objective:.6f}", _points(card)) for rank, card in enumerate(result.pool, 1)
+            (str(rank), f"{card.objective:.6f}", points_line(card))
+            for rank, card in enumerate(result.pool, 1)
         ]
         parts.append("Pool\n" + aligned([("rank", "objective", "points"), *rows]))
     if path:
@@ -56,12 +54,16 @@ def outcome(result: Result, path: Sequence[Result]) -> str:
     return "\n" + "\n\n".join([*parts, "\n".join(lines)])
 
 
-def closing(held_out: CrossValidation | None, written: Sequence[str]) -> str:
-    """The held-out figures, and the files written."""
-    parts = [] if held_out is None else [str(held_out)]
-    if written:
-        parts.append(f"Wrote {' and '.join(written)}")
-    return "".join(f"\n{part}\n" for part in parts).removesuffix("\n")
+def figures_table(training: Figures, held_out: CrossValidation | None) -> str:
+    """One line for the training rows, and one for the folds."""
+    rows = [
+        ("", *METRICS.values()),
+        ("Training", *(f"{getattr(training, name).value:.3f}" for name in METRICS)),
+    ]
+    if held_out is not None:
+        means = (f"{held_out.summary(name)[0]:.3f}" for name in METRICS)
+        rows.append((f"Held out, {len(held_out.folds)} folds", *means))
+    return aligned(rows, words=0)
 
 
 def as_dict(
@@ -69,6 +71,7 @@ def as_dict(
     labels: Labels,
     prepared: Prepared,
     path: Sequence[Result],
+    training: Figures | None,
     held_out: CrossValidation | None,
 ) -> dict[str, Any]:
     """The object that --json prints."""
@@ -77,17 +80,13 @@ def as_dict(
     if path:
         steps = enumerate((step.to_dict() for step in path), 1)
         data["path"] = [{"max_size": size} | {key: step[key] for key in _PATH_KEYS} for size, step in steps]
+    data["training"] = None if training is None else training.to_dict()
     if held_out is not None:
         data["cv"] = held_out.to_dict()
     return data
 
 
-def _points(card: Scorecard) -> str:
-    ranked = sorted(card.points.items(), key=lambda item: -item[1])
-    return ", ".join(f"{name} ({points:+d})" for name, points in ranked) or "no features"
-
-
 def _path_row(size: int, step: Result) -> tuple[str, ...]:
     if step.model is None:
         return str(size), "-", "-", step.status.value
-    return str(size), f"{step.objective:.6f}", f"{step.gap:.2%}", _points(step.model)
+    return str(size), f"{step.objective:.6f}", f"{step.gap:.2%}", points_line(step.model)

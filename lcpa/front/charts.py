@@ -1,0 +1,90 @@
+"""What each plot shows, apart from how it is drawn: by matplotlib in `plots`, or as SVG in the report."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from lcpa.core.result import Result
+from lcpa.front.evaluation import CrossValidation, Figures
+from lcpa.front.metrics import Tally, wilson
+
+BLUE, ORANGE, GREY = "#1f5fa8", "#c2570c", "#9aa3ad"
+#: With more distinct scores than this, a plot or a table shows ten bins of risk instead.
+MAX_SCORES = 30
+_MAX_POINTS = 600  # of a line: more than a plot has pixels for
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A solid or dashed line, or dots with vertical intervals. With no label it stays out of the legend."""
+
+    label: str
+    colour: str
+    style: Literal["line", "dashed", "dots"]
+    x: np.ndarray
+    y: np.ndarray
+    interval: tuple[np.ndarray, np.ndarray] | None = None
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Axes and what is on them. With `shares`, both axes run from 0% to 100%."""
+
+    title: str
+    x_label: str
+    y_label: str
+    series: tuple[Series, ...]
+    shares: bool = True
+
+
+_DIAGONAL = Series("", GREY, "dashed", np.array([0.0, 1.0]), np.array([0.0, 1.0]))
+
+
+def calibration(figures: Figures, cv: CrossValidation | None, label: str) -> Chart:
+    """Observed against predicted risk at each score, with 95% intervals, and for held-out rows by bin."""
+    bands = figures.tally.bands(MAX_SCORES)
+    series = [
+        Series(label, BLUE, "dots", bands.predicted, bands.observed, wilson(bands.observed, bands.rows))
+    ]
+    if cv is not None:
+        pooled = cv.tally.bands(0)
+        series.append(Series("Held out, in ten bins", ORANGE, "dots", pooled.predicted, pooled.observed))
+    return Chart("Calibration", "Predicted risk", "Observed event rate", (_DIAGONAL, *series))
+
+
+def roc(figures: Figures, cv: CrossValidation | None, label: str) -> Chart:
+    """The ROC curve, and that of each fold's held-out rows."""
+
+    def curve(tally: Tally, name: str, colour: str, style: Literal["line", "dashed"]) -> Series:
+        return Series(name, colour, style, *_thinned(*tally.roc()))
+
+    if math.isnan(figures.auc.value):
+        raise ValueError("a ROC curve needs both events and non-events")
+    series = [curve(figures.tally, f"{label}, AUC {figures.auc.value:.3f}", BLUE, "line")]
+    for k, fold in enumerate(cv.folds if cv else ()):
+        name = f"Held-out folds, mean {cv.auc:.3f}" if cv and k == 0 else ""
+        series.append(curve(fold.tally, name, ORANGE, "dashed"))
+    return Chart("ROC curve", "False positive rate", "True positive rate", (_DIAGONAL, *series))
+
+
+def bounds(result: Result) -> Chart:
+    """The objective and the lower bound, each holding its value from one change to the next."""
+    end = max([result.stats.seconds, *(entry.seconds for entry in result.trace)])
+    trace = np.array([*result.trace, (end, result.objective, result.lower_bound)])
+
+    def steps(name: str, colour: str, values: np.ndarray) -> Series:
+        known = np.isfinite(values)
+        seconds, values = _thinned(trace[known, 0], values[known])
+        return Series(name, colour, "line", np.repeat(seconds, 2)[1:], np.repeat(values, 2)[:-1])
+
+    series = steps("Best card so far", BLUE, trace[:, 1]), steps("Lower bound", ORANGE, trace[:, 2])
+    return Chart("Bounds over time", "Seconds", "Objective", series, shares=False)
+
+
+def _thinned(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    kept = np.linspace(0, len(x) - 1, min(len(x), _MAX_POINTS)).round().astype(int)
+    return x[kept], y[kept]

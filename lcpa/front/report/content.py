@@ -1,0 +1,113 @@
+"""The report's sentences and table rows, as plain text that the template escapes."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from lcpa.core.card_layout import percent
+from lcpa.core.result import Result, Status
+from lcpa.core.scorecard import Scorecard
+from lcpa.front.charts import MAX_SCORES
+from lcpa.front.evaluation import METRICS, CrossValidation, Figures
+from lcpa.front.metrics import Estimate, wilson
+from lcpa.front.text import counted
+
+_EXPLAINED = {
+    "auc": "The chance that an event scores above a non-event. 0.5 is a coin toss and 1 is perfect.",
+    "log_loss": "What the search minimised: how surprised the card is by the outcomes. Lower is better.",
+    "calibration_error": "The mean distance between predicted risk and observed event rate. Lower is better.",
+}
+_STOPPED = {
+    Status.GAP_LIMIT: "The search stopped at the gap that was asked for.",
+    Status.TIME_LIMIT: "The search ran out of time.",
+    Status.INTERRUPTED: "The search was interrupted.",
+    Status.HEURISTIC: "Only the heuristics ran: no proof was asked for.",
+    Status.NUMERICAL_LIMIT: "Rounding error kept the search from finishing its proof.",
+}
+
+
+def badge(result: Result) -> str:
+    """The status in a few words."""
+    return (
+        "Proved optimal" if result.status == Status.OPTIMAL else f"Not proved optimal: gap {result.gap:.2%}"
+    )
+
+
+def verdict(result: Result, card: Scorecard) -> list[str]:
+    """The status and the gap in plain words, then what they do not cover."""
+    among = f"from these {counted(len(card.coef), 'candidate feature')} and within these settings"
+    if result.status == Status.OPTIMAL:
+        claim = f"No card {among} fits the training rows better. The gap is zero."
+    else:
+        claim = (
+            f"{_STOPPED[result.status]} A better card may exist, but none {among} has an objective more than "
+            f"{result.gap:.2%} below this one's. That is the gap."
+        )
+    scope = (
+        "This covers the objective alone: log loss on the training rows, plus a penalty for each feature used. "
+        "It says nothing of other features or thresholds, of new cases, or of causes."
+    )
+    return [claim, scope]
+
+
+class Metric(NamedTuple):
+    title: str
+    meaning: str
+    given: Estimate
+    held_out: tuple[float, float, float] | None
+
+
+def metrics(figures: Figures, cv: CrossValidation | None) -> list[Metric]:
+    """One row for each figure."""
+    return [
+        Metric(
+            title[0].upper() + title[1:], _EXPLAINED[name], getattr(figures, name), cv and cv.summary(name)
+        )
+        for name, title in METRICS.items()
+    ]
+
+
+def score_rows(figures: Figures) -> list[dict[str, Any]]:
+    """Rows and events for each score that occurs. A bar's parts are percentages of the longest bar."""
+    bands = figures.tally.bands(MAX_SCORES)
+    low, high = wilson(bands.observed, bands.rows)
+    return [
+        {
+            "score": " to ".join(dict.fromkeys(map(_score, (bands.lowest[k], bands.highest[k])))),
+            "rows": _count(bands.rows[k]),
+            "events": _count(bands.events[k]),
+            "predicted": percent(bands.predicted[k]),
+            "observed": f"{bands.observed[k]:.1%}",
+            "interval": f"{low[k]:.0%} to {high[k]:.0%}",
+            "bar": [f"{100 * part[k] / bands.rows.max():.2f}" for part in (bands.rows, bands.events)],
+        }
+        for k in range(len(bands.rows))
+    ]
+
+
+def _score(score: float) -> str:
+    # Rounded, so that the ends of a range of real-valued scores do not give away one case's value.
+    return f"{score + 0:.0f}" if score % 1 == 0 or abs(score) >= 1000 else f"{score:.3g}"
+
+
+def _count(weight: float) -> str:
+    return f"{weight:,.1f}".removesuffix(".0")
+
+
+def settings(card: Scorecard) -> list[tuple[str, str]]:
+    """The settings within which the certificate holds."""
+    given = card.settings
+    if not given:
+        return []
+    rows = [
+        ("Features used", f"{given['min_size']} to {given['max_size']}"),
+        ("Points per feature", "{} to {}".format(*given["coef_bounds"])),
+        (
+            "Log-odds per point",
+            f"{card.scale:.4g}, fitted" if given["scale"] == "free" else f"{card.scale:g}",
+        ),
+        ("Penalty per feature", f"{given['l0_penalty']:g}"),
+    ]
+    if given["scale"] != "free":
+        rows.insert(2, ("Intercept", "{} to {}".format(*given["intercept_bounds"])))
+    return rows
