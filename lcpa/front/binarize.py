@@ -16,6 +16,7 @@ from lcpa.front.metrics import as_counts
 from lcpa.front.profiles import (
     UNIQUE_TEXT,
     Profile,
+    day_number_notices,
     giveaway_notices,
     is_bulk_text,
     profile_column,
@@ -159,7 +160,7 @@ def learn_rules(
             notices.append(f"Left out {name!r}: {_why_no_rules(profile)}.")
             continue
         rules += made
-        notices += spelling_notices(profile.source)
+        notices += spelling_notices(profile.source) + day_number_notices(profile)
         if events is not None:
             notices += giveaway_notices(profile, events, weights)
     return tuple(rules), tuple(notices)

@@ -8,6 +8,7 @@ from typing import Any
 
 from lcpa.constraints import AtLeast, AtMost, Constraint, Implies, Linear, MaxGroups, RiskRange
 from lcpa.core import limits
+from lcpa.core.columns import spelling_key
 from lcpa.core.problem import DEFAULT_COEF_BOUNDS
 from lcpa.core.rules import Rule, apply_rules
 from lcpa.front.binarize import ColumnOptions
@@ -34,14 +35,30 @@ class ByColumn:
         self.rules: dict[str, list[Rule]] = {}
         for rule in rules:
             self.rules.setdefault(rule.source.name, []).append(rule)
+        self._spellings: dict[str, set[str]] = {}
+        for name in (*self.rules, *(rule.name for rule in rules)):
+            self._spellings.setdefault(spelling_key(name), set()).add(name)
+
+    def _own(self, feature: Any) -> Any:
+        """The table's spelling of a name that differs only in case, accents' form or kind of space."""
+        fitting = self._spellings.get(spelling_key(feature), ()) if isinstance(feature, str) else ()
+        return next(iter(fitting)) if len(fitting) == 1 else feature
+
+    def _own_keys(self, values: Mapping[Any, Any]) -> dict[Any, Any]:
+        renamed = {self._own(key): value for key, value in values.items()}
+        if len(renamed) < len(values):
+            raise ValueError(f"two of {limits.listing(values)} name the same feature")
+        return renamed
 
     def expand(self, features: Iterable[Any]) -> list[Any]:
         """`features`, with each column replaced by its features."""
-        groups = ([rule.name for rule in self.rules[f]] if f in self.rules else [f] for f in features)
+        names = map(self._own, features)
+        groups = ([rule.name for rule in self.rules[f]] if f in self.rules else [f] for f in names)
         return [feature for group in groups for feature in group]
 
     def spread(self, values: Mapping[Any, Any]) -> dict[Any, Any]:
         """A column's entry goes to each of its features that has none of its own."""
+        values = self._own_keys(values)
         shared = {feature: value for key, value in values.items() for feature in self.expand([key])}
         return shared | {key: value for key, value in values.items() if key not in self.rules}
 
@@ -64,6 +81,7 @@ class ByColumn:
 
     def _example(self, example: Mapping[Any, float]) -> dict[Any, float]:
         """A column's entry is a raw value, which meets some of the column's rules."""
+        example = self._own_keys(example)
         cells = {name: [value] for name, value in example.items() if name in self.rules}
         rules = [rule for name in cells for rule in self.rules[name]]
         features = apply_rules(rules, cells)

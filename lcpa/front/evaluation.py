@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,9 @@ from lcpa.front.text import aligned, counted, points_line
 #: The figures, by attribute and by title.
 METRICS = {"auc": "AUC", "log_loss": "log loss", "calibration_error": "calibration error"}
 MAX_GROUPS = 200
+
+_SETTINGS = signature(Settings).parameters.keys()
+_KEYWORDS = {*_SETTINGS, *signature(Problem).parameters, "binarize", "columns", "feature_bounds"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -220,8 +224,8 @@ class CrossValidation:
         )
         if self.unseen:
             notices.append(
-                f"{counted(self.unseen, 'held-out row')} had a category or blank that the fold's training rows "
-                "lacked; that cell got no points."
+                f"{counted(self.unseen, 'held-out row')} had a category or blank that the fold's training "
+                "rows lacked; that cell got no points."
             )
         return notices
 
@@ -249,12 +253,12 @@ def cross_validate(
 ) -> CrossValidation:
     """Solve on all folds but one and score that one, for each of `folds` shuffled, stratified folds.
 
-    `keywords` are those of `Problem` and `solve`, and `binarize`. Thresholds and categories are learned inside
-    each fold, `seed` also fixes the folds, and the time limit applies to each.
+    `keywords` are those of `Problem` and `solve`, and `binarize`. Thresholds and categories are learned
+    inside each fold, `seed` also fixes the folds, and the time limit applies to each.
     """
-    settings = {
-        name: keywords.pop(name) for name in [each.name for each in fields(Settings)] if name in keywords
-    }
+    for name in keywords.keys() - _KEYWORDS:
+        raise ValueError(f"cross_validate has no keyword {name!r}; {limits.suggestion(name, _KEYWORDS)}")
+    settings = {name: keywords.pop(name) for name in keywords.keys() & _SETTINGS}
     seed, n_rows = Settings(**settings).seed, count_rows(X)
     events, weights = as_events(y, positive, n_rows)[0], as_weights(sample_weight, n_rows)
     assigned = assign_folds(events, weights, folds, seed)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lcpa.core import limits
 from lcpa.core.columns import MISSING_MARKS
 from lcpa.front.grids import QUOTE_ADVICE, Grid
 from lcpa.front.numerals import marks_that_fit
@@ -38,7 +39,7 @@ def row_with_names(head: list[list[str]], names: Sequence[str]) -> int | None:
 
 
 def find_layout(grid: Grid, header: bool | None, expect: Sequence[str], sniffed: bool) -> Layout:
-    """Set titles, empty rows and a row of totals aside, and check that the other rows are whole.
+    """Set titles, units, empty rows, totals and footnotes aside, and check that the other rows are whole.
 
     `header` says whether there is one, if the user did; `expect` holds names that it should have.
     `sniffed` says that the delimiter is the reader's guess.
@@ -66,9 +67,7 @@ def find_layout(grid: Grid, header: bool | None, expect: Sequence[str], sniffed:
     empty = grid.empty_rows()
     is_data[empty] = False
     rows = np.flatnonzero(is_data)
-    if len(rows) > 2 and (label := _total_label(grid, rows)):
-        notices.append(f"Skipped the last row, which is a total: it says {label!r}.")
-        rows = rows[:-1]
+    rows = _without_trimmings(grid, rows, header and len(names) > 1, notices)
     if len(rows) == 0:
         raise ValueError("the table has a header but no rows")
     _check_widths(grid, names, rows)
@@ -107,15 +106,23 @@ def _may_be_data(row: list[str], below: list[str]) -> bool:
     return len(row) == len(below) and (_filled(row) > 1 or any(map(marks_that_fit, row)) or not any(row))
 
 
+def _cells_under(position: int, below: list[list[str]]) -> list[str]:
+    cells = (row[position] for row in below[:100] if position < len(row))
+    return [cell for cell in cells if cell.lower() not in MISSING_MARKS]
+
+
+def _mostly_numbers(cells: list[str]) -> bool:
+    return sum(map(bool, map(marks_that_fit, cells))) > len(cells) / 2
+
+
 def _is_header(row: list[str], below: list[list[str]], expect: Sequence[str]) -> bool:
     """Each column votes on whether its first cell is like the cells under it."""
     like, unlike = 0, 0
     for position, cell in enumerate(row[:200]):
-        cells = [other[position] for other in below[:100] if position < len(other)]
-        cells = [text for text in cells if text.lower() not in MISSING_MARKS]
+        cells = _cells_under(position, below)
         if cell.lower() in MISSING_MARKS or not cells:
             continue
-        if sum(map(bool, map(marks_that_fit, cells))) > len(cells) / 2:
+        if _mostly_numbers(cells):
             is_number = bool(marks_that_fit(cell))
             like, unlike = like + is_number, unlike + (not is_number)
         elif cell in cells:
@@ -131,6 +138,48 @@ def _is_header(row: list[str], below: list[list[str]], expect: Sequence[str]) ->
             "say which with --header or --no-header"
         )
     return unlike > like
+
+
+def _without_trimmings(grid: Grid, rows: np.ndarray, header: bool, notices: list[str]) -> np.ndarray:
+    """The rows without units above them, or totals and footnotes below. Each of those adds a notice."""
+    if header and len(rows) > 5 and _holds_units(grid.row(rows[0]), grid.head[rows[0] + 1 :]):
+        notices.append(
+            f"Skipped a row of units below the header: {limits.listing(filter(None, grid.row(rows[0])), 4)}."
+        )
+        rows = rows[1:]
+    if count := _count_footnotes(grid, rows):
+        notices.append(
+            f"Skipped {count} line(s) below the table, starting {grid.row(rows[-count])[0][:40]!r}."
+        )
+        rows = rows[:-count]
+    if len(rows) > 2 and (label := _total_label(grid, rows)):
+        notices.append(f"Skipped the last row, which is a total: it says {label!r}.")
+        rows = rows[:-1]
+    return rows
+
+
+def _holds_units(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row has words over two or more columns of numbers, and nothing that a case would have."""
+    words = 0
+    for position, cell in enumerate(row[:200]):
+        cells = _cells_under(position, below)
+        if cell.lower() not in MISSING_MARKS:
+            if marks_that_fit(cell) or cell in cells:
+                return False
+            words += _mostly_numbers(cells)
+    return words >= 2
+
+
+def _count_footnotes(grid: Grid, rows: np.ndarray) -> int:
+    """The number of last rows that hold just a phrase, and either no separator or an empty row above them."""
+    found = 0
+    for count in range(1, min(len(rows), 11) if grid.n_columns > 2 else 0):
+        line = grid.row(rows[-count])
+        if _filled(line) > 1 or line[0].count(" ") < 2:
+            break
+        if len(line) == 1 or rows[-count] - rows[-count - 1] > 1:
+            found = count
+    return found
 
 
 def _total_label(grid: Grid, rows: np.ndarray) -> str | None:

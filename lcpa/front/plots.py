@@ -1,4 +1,4 @@
-"""The report's plots as matplotlib functions. Each draws on `ax`, or on a new figure, and returns the axes."""
+"""The report's plots as matplotlib functions. Each draws on `ax` or a new figure, and returns the axes."""
 
 from __future__ import annotations
 

@@ -21,6 +21,7 @@ SAMPLE_ROWS = 20_000
 
 UNIQUE_TEXT = "it looks like an identifier or free text, as it differs in most rows"
 _DATES = "it holds dates; turn them into a number, such as an age, to use them"
+_RECENT_DAYS = (32_874, 54_789)  # the years 1990 to 2049, as a spreadsheet counts days
 _FALSE_TRUE = ("false", "true")
 _DATE = re.compile(r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ][^\W\d]{3,9}\.?[- ]\d{2,4})([ T]\d.*)?")
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?(%|[^\W\d]{1,6}(/\w+)?)")
@@ -135,6 +136,17 @@ def _numbers_identify(profile: Profile, words: list[str], filled: int) -> bool:
     rising = float(np.mean(np.diff(profile.values) > 0))
     unnamed = re.fullmatch(r"column\d+", name) is not None
     return bool(share > 0.8 and np.median(distinct) >= 1e5 and (unnamed or 0.75 < rising < 0.98))
+
+
+def day_number_notices(profile: Profile) -> list[str]:
+    """A notice on numbers that may be a spreadsheet's dates, which nothing but their range gives away."""
+    values, (first, last) = profile.distinct, _RECENT_DAYS
+    if profile.source.kind != "number" or len(values) <= 10 or values[0] < first or values[-1] > last:
+        return []
+    return [
+        f"Column {profile.source.name!r} runs from {values[0]:.0f} to {values[-1]:.0f}, as dates do when a "
+        "spreadsheet saves them as day numbers. If it holds dates, leave it out (--drop)."
+    ]
 
 
 def spelling_notices(source: Source) -> list[str]:

@@ -226,3 +226,17 @@ def test_text_and_blanks_point_to_binarize(table):
 @parametrize_with_checks([Binarizer(unseen="zero")])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
+
+
+def test_numbers_in_the_range_of_spreadsheet_dates_get_a_notice():
+    assert "'seen' runs from 45018" in notices({"seen": FRAME["age"] + 45_000})
+    assert notices({"pay": FRAME["age"] * 1000}) == ""
+
+
+@pytest.mark.parametrize("typed", ["town = Zu\u0308rich", "town\u00a0=\u00a0Zürich", "Town = zürich"])
+def test_a_constraint_finds_a_name_that_looks_the_same(typed):
+    table = {"town": ["Zürich", "Bern", "Chur", "Sion"] * 100}
+    keywords = {"constraints": [AtLeast([typed], 1)], "coef_bounds": {typed: (1, 2)}}
+    problem = prepare(table, Y, binarize=True, **keywords).problem
+    assert problem.constraints == (AtLeast(["town = Zürich"], 1),)
+    assert problem.low[problem.index_of("town = Zürich")] == 1

@@ -87,6 +87,9 @@ SAME = {
     "line of spaces": with_line("   ", 3),
     "empty rows below": text() + ",,,\n,,,\n\n",
     "totals": text() + "Total,1,,12\n",
+    "units": with_line("years,EUR,,", 1),
+    "footnotes": text() + "\nSource: the 2024 survey\n* not yet checked\n",
+    "padded footnote below totals": text() + "Total,1,,12\n,,,\nSource: the 2024 survey,,,\n",
     "trailing separator": text().replace("\n", ",\n"),
     **{
         f"blank as {mark!r}": text(blank=mark) for mark in ("?", " ", "NA", "n/a", "NaN", "NULL", "#N/A", "-")
@@ -99,7 +102,7 @@ def test_saved_forms_give_the_clean_values(read, form):
     assert meaning(read(SAME[form])) == CLEAN
 
 
-@pytest.mark.parametrize("form", ["title", "totals", "empty row"])
+@pytest.mark.parametrize("form", ["title", "totals", "empty row", "units", "footnotes"])
 def test_nothing_is_skipped_silently(read, form):
     assert "Skipped" in read(SAME[form]).notices[0]
 
@@ -144,6 +147,11 @@ def test_decimal_commas_do_not_pass_for_the_delimiter(read):
     assert meaning(read("a,b\n1,x;y\n2,x;z\n"))["b"] == ["x;y", "x;z"]
 
 
+def test_a_case_is_not_taken_for_units_or_a_footnote(read):
+    for line, at in (("?,?,none,1", 1), ("old,much,none,1", 1), ("Ann Lee,,,", 25), ("\n61,,,", 25)):
+        assert read(with_line(line, at)).shape == (25, 4)
+
+
 def test_the_header_can_be_stated(read):
     years = "2023,2024\n1,2\n3,4\n"
     assert read(years).shape == (3, 2)
@@ -174,6 +182,7 @@ def test_a_table_of_only_text(read):
         (with_line("1,2,Paris, FR,0", 5), "data row 5 has 5 field"),
         (text()[:-5], "data row 24 has 3 field"),
         (text() + '1,2,"open,0\n', "line 26 has an unmatched quote"),
+        (with_line('1,2,"a \\"b\\"",0', 5), "Quotes must pair up"),
         (with_line("1,about 5,none,0", 7), "'income' holds numbers, but data row 7 has 'about 5'"),
         (with_line("1,inf,none,0", 7), "data row 7 has 'inf'"),
         (text() + text(), "data row 25 has 'age'"),

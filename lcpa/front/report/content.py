@@ -44,8 +44,8 @@ def verdict(result: Result, card: Scorecard) -> list[str]:
             f"{result.gap:.2%} below this one's. That is the gap."
         )
     scope = (
-        "This covers the objective alone: log loss on the training rows, plus a penalty for each feature used. "
-        "It says nothing of other features or thresholds, of new cases, or of causes."
+        "This covers the objective alone: log loss on the training rows, plus a penalty for each feature "
+        "used. It says nothing of other features or thresholds, of new cases, or of causes."
     )
     return [claim, scope]
 

@@ -1,0 +1,40 @@
+"""The matplotlib functions draw the right numbers."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from sklearn.metrics import roc_auc_score
+
+import lcpa
+from lcpa.front.prepare import prepare
+
+
+@pytest.fixture(scope="module")
+def result(cases):
+    return prepare(*cases, binarize=True, max_size=3).solve()
+
+
+def test_calibration(result, cases):
+    X, y = cases
+    ax = lcpa.plots.calibration(lcpa.evaluate(result.model, X, y), ax=Figure().subplots())
+    rates = pd.Series(y).groupby(result.model.predict_proba(X)[:, 1]).mean()
+    assert ax.lines[1].get_xydata() == pytest.approx(np.column_stack([rates.index, rates]))
+
+
+def test_roc_with_folds(result, cases):
+    X, y = cases
+    cv = lcpa.cross_validate(X, y, folds=2, binarize=True, max_size=1)
+    ax = lcpa.plots.roc(lcpa.evaluate(result.model, X, y), cv, ax=Figure().subplots())
+    _, whole, *folds = (np.trapezoid(line.get_ydata(), line.get_xdata()) for line in ax.lines)
+    assert (whole, np.mean(folds)) == pytest.approx((roc_auc_score(y, result.model.scores(X)), cv.auc))
+
+
+def test_bounds_on_a_new_figure(result, monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    ax = lcpa.plots.bounds(result)
+    upper, lower = (line.get_ydata() for line in ax.lines)
+    assert (np.diff(upper) <= 0).all() and (upper[-1], lower[-1]) == (result.objective, result.lower_bound)
+    ax.figure.savefig(io.BytesIO(), format="svg")
