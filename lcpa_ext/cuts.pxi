@@ -50,6 +50,7 @@ cdef int make_cut(
     cdef int j
     cut.slope, cut.error = <double*> zeros(w, node.count * sizeof(double)), take_doubles(w, node.count)
     cut.height = 0
+    CNT[12] += 1  # DEBUG
     for j in range(node.count):
         step[j] = node.columns[j].value - e.point[j]
     for block in range(blocks_in(node)):

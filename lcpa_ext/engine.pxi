@@ -21,6 +21,11 @@ for _k, _v in enumerate([0.8, 0.2, 0.3, 2.5, 0.2, 0.3, 0, 0.04, 0.5, 1.03, 0.4, 
 for _item in os.environ.get("TUNE", "").split():
     TUNE[int(_item.split("=")[0])] = float(_item.split("=")[1])
 
+cdef double CNT[40]  # DEBUG
+def counters():  # DEBUG
+    out = {k: CNT[k] for k in range(40) if CNT[k]}  # DEBUG
+    memset(CNT, 0, sizeof(CNT))  # DEBUG
+    return out  # DEBUG
 include "vectors.pxi"
 include "state.pxi"
 include "columns.pxi"

@@ -36,6 +36,7 @@ cdef int differentiate(Worker* w, const Node* node, Expansion* e, int full, doub
     cdef doubles squares
     cdef Py_ssize_t block, start, vectors, i
     memset(e.gradient, 0, height * <size_t> e.stride * sizeof(double))  # the Hessian follows the gradient
+    CNT[10] += 1; CNT[11] += node.rows  # DEBUG
     if diagonal != NULL:
         memset(diagonal, 0, count * sizeof(double))
     for block in range(blocks_in(node)):

@@ -93,9 +93,8 @@ cdef void load_cell(
     tally.size = cells.start[2 * cell + 2] - cells.start[2 * cell]
     tally.events_from = cells.start[2 * cell + 1] - cells.start[2 * cell]
     tally.weight[0], tally.weight[1] = cells.weight[2 * cell], cells.weight[2 * cell + 1]
-    if not layout.plain:
-        for i in range(tally.size):
-            shifts[i] = word[i].shift
+    for i in range(tally.size):
+        shifts[i] = word[i].shift
     for vector in range(vectors):
         for plane in range(layout.vector_planes[vector]):
             bits = tally.bits + (vector * layout.planes + plane) * tally.size
@@ -171,6 +170,7 @@ cdef int scan_pairs(
     cdef Tally tally
     list_pairs(w, first, last, alone, scan)
     cdef int entries = scan.count
+    CNT[0] += 1; CNT[1] += entries  # DEBUG
     scan.unit = layout.unit[0] * (1 - 1e-5 - 1.2e-7 * cells.count)  # less the rounding of a sum of floats
     cdef floats threshold = float_splat(min(limit / scan.unit, 1e38))
     for i in range(mixed):
@@ -182,6 +182,7 @@ cdef int scan_pairs(
     for i in range(mixed):
         load_cell(layout, cells, order[i], vectors, &tally, shifts)
         spend(w, 15 + (scan.count + 2 * vectors) * (6 + 0.35 * tally.size) * layout.planes * layout.planes)
+        CNT[2] += scan.count; CNT[3] += scan.count * tally.size  # DEBUG
         if layout.planes > 1:
             add_cell(layout, &tally, scan, threshold, False, False)
         elif layout.plain:

@@ -124,6 +124,7 @@ cdef int make_plan(Worker* w, Node* node, Plan* plan) except -1 nogil:
     cdef int count = node.count, free = node.count - node.chosen, awkward = 0, step, j, best
     cdef double gain, least
     cdef Screen screen
+    CNT[6] += 1  # DEBUG
     fit_chosen(w, node)
     plan.gain = take_doubles(w, free + 1)
     expand(w, node, count, NULL, &plan.e)
@@ -176,10 +177,12 @@ cdef int find_tail(Worker* w, const Node* node, const Plan* plan, bint on_bits, 
         copy_node(w, node, node.count, &trial)
         memcpy(trial.columns + node.chosen, node.columns + node.count - tail, tail * sizeof(Column))
         trial.count = node.chosen + tail
+        CNT[7] += 1  # DEBUG
         relax(w, &trial, &plan.e, target, 1e-9, SMOOTH, &relaxed)
         w.top = mark
         if relaxed.bound >= target:
             proved = tail
+            CNT[8] += 1  # DEBUG
         else:
             most = tail - 1
         if plan.gain[tail] > 1e-9:

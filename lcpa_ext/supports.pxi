@@ -24,6 +24,7 @@ cdef int settle(Worker* w, const Enumeration* run, const Cells* cells, int chose
     cdef Cells finer
     cdef Relaxation relaxed
     cdef double target
+    CNT[4] += 1  # DEBUG
     if lane >= 0:
         run.path[chosen] = lane_column(&run.layout, lane)[0]
     path_node(w, run, chosen + (lane >= 0), 0, &leaf)
@@ -136,6 +137,7 @@ cdef int enumerate_supports(Worker* w, const Node* node, int tail) except -1 nog
     run.path = <Column*> take(w, run.layout.depth * sizeof(Column))
     memcpy(run.path, node.columns, node.chosen * sizeof(Column))
     before = w.work
+    CNT[5] += 1  # DEBUG
     if not extend(w, &run, &cells, node.chosen, tail, lanes, space):
         settle(w, &run, &cells, node.chosen, -1)
     if w.work <= w.budget:

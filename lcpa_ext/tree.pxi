@@ -26,12 +26,6 @@ cdef int visit(Worker* w, Node* node, const Expansion* given) except -1 nogil:
     return 0
 
 
-cdef bint suits_values(Worker* w, const Node* node, const Plan* plan) noexcept nogil:
-    """Whether whole points matter more than the size limit: the lattice alone nearly closes the node."""
-    cdef double gap = cutoff(w) - plan.e.value + plan.gain[node.count - node.chosen]
-    return on_lattice(w, node) and gap < TUNE[11] * plan.e.spread * node.scale * node.scale / 8
-
-
 cdef int branch_on_supports(Worker* w, Node* node, bint on_bits, int space) except -1 nogil:
     cdef Mark mark = w.top
     cdef int free = node.count - node.chosen, tail = 0
@@ -44,9 +38,6 @@ cdef int branch_on_supports(Worker* w, Node* node, bint on_bits, int space) exce
     if planned:
         make_plan(w, node, &plan)
         tail = find_tail(w, node, &plan, on_bits, space)
-        if tail < free and suits_values(w, node, &plan):
-            w.top = mark
-            return branch_on_values(w, node, NULL)
         if space == 1 and not on_bits and most_levels(node) == 0:
             shared = &plan.e
         else:
