@@ -30,6 +30,24 @@ cdef void scatter(const Column* column, Py_ssize_t start, Py_ssize_t rows, doubl
         low += 1
 
 
+cdef int gather_rows(Worker* w, Column* column, const int* rows, int count) except -1 nogil:
+    """Replace the column by one of doubles that holds just these rows, which are in rising order."""
+    cdef double* values = <double*> zeros(w, vectors_in(count) * sizeof(doubles))
+    cdef int k, at = 0
+    for k in range(count):
+        if column.kind == REALS:
+            values[k] = (<const double*> column.data)[rows[k]]
+        elif column.kind == SPARSE:
+            while at < column.stored and column.places[at] < rows[k]:
+                at += 1
+            if at < column.stored and column.places[at] == rows[k]:
+                values[k] = (<const double*> column.data)[at]
+        else:
+            values[k] = value_of(column, code_at(column, rows[k]))
+    column.kind, column.levels, column.data = REALS, 0, values
+    return 0
+
+
 cdef inline const doubles* read(
     const Column* column, Py_ssize_t start, Py_ssize_t vectors, doubles* buffer
 ) noexcept nogil:

@@ -10,7 +10,14 @@ cdef struct Cut:
     double height  # loss(v) >= height + slope . v, with v in log-odds
     double* slope
     double* error  # how far rounding may have moved each slope
-    bint clipped  # some row's split was out of range
+    double* price  # of each side row
+    double side_height  # the part of the height that comes from their limits
+    double* step  # from the expansion's point
+    double* residual  # A - pos, for each row
+    int* clipped  # the rows whose residual was out of range
+    int clips
+    double excess  # how far out, in all
+    double mass  # of the terms that were added up for the residuals
 
 
 cdef inline doubles row_height(Worker* w, doubles a, doubles b, double lattice) noexcept nogil:
@@ -33,74 +40,95 @@ cdef inline bint on_lattice(Worker* w, const Node* node) noexcept nogil:
     return not w.free_scale and all_whole(node)
 
 
-cdef int make_cut(
-    Worker* w, const Node* node, const Expansion* e, bint lattice, Cut* cut, Expansion* pinned
-) except -1 nogil:
-    """The cut whose residuals are those that the expansion predicts at the columns' values.
-
-    After a Newton step its slope is zero to rounding, save on columns at a bound, unless a residual had to
-    be clipped. `pinned`, unless NULL, gets the expansion's rows with the clipped ones held at their limit.
-    """
-    cdef doubles residual[BLOCK_VECTORS]
-    cdef doubles buffer[BLOCK_VECTORS]
-    cdef doubles height, pos, neg, before, wanted, moved, mass = splat(0.0), excess = splat(0.0)
-    cdef double* step = take_doubles(w, node.count)
-    cdef double spacing = node.scale if lattice else 0, rounding = DBL_EPSILON * (48 + blocks_in(node) / 2)
-    cdef Py_ssize_t block, start, vectors, i, at
-    cdef int j
-    cut.slope, cut.error = <double*> zeros(w, node.count * sizeof(double)), take_doubles(w, node.count)
-    cut.height = 0
-    CNT[12] += 1  # DEBUG
-    for j in range(node.count):
-        step[j] = node.columns[j].value - e.point[j]
-    for block in range(blocks_in(node)):
-        start = block * BLOCK
-        vectors, height = block_vectors(node, start), splat(0.0)
-        combine(node, step, start, vectors, residual, buffer)
-        for i in range(vectors):
-            at = start // WIDTH + i
-            pos, neg = (<const doubles*> node.pos)[at], (<const doubles*> node.neg)[at]
-            before = (<doubles*> e.residual)[at]
-            wanted = before + (<doubles*> e.curvature)[at] * residual[i]
-            residual[i] = smaller(larger(wanted, -pos), neg)
-            moved = absolute(wanted - residual[i])
-            excess += moved
-            mass += absolute(before) + absolute(residual[i]) + (<doubles*> e.curvature)[at]
-            height += row_height(w, pos + residual[i], neg - residual[i], spacing)
-            if pinned != NULL:
-                (<doubles*> pinned.residual)[at] = if_less(splat(0.0), moved, residual[i], before)
-                (<doubles*> pinned.curvature)[at] = if_less(
-                    splat(0.0), moved, splat(0.0), (<doubles*> e.curvature)[at]
-                )
-        cut.height += total(height)
-        for j in range(node.count):
-            cut.slope[j] += dot_column(&node.columns[j], start, vectors, residual, buffer)
-        spend(w, 80 + 4 * node.count + vectors * (9 + 0.65 * node.count))
-    # The margins cover the rounding of each sum, at one part in 2**53 a term, and of the merged weights.
-    cut.height -= rounding * (cut.height + 1) + w.fuzz * cut.height
-    cut.clipped = total(excess) > 0
-    for j in range(node.count):
-        cut.error[j] = rounding * total(mass) * node.columns[j].size
-    price_sides(w, node, e, step, cut)
+cdef int allocate_cut(Worker* w, const Node* node, Cut* cut) except -1 nogil:
+    cut.slope = take_doubles(w, 3 * node.count + w.sides.count)
+    cut.error, cut.step, cut.price = cut.slope + node.count, cut.slope + 2 * node.count, cut.slope + 3 * node.count
+    cut.residual, cut.clipped = take_doubles(w, vectors_in(node.rows) * WIDTH), take_ints(w, node.rows + WIDTH)
+    cut.mass = 0
     return 0
 
 
-cdef void price_sides(Worker* w, const Node* node, const Expansion* e, double* step, Cut* cut) noexcept nogil:
+cdef int predict_residuals(Worker* w, const Node* node, const Expansion* e, Cut* cut) except -1 nogil:
+    """The residuals that the expansion predicts at the columns' values, clipped to their range."""
+    cdef doubles buffer[BLOCK_VECTORS]
+    cdef doubles* residual = <doubles*> cut.residual
+    cdef doubles before, wanted, moved, mass = splat(0.0), excess = splat(0.0)
+    cdef Py_ssize_t block, start, vectors, at
+    cdef uint32_t lanes
+    cdef int j, clips = 0
+    for j in range(node.count):
+        cut.step[j] = node.columns[j].value - e.point[j]
+    for block in range(blocks_in(node)):
+        start = block * BLOCK
+        vectors = block_vectors(node, start)
+        combine(node, cut.step, start, vectors, residual + start // WIDTH, buffer)
+        for at in range(start // WIDTH, start // WIDTH + vectors):
+            before = (<doubles*> e.residual)[at]
+            wanted = before + (<doubles*> e.curvature)[at] * residual[at]
+            residual[at] = smaller(larger(wanted, -(<const doubles*> node.pos)[at]), (<const doubles*> node.neg)[at])
+            moved = absolute(wanted - residual[at])
+            excess += moved
+            mass += absolute(before) + absolute(residual[at]) + (<doubles*> e.curvature)[at]
+            lanes = doubles_below(splat(0.0), moved)
+            while lanes:
+                cut.clipped[clips] = at * WIDTH + lowest_bit(lanes)
+                clips, lanes = clips + 1, lanes & (lanes - 1)
+        spend(w, 30 + 2 * node.count + vectors * (2 + 0.35 * node.count))
+    cut.clips, cut.excess, cut.mass = clips, total(excess), max(cut.mass, total(mass))
+    return 0
+
+
+cdef int make_cut(Worker* w, const Node* node, const Expansion* e, bint lattice, Cut* cut) except -1 nogil:
+    """The plane of the cut's residuals. After a Newton step with none clipped, its slope is zero to rounding,
+    save on columns at a bound."""
+    cdef doubles buffer[BLOCK_VECTORS]
+    cdef const doubles* residual = <const doubles*> cut.residual
+    cdef doubles height
+    cdef double spacing = node.scale if lattice else 0, rounding = DBL_EPSILON * (48 + blocks_in(node) / 2)
+    cdef Py_ssize_t block, start, vectors, at
+    cdef int j
+    memset(cut.slope, 0, node.count * sizeof(double))
+    cut.height = 0
+    CNT[12] += 1  # DEBUG
+    for block in range(blocks_in(node)):
+        start = block * BLOCK
+        vectors, height = block_vectors(node, start), splat(0.0)
+        for at in range(start // WIDTH, start // WIDTH + vectors):
+            height += row_height(
+                w, (<const doubles*> node.pos)[at] + residual[at], (<const doubles*> node.neg)[at] - residual[at],
+                spacing,
+            )
+        cut.height += total(height)
+        for j in range(node.count):
+            cut.slope[j] += dot_column(&node.columns[j], start, vectors, residual + start // WIDTH, buffer)
+        spend(w, 50 + 2 * node.count + vectors * (7 + 0.3 * node.count))
+    # The margins cover the rounding of each sum, at one part in 2**53 a term, and of the merged weights.
+    cut.height -= rounding * (cut.height + 1) + w.fuzz * cut.height
+    for j in range(node.count):
+        cut.error[j] = rounding * cut.mass * node.columns[j].size
+    price_sides(w, node, e, cut)
+    return 0
+
+
+cdef void price_sides(Worker* w, const Node* node, const Expansion* e, Cut* cut) noexcept nogil:
     """Add price * (row . v - limit), which no feasible model makes positive, for each side row."""
     cdef const double* row
     cdef double price, limit
     cdef int r, j
+    cut.side_height = 0
     for r in range(w.sides.count):
         row, price = w.sides.rows + r * w.sides.stride, e.price[r]
         for j in range(node.count):
-            price += e.spring[r] * row[node.columns[j].feature] * step[j]
+            price += e.spring[r] * row[node.columns[j].feature] * cut.step[j]
         limit = w.sides.high[r] if price > 0 else w.sides.low[r]
-        if price == 0 or isinf(limit):
+        cut.price[r] = 0 if isinf(limit) else price
+        if cut.price[r] == 0:
             continue
-        cut.height -= price * limit + 8 * DBL_EPSILON * fabs(price * limit)
+        cut.side_height -= price * limit + 8 * DBL_EPSILON * fabs(price * limit)
         for j in range(node.count):
             cut.slope[j] += price * row[node.columns[j].feature]
             cut.error[j] += 64 * DBL_EPSILON * fabs(price * row[node.columns[j].feature])
+    cut.height += cut.side_height
 
 
 cdef double sum_of_lowest(double* terms, int count, int most) noexcept nogil:

@@ -16,7 +16,7 @@ from lcpa_ext.records import Stopped, Task
 
 cdef double TUNE[40]
 import os
-for _k, _v in enumerate([0.8, 0.2, 0.3, 2.5, 0.2, 0.3, 0, 0.04, 0.5, 1.03, 0.4, 0, 10, 2, 0.3, 1.5, 2, 1, 0.4, 12]):
+for _k, _v in enumerate([0.8, 0.2, 0.3, 2.5, 0.2, 0.3, 0, 0.04, 0.5, 1.03, 0.4, 0, 10, 2, 0.3, 1.5, 2, 1, 0.4, 12, 1, 3, 4, 1]):
     TUNE[_k] = _v
 for _item in os.environ.get("TUNE", "").split():
     TUNE[int(_item.split("=")[0])] = float(_item.split("=")[1])
@@ -32,8 +32,10 @@ include "columns.pxi"
 include "merge.pxi"
 include "loss.pxi"
 include "hessian.pxi"
+include "cholesky.pxi"
 include "cuts.pxi"
 include "quadratic.pxi"
+include "pinning.pxi"
 include "newton.pxi"
 include "rules.pxi"
 include "models.pxi"
@@ -41,6 +43,7 @@ include "values.pxi"
 include "plan.pxi"
 include "cells.pxi"
 include "pairs.pxi"
+include "steps.pxi"
 include "supports.pxi"
 include "tree.pxi"
 include "probing.pxi"

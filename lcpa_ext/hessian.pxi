@@ -1,4 +1,4 @@
-# The gradient and Hessian of an expansion, from its residuals and curvatures, and Cholesky's method.
+# The gradient and Hessian of an expansion, from its residuals and curvatures.
 
 cdef inline void add_tile(
     const doubles* left, Py_ssize_t vectors, const doubles** right, double* out, int stride
@@ -95,72 +95,3 @@ cdef int expand(Worker* w, Node* node, int full, double* diagonal, Expansion* e)
     allocate_rows(w, node, e)
     evaluate(w, node, e)
     return differentiate(w, node, e, full, diagonal)
-
-
-cdef inline double least_pivot(double diagonal, double size) noexcept nogil:
-    """A column that depends on the others, or has no curvature, is given this much. Bounds do not trust
-    the step that results: they measure what is left of the gradient."""
-    return 1e-11 * diagonal + 1e-22 * size * size + 1e-280
-
-
-cdef int factorise(Worker* w, double* matrix, int count, const double* least) except -1 nogil:
-    """Overwrite the upper triangle with D and U of U' D U, where U has a unit diagonal."""
-    cdef int i, j, k
-    cdef double* pivot_row
-    cdef double* row
-    cdef double factor, inverse
-    for k in range(count):
-        pivot_row = matrix + k * count
-        if not pivot_row[k] > least[k]:
-            pivot_row[k] = least[k]
-        inverse = 1 / pivot_row[k]
-        for i in range(k + 1, count):
-            row, factor = matrix + i * count, pivot_row[i] * inverse
-            for j in range(i, count):
-                row[j] -= factor * pivot_row[j]
-            pivot_row[i] = factor
-        spend(w, 10 + (count - k) * (3 + 0.04 * (count - k)))
-    return 0
-
-
-cdef void substitute(const double* factors, int count, double* x) noexcept nogil:
-    """Overwrite x with the solution of U' D U y = x."""
-    cdef int j, k
-    cdef double value
-    for k in range(count):
-        value = x[k]
-        for j in range(k + 1, count):
-            x[j] -= factors[k * count + j] * value
-        x[k] = value / factors[k * count + k]
-    for k in range(count - 1, -1, -1):
-        value = x[k]
-        for j in range(k + 1, count):
-            value -= factors[k * count + j] * x[j]
-        x[k] = value
-
-
-cdef int eliminate(
-    Worker* w, const double* pivot_row, int pivot, double least, int count,
-    double* done, int steps, double* gradient, double* diagonal,
-) except -1 nogil:
-    """Let one more column adjust freely: update each column's gradient and curvature given those so far.
-
-    `done` holds one row for each earlier step, and gains one.
-    """
-    cdef double* row = done + steps * <size_t> count
-    cdef double* earlier
-    cdef double factor, slope
-    cdef int step, j
-    memcpy(row, pivot_row, count * sizeof(double))
-    for step in range(steps):
-        earlier = done + step * <size_t> count
-        factor = earlier[pivot]
-        for j in range(count):
-            row[j] -= factor * earlier[j]
-    factor = 1 / sqrt(diagonal[pivot]) if diagonal[pivot] > least else 0
-    slope = gradient[pivot] * factor
-    for j in range(count):
-        row[j] *= factor
-        gradient[j] -= slope * row[j]
-        diagonal[j] -= row[j] * row[j]
-    return spend(w, 20 + (steps + 3) * (3 + 0.08 * count))

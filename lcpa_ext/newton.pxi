@@ -11,53 +11,6 @@ cdef struct Relaxation:
     Expansion e  # the last one, in scratch memory
 
 
-cdef int inherit(Worker* w, Node* node, const Expansion* given, Expansion* e) except -1 nogil:
-    """The part of `given` on the node's columns. Its other columns must be 0 at its point."""
-    cdef int i, j, slot
-    allocate_expansion(w, node, node.count, e)
-    e.residual, e.curvature, e.value, e.spread = given.residual, given.curvature, given.value, given.spread
-    e.tension, e.ceiling = given.tension, given.ceiling
-    memcpy(e.shift, given.shift, 3 * w.sides.count * sizeof(double))
-    for i in range(node.count):
-        slot = node.columns[i].slot
-        e.point[i], e.gradient[i] = given.point[slot], given.gradient[slot]
-        for j in range(node.count):
-            e.hessian[i * e.stride + j] = given.hessian[slot * given.stride + node.columns[j].slot]
-    for i in range(node.count):
-        node.columns[i].slot = i
-    return 0
-
-
-cdef double certify(Worker* w, const Node* node, const Expansion* e, double target) except? -1 nogil:
-    """A bound from the cut at the columns' values, which should minimise the expansion.
-
-    Clipped residuals leave a slope that costs the bound dearly. If the cut is otherwise high enough, those
-    rows are held at their limits and the step is solved again.
-    """
-    cdef Mark mark = w.top
-    cdef bint lattice = on_lattice(w, node)
-    cdef Cut cut
-    cdef Expansion pinned
-    cdef Node trial
-    cdef double bound
-    make_cut(w, node, e, lattice, &cut, NULL)
-    bound = bound_from(w, node, &cut)
-    if bound < target <= cut.height and cut.clipped and w.free_scale:
-        copy_node(w, node, node.count, &trial)
-        inherit(w, &trial, e, &pinned)
-        allocate_rows(w, node, &pinned)
-        make_cut(w, node, e, lattice, &cut, &pinned)
-        for _ in range(3):
-            differentiate(w, &trial, &pinned, trial.count, NULL)
-            minimise_expansion(w, &trial, &pinned)
-            make_cut(w, &trial, &pinned, lattice, &cut, &pinned)
-            bound = max(bound, bound_from(w, node, &cut))
-            if not (bound < target <= cut.height and cut.clipped):
-                break
-    w.top = mark
-    return bound if bound > 0 else 0  # also for NaN; no loss is negative
-
-
 cdef int evaluate_start(Worker* w, Node* node, Expansion* e) except -1 nogil:
     """Newton's method crawls where every risk is near 0 or 1, so a bad start in a cone moves to its apex."""
     cdef int j
@@ -129,6 +82,8 @@ cdef int relax(
     cdef double* start = take_doubles(w, node.count + 1)
     cdef bint lattice = on_lattice(w, node), borrowed = given != NULL, settled
     cdef double value, predicted, decrease, lift, hope, tolerance
+    cdef Mark mark
+    cdef Cut cut
     cdef int j
     move_into_region(w, node)
     if borrowed:
@@ -153,11 +108,13 @@ cdef int relax(
             hope = min(predicted, e.ceiling)
         else:
             out.estimate, hope = predicted, predicted + TUNE[0] * lift
+        mark = w.top
         if effort == EXACT and not decrease > 1e-9:
-            out.bound = max(out.bound, certify(w, node, e, predicted - 1e-9))
-        if hope >= target:
-            out.bound = max(out.bound, certify(w, node, e, target))
-        if out.bound >= target:
+            out.bound = max(out.bound, certify(w, node, e, predicted, INFINITY, 0, &cut))
+        elif hope >= target:
+            out.bound = max(out.bound, certify(w, node, e, predicted, hope - target, target, &cut))
+        w.top = mark
+        if out.bound >= target or w.work > w.allowance:
             break
         tolerance = precision
         if predicted < target and effort != EXACT and target < INFINITY:

@@ -4,7 +4,8 @@
 # the entropy of the label within those cells. Each cell adds a term that is not negative, so the sum may stop
 # as soon as it passes the cutoff.
 
-# A first feature, with a vector of second ones. A lane paired with itself stands for that feature alone.
+# A first feature, with a vector of second ones. A lane paired with itself, or with -1 for no
+# first feature, stands for that feature alone.
 cdef struct Pairs:
     int lane, vector
 
@@ -12,9 +13,8 @@ cdef struct Scan:
     int count  # of the entries that still have a lane under the threshold
     int* open
     Pairs* pairs
-    floats* entropy  # for each entry, in units of a non-event's weight
+    floats* entropy  # for each entry, in units of a non-event's weight; infinite in lanes that are closed
     double unit  # turns those into a lower bound on the loss
-    bint any_passed
 
 # One cell, ready for counting.
 cdef struct Tally:
@@ -124,22 +124,26 @@ cdef int order_cells(const Cells* cells, int* order) noexcept nogil:
     return count
 
 
-cdef int list_pairs(Worker* w, int first, int last, bint alone, Scan* scan) except -1 nogil:
-    """An entry for each first lane in the range, with each vector of lanes up to it; only itself if `alone`."""
-    cdef size_t most = (last - first) * <size_t> (1 if alone else (last + LANES - 1) // LANES)
-    cdef float barred[3 * LANES]  # a window onto this gives infinity in the lanes that are not wanted
-    cdef int lane, vector, k
+cdef int list_pairs(
+    Worker* w, const Layout* layout, const Cells* cells, int first, int last, bint alone, Scan* scan
+) except -1 nogil:
+    """An entry for each first lane in the range, with each vector of lanes up to it; or the lanes `alone`."""
+    cdef size_t most = (1 if alone else last - first) * <size_t> ((last + LANES - 1) // LANES)
+    cdef float barred[2 * LANES]  # a window onto this gives infinity in the lanes that are not wanted
+    cdef int lane, vector, k, top
     scan.open, scan.pairs = take_ints(w, most), <Pairs*> take(w, most * sizeof(Pairs))
     scan.entropy, scan.count = <floats*> take(w, most * sizeof(floats)), 0
-    for k in range(3 * LANES):
-        barred[k] = INFINITY if k > LANES or (alone and k < LANES) else 0
-    for lane in range(last - 1, first - 1, -1):
-        for vector in range(lane // LANES if alone else 0, lane // LANES + 1):
-            scan.open[scan.count], scan.pairs[scan.count] = scan.count, Pairs(lane, vector)
-            k = max(LANES - (lane - vector * LANES), 0)
-            scan.entropy[scan.count] = (<floats*> (barred + k))[0]
+    scan.unit = layout.unit[0] * (1 - 1e-5 - 1.2e-7 * cells.count)  # less the rounding of a sum of floats
+    for k in range(2 * LANES):
+        barred[k] = INFINITY if k > LANES else 0
+    for top in range(last - 1, (last - 1 if alone else first) - 1, -1):
+        for vector in range(first // LANES if alone else 0, top // LANES + 1):
+            scan.open[scan.count], scan.pairs[scan.count] = scan.count, Pairs(-1 if alone else top, vector)
+            scan.entropy[scan.count] = (<floats*> (barred + max(LANES - (top - vector * LANES), 0)))[0]
             scan.count += 1
-    return 0
+    for lane in range(first % LANES if alone else 0):
+        (<float*> scan.entropy)[lane] = INFINITY
+    return spend(w, 20 + scan.count)
 
 
 cdef inline void add_cell(
@@ -152,27 +156,29 @@ cdef inline void add_cell(
         entry = scan.open[i]
         pairs = scan.pairs[entry]
         if not binary:
-            first_planes, planes = lane_column(layout, pairs.lane).levels - 1, layout.vector_planes[pairs.vector]
-            stride = layout.planes
+            first_planes = 0 if pairs.lane < 0 else lane_column(layout, pairs.lane).levels - 1
+            planes, stride = layout.vector_planes[pairs.vector], layout.planes
         entropy = scan.entropy[entry] + pair_entropy(tally, pairs, stride, first_planes, planes, plain)
         scan.entropy[entry], scan.open[kept] = entropy, entry
         kept += lanes_below(entropy, threshold) != 0
     scan.count = kept
 
 
+cdef inline floats threshold_of(const Scan* scan, double limit) noexcept nogil:
+    return float_splat(min(limit / scan.unit, 1e38))
+
+
 cdef int scan_pairs(
-    Worker* w, const Layout* layout, const Cells* cells, int first, int last, bint alone, double limit, Scan* scan
+    Worker* w, const Layout* layout, const Cells* cells, int last, double limit, Scan* scan
 ) except -1 nogil:
     """Add up the entropies until they reach `limit`, and leave open the entries with a lane that never does."""
+    cdef Mark mark = w.top
     cdef int vectors = (last + LANES - 1) // LANES, most = 0, i
     cdef int* order = take_ints(w, cells.count)
     cdef int mixed = order_cells(cells, order)
     cdef Tally tally
-    list_pairs(w, first, last, alone, scan)
-    cdef int entries = scan.count
-    CNT[0] += 1; CNT[1] += entries  # DEBUG
-    scan.unit = layout.unit[0] * (1 - 1e-5 - 1.2e-7 * cells.count)  # less the rounding of a sum of floats
-    cdef floats threshold = float_splat(min(limit / scan.unit, 1e38))
+    cdef floats threshold = threshold_of(scan, limit)
+    CNT[0] += 1; CNT[1] += scan.count  # DEBUG
     for i in range(mixed):
         most = max(most, cells.start[2 * order[i] + 2] - cells.start[2 * order[i]])
     tally.single = <words*> take(w, (most + 2) * <size_t> (vectors * layout.planes) * sizeof(words))
@@ -183,7 +189,7 @@ cdef int scan_pairs(
         load_cell(layout, cells, order[i], vectors, &tally, shifts)
         spend(w, 15 + (scan.count + 2 * vectors) * (6 + 0.35 * tally.size) * layout.planes * layout.planes)
         CNT[2] += scan.count; CNT[3] += scan.count * tally.size  # DEBUG
-        if layout.planes > 1:
+        if layout.planes > 1 or scan.pairs[0].lane < 0:
             add_cell(layout, &tally, scan, threshold, False, False)
         elif layout.plain:
             add_cell(layout, &tally, scan, threshold, True, True)
@@ -191,5 +197,5 @@ cdef int scan_pairs(
             add_cell(layout, &tally, scan, threshold, True, False)
         if scan.count == 0:
             break
-    scan.any_passed = scan.count < entries
+    w.top = mark
     return 0

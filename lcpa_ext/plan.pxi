@@ -75,47 +75,6 @@ cdef int fit_chosen(Worker* w, Node* node) except -1 nogil:
     return 0
 
 
-cdef struct Screen:
-    double* gradient  # of each column, once the eliminated ones have adjusted
-    double* diagonal
-    double* least
-    double* done
-    int steps
-
-
-cdef int start_screen(
-    Worker* w, const Node* node, const Expansion* e, const double* diagonal, int most, Screen* screen
-) except -1 nogil:
-    """Eliminate the chosen columns that can move, with room for `most` steps in all."""
-    cdef int count = node.count, j
-    screen.gradient = take_doubles(w, (most + 3) * <size_t> count)
-    screen.diagonal, screen.least = screen.gradient + count, screen.gradient + 2 * count
-    screen.done, screen.steps = screen.gradient + 3 * count, 0
-    for j in range(count):
-        screen.gradient[j] = e.gradient[j]
-        screen.diagonal[j] = e.hessian[j * e.stride + j] if diagonal == NULL else diagonal[j]
-        screen.least[j] = least_pivot(100 * screen.diagonal[j], node.columns[j].size)
-    for j in range(node.chosen):
-        if w.free_scale or node.columns[j].low < node.columns[j].high:
-            screen_out(w, e, count, j, screen)
-    return 0
-
-
-cdef inline int screen_out(Worker* w, const Expansion* e, int count, int j, Screen* screen) except -1 nogil:
-    screen.steps += 1
-    return eliminate(
-        w, e.hessian + j * e.stride, j, screen.least[j], count,
-        screen.done, screen.steps - 1, screen.gradient, screen.diagonal,
-    )
-
-
-cdef inline double score_gain(const Screen* screen, int j) noexcept nogil:
-    """The score test's estimate of what a column would take off the loss."""
-    if screen.diagonal[j] <= screen.least[j]:
-        return 0
-    return screen.gradient[j] * screen.gradient[j] / (2 * screen.diagonal[j])
-
-
 cdef int make_plan(Worker* w, Node* node, Plan* plan) except -1 nogil:
     """Order the free columns from the back: each time, the one that adds least to those behind it.
 
@@ -145,7 +104,7 @@ cdef int make_plan(Worker* w, Node* node, Plan* plan) except -1 nogil:
                 best, least = j, gain
         node.columns[count - 1 - step], handicap[best] = columns[best], INFINITY
         plan.gain[step + 1] = plan.gain[step] + least
-        screen_out(w, &plan.e, count, best, &screen)
+        eliminate(w, &plan.e, best, &screen)
     w.top = mark
     return 0
 
@@ -163,23 +122,29 @@ cdef int find_tail(Worker* w, const Node* node, const Plan* plan, bint on_bits, 
     cdef Relaxation relaxed
     cdef double* optimism = &w.costs[on_bits].optimism[min(space, ROOMS - 1)]
     cdef double target = cutoff(w) - w.penalty * max(node.chosen, node.min_size), factor = optimism[0]
-    cdef double slack = plan.e.value - target
-    cdef int proved = 0, most = node.count - node.chosen, tail, attempt
+    cdef double slack = plan.e.value - target, worth
+    cdef int proved = 0, most = node.count - node.chosen, tail, attempt, j
     if on_lattice(w, node):
         slack += TUNE[8] * plan.e.spread * node.scale * node.scale / 8
     for attempt in range(4):
         tail = longest_tail(plan, proved, most, slack / (factor * TUNE[9]))
-        if tail == proved or (
-            plain_work(w, node, on_bits, tail, space) - plain_work(w, node, on_bits, proved, space)
-            < TUNE[10] * planning_work(node, node.chosen + tail)
-        ):
+        worth = plain_work(w, node, on_bits, tail, space) - plain_work(w, node, on_bits, proved, space)
+        if worth < TUNE[10] * planning_work(node, node.chosen + tail):
             break
         copy_node(w, node, node.count, &trial)
         memcpy(trial.columns + node.chosen, node.columns + node.count - tail, tail * sizeof(Column))
         trial.count = node.chosen + tail
         CNT[7] += 1  # DEBUG
-        relax(w, &trial, &plan.e, target, 1e-9, SMOOTH, &relaxed)
-        w.top = mark
+        w.allowance = w.work + worth
+        if TUNE[20] and w.recalled != NULL and most_levels(&trial) == 0:
+            for j in range(trial.count):
+                trial.columns[j].value = w.recalled[trial.columns[j].feature]
+            relax(w, &trial, NULL, target, 1e-9, SMOOTH, &relaxed)
+        else:
+            relax(w, &trial, &plan.e, target, 1e-9, SMOOTH, &relaxed)
+        for j in range(trial.count):
+            w.recalled[trial.columns[j].feature] = trial.columns[j].value
+        w.top, w.allowance = mark, INFINITY
         if relaxed.bound >= target:
             proved = tail
             CNT[8] += 1  # DEBUG

@@ -57,8 +57,7 @@ cdef int find_direction(Worker* w, Program* p, bint scale_moves) except -1 nogil
     cdef const Column* columns = p.node.columns
     cdef int count = p.node.count, stride = p.e.stride, loose = 0, size, i, j
     cdef int* which = take_ints(w, count)
-    cdef double* matrix = take_doubles(w, (count + 3) * <size_t> (count + 1))
-    cdef double* step = matrix + (count + 1) * <size_t> (count + 1)
+    cdef double* step = take_doubles(w, 2 * (count + 1))
     cdef double* least = step + count + 1
     cdef double points, reach = 0, entry
     for j in range(count):
@@ -68,25 +67,25 @@ cdef int find_direction(Worker* w, Program* p, bint scale_moves) except -1 nogil
         p.direction[j] = tied_points(&columns[j], p.ties[j]) if scale_moves else 0
         reach += fabs(p.direction[j]) * columns[j].size
     size = loose + (reach > 0)
+    cdef double* matrix = take_rows(w, size, size)
+    cdef int width = padded(size)
     for i in range(loose):
         for j in range(i, loose):
-            matrix[i * size + j] = p.e.hessian[which[i] * stride + which[j]]
-        step[i], least[i] = -p.gradient[which[i]], least_pivot(matrix[i * size + i], columns[which[i]].size)
+            matrix[i * width + j] = p.e.hessian[which[i] * stride + which[j]]
+        step[i], least[i] = -p.gradient[which[i]], least_pivot(matrix[i * width + i], columns[which[i]].size)
     if reach > 0:
-        step[loose] = matrix[size * size - 1] = 0
-        for i in range(loose):
-            matrix[i * size + loose] = 0
+        step[loose] = 0
         for j in range(count):
             points = p.direction[j]
             if points != 0:
                 step[loose] -= points * p.gradient[j]
                 for i in range(loose):
-                    matrix[i * size + loose] += points * p.e.hessian[j * stride + which[i]]
+                    matrix[i * width + loose] += points * p.e.hessian[j * stride + which[i]]
                 entry = 0
                 for i in range(count):
                     entry += p.direction[i] * p.e.hessian[j * stride + i]
-                matrix[size * size - 1] += points * entry
-        least[loose] = least_pivot(fabs(matrix[size * size - 1]), reach)
+                matrix[loose * width + loose] += points * entry
+        least[loose] = least_pivot(fabs(matrix[loose * width + loose]), reach)
     factorise(w, matrix, size, least)
     substitute(matrix, size, step)
     p.growth = step[loose] if reach > 0 else 0
@@ -164,23 +163,35 @@ cdef bint tie_to_best_ray(Program* p) noexcept nogil:
     return slope < 0
 
 
-cdef double minimise_expansion(Worker* w, Node* node, const Expansion* e) except? -1 nogil:
-    """Move the columns' values, which must be in the region, towards the expansion's least value there.
+cdef bint is_whole_space(Worker* w, const Node* node) noexcept nogil:
+    """A cone in which every column may take either sign holds every point."""
+    cdef int j
+    for j in range(1, node.count):
+        if not node.columns[j].low < 0 < node.columns[j].high:
+            return False
+    return w.free_scale
 
-    Return the value reached. With many columns only a few bounds are met in one call.
-    """
-    cdef Mark mark = w.top
-    cdef int count = node.count, j
-    cdef Program p = Program(node, e, take_doubles(w, 2 * count), NULL, 0, <Tie*> take(w, count * sizeof(Tie)))
+
+cdef int step_freely(Worker* w, Program* p) except -1 nogil:
+    cdef int j
+    for j in range(p.node.count):
+        p.ties[j] = LOOSE
+    find_direction(w, p, False)
+    for j in range(p.node.count):
+        p.node.columns[j].value += p.direction[j]
+        shift_gradient(p, j, p.direction[j])
+    pick_scale(p.node)
+    return 0
+
+
+cdef int follow_active_sets(Worker* w, Program* p) except -1 nogil:
+    """With many columns only a few bounds are met in one call."""
+    cdef Node* node = p.node
     cdef Column* column
-    cdef double value = e.value
     cdef bint at_apex = node.scale == 0
-    p.direction = p.gradient + count
-    memcpy(p.gradient, e.gradient, count * sizeof(double))
-    for j in range(count):
-        shift_gradient(&p, j, node.columns[j].value - e.point[j])
+    cdef int j
     p.ties[0] = LOOSE
-    for j in range(w.free_scale, count):
+    for j in range(w.free_scale, node.count):
         column = &node.columns[j]
         if column.low == column.high or (column.value <= node.scale * column.low and p.gradient[j] >= 0):
             p.ties[j] = AT_LOW
@@ -188,18 +199,38 @@ cdef double minimise_expansion(Worker* w, Node* node, const Expansion* e) except
             p.ties[j] = AT_HIGH
         else:
             p.ties[j] = LOOSE
-    for _ in range(min(3 * count + 4, 8 + 600 // count + 4 * node.rows // count)):
+    for _ in range(min(3 * node.count + 4, 8 + 600 // node.count + 4 * node.rows // node.count)):
         if at_apex:
-            tie_to_best_ray(&p)
-        find_direction(w, &p, w.free_scale and not at_apex)
-        if advance(w, &p):
+            tie_to_best_ray(p)
+        find_direction(w, p, w.free_scale and not at_apex)
+        if advance(w, p):
             at_apex = node.scale == 0
         elif at_apex:
-            if not tie_to_best_ray(&p):
+            if not tie_to_best_ray(p):
                 break
             at_apex = False
-        elif not release(&p):
+        elif not release(p):
             break
+    return 0
+
+
+cdef double minimise_expansion(Worker* w, Node* node, const Expansion* e) except? -1 nogil:
+    """Move the columns' values, which must be in the region, towards the expansion's least value there.
+
+    Return the value reached.
+    """
+    cdef Mark mark = w.top
+    cdef int count = node.count, j
+    cdef Program p = Program(node, e, take_doubles(w, 2 * count), NULL, 0, <Tie*> take(w, count * sizeof(Tie)))
+    cdef double value = e.value
+    p.direction = p.gradient + count
+    memcpy(p.gradient, e.gradient, count * sizeof(double))
+    for j in range(count):
+        shift_gradient(&p, j, node.columns[j].value - e.point[j])
+    if is_whole_space(w, node):
+        step_freely(w, &p)
+    else:
+        follow_active_sets(w, &p)
     for j in range(count):
         value += 0.5 * (e.gradient[j] + p.gradient[j]) * (node.columns[j].value - e.point[j])
     w.top = mark

@@ -73,32 +73,33 @@ cdef double round_in_sequence(
     Return the second-order estimate of what that adds to the loss. The intercept stays real.
     """
     cdef int count = node.count, j, k
+    cdef const double* row
     cdef double wanted, rise = 0
     for j in range(count - 1, -1, -1):
-        wanted = node.columns[j].value / scale
+        row, wanted = factors + j * padded(count), node.columns[j].value / scale
         for k in range(j + 1, count):
-            wanted -= factors[j * count + k] * (points[k] - node.columns[k].value / scale)
+            wanted -= row[k] / row[j] * (points[k] - node.columns[k].value / scale)
         points[j] = wanted
         if j:
             if keep_all and rint(wanted) == 0:
                 points[j] = 1 if node.columns[j].low >= 0 or (wanted > 0 and node.columns[j].high > 0) else -1
             points[j] = clamp(rint(points[j]), node.columns[j].low, node.columns[j].high)
-        rise += factors[j * count + j] * (points[j] - wanted) * (points[j] - wanted)
+        rise += (row[j] * (points[j] - wanted)) ** 2
     return rise * scale * scale / 2
 
 
 cdef list rays(Worker* w, Node* node):
     """Roundings of the node's values, the most promising first: at many scales if that is free."""
     cdef int count = node.count, steps = 24 if w.free_scale else 1, i, j
-    cdef double* factors = take_doubles(w, count * (count + 2))
-    cdef double* points = factors + count * count
+    cdef double* factors = take_rows(w, count, count)
+    cdef double* points = take_doubles(w, count)
     cdef double tightest = 0, widest = 1, scale = node.scale
     cdef Expansion e
     cdef Candidate model
     expand(w, node, count, NULL, &e)
     for i in range(count):
-        memcpy(factors + i * count, e.hessian + i * e.stride, count * sizeof(double))
-        points[i] = least_pivot(1e7 * factors[i * count + i], node.columns[i].size)
+        memcpy(factors + i * padded(count), e.hessian + i * e.stride, count * sizeof(double))
+        points[i] = least_pivot(1e7 * e.hessian[i * e.stride + i], node.columns[i].size)
         if i and node.columns[i].value != 0:
             widest = max(node.columns[i].high if node.columns[i].value > 0 else -node.columns[i].low, 1.0)
             tightest = max(tightest, fabs(node.columns[i].value) / widest)
@@ -156,7 +157,7 @@ cdef int survey(Worker* w, Neighbourhood* near) except -1 nogil:
     node.chosen = 0
     start_screen(w, node, &near.e, diagonal, 2, &near.screen)
     node.chosen = chosen
-    screen_out(w, &near.e, count, 0, &near.screen)
+    eliminate(w, &near.e, 0, &near.screen)
     if w.free_scale:
         for i in range(1, chosen):
             for j in range(count):
@@ -164,17 +165,19 @@ cdef int survey(Worker* w, Neighbourhood* near) except -1 nogil:
         for i in range(1, chosen):
             length += node.columns[i].value * along[i]
         for j in range(count):
-            near.screen.done[count + j] = along[j] / sqrt(length) if length > 1e-30 else 0
-            near.screen.diagonal[j] -= near.screen.done[count + j] ** 2
+            along[j] = along[j] / sqrt(length) if length > 1e-30 else 0
+            near.screen.done[near.screen.stride + j] = along[j]
+            near.screen.diagonal[j] -= along[j] ** 2
         near.screen.steps = 2
     return 0
 
 
 cdef inline double coupling(const Neighbourhood* near, int i, int j) noexcept nogil:
     cdef double entry = near.e.hessian[i * near.e.stride + j]
+    cdef const double* done = near.screen.done
     cdef int step
     for step in range(near.screen.steps):
-        entry -= near.screen.done[step * near.node.count + i] * near.screen.done[step * near.node.count + j]
+        entry -= done[step * near.screen.stride + i] * done[step * near.screen.stride + j]
     return entry
 
 

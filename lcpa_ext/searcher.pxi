@@ -30,6 +30,7 @@ cdef class Searcher:
     cdef Table table
     cdef object host, shared, arrays
     cdef int[::1] place
+    cdef double[::1] recalled
 
     def __init__(self, Table table, host, Shared shared, spec):
         cdef Worker* w = &self.w
@@ -40,6 +41,8 @@ cdef class Searcher:
         w.max_size, w.penalty, w.pooled, w.free_scale = spec.max_size, spec.penalty, spec.pooled, not spec.scale
         tabulate_polyline(w, spec.scale)
         self.place = numpy.full(w.features + 1, -1, numpy.intc)
+        self.recalled = numpy.zeros(w.features + 1)
+        w.recalled = &self.recalled[0]
         sides = spec.sides.copy()  # each worker writes its own entry for a column of scores
         self.arrays = spec, sides
         w.rules = Rules(
@@ -72,7 +75,7 @@ cdef class Searcher:
         cdef Column* column
         cdef int j
         w.top, w.depth, w.budget, w.leftovers = Mark(&w.first, 0), 0, w.work + budget, NULL
-        w.cap = w.unproved = INFINITY
+        w.cap = w.unproved = w.allowance = INFINITY
         self.place[:] = -1
         node[0] = w.root[0]
         node.count, node.chosen, node.min_size = len(cells), task.chosen, task.min_size
@@ -217,7 +220,9 @@ cdef class Searcher:
                 allocate_expansion(w, &node, 0, &e)
                 allocate_rows(w, &node, &e)
                 evaluate(w, &node, &e)
-                make_cut(w, &node, &e, lattice, &cut, NULL)
+                allocate_cut(w, &node, &cut)
+                predict_residuals(w, &node, &e, &cut)
+                make_cut(w, &node, &e, lattice, &cut)
         finally:
             w.sides.count, w.next_clock = sides, 0
         for j in range(node.count):

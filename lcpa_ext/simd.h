@@ -88,6 +88,17 @@ INLINE doubles larger(doubles a, doubles b) { return if_less(b, a, a, b); }
 INLINE doubles root(doubles x) { return (doubles){__builtin_sqrt(x[0]), __builtin_sqrt(x[1])}; }
 #endif
 
+/* Bit k is set if lane k of a is below that of b. */
+INLINE uint32_t doubles_below(doubles a, doubles b) {
+#if VECTOR_BYTES == 64
+    return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ);
+#elif defined(X86)
+    return X86(movemask_pd)((doubles)(a < b));
+#else
+    return (a[0] < b[0]) | (a[1] < b[1]) << 1;
+#endif
+}
+
 INLINE double total(doubles x) {
 #if VECTOR_BYTES == 64
     return _mm512_reduce_add_pd(x);
@@ -149,6 +160,7 @@ INLINE doubles look_up(const double *table, doubles index) {
 
 INLINE floats float_splat(float x) { return x - (floats){0}; }
 INLINE floats float_divide(floats a, floats b) { return a / b; }
+INLINE floats float_absolute(floats x) { return (floats)((words)x & INT32_MAX); }
 INLINE floats to_floats(words x) { return __builtin_convertvector((ints)x, floats); }
 INLINE floats float_mantissa(floats x) { return (floats)(((words)x & 0x7FFFFF) | 0x3F800000); }
 INLINE floats biased_exponent(floats x) { return to_floats((words)x >> 23); }
@@ -159,6 +171,25 @@ INLINE floats float_smaller(floats a, floats b) {
 #else
     ints mask = a < b;
     return (floats)((mask & (ints)a) | (~mask & (ints)b));
+#endif
+}
+
+INLINE floats float_larger(floats a, floats b) {
+#ifdef X86
+    return X86(max_ps)(a, b);
+#else
+    return -float_smaller(-a, -b);
+#endif
+}
+
+/* The lanes of two vectors of doubles, one after the other. */
+INLINE floats joined(doubles low, doubles high) {
+#if VECTOR_BYTES == 64
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high), 1);
+#elif VECTOR_BYTES == 32
+    return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
+#else
+    return (floats){low[0], low[1], high[0], high[1]};
 #endif
 }
 
@@ -178,6 +209,17 @@ INLINE uint32_t lanes_below(floats a, floats b) {
 /* ---- words ---- */
 
 INLINE words word_splat(uint32_t x) { return x + (words){0}; }
+
+/* The lower or the upper lanes, which are below 2^31, as doubles. */
+INLINE doubles half_of(words x, int upper) {
+#if VECTOR_BYTES == 64
+    return _mm512_cvtepi32_pd(upper ? _mm512_extracti64x4_epi64((__m512i)x, 1) : _mm512_castsi512_si256((__m512i)x));
+#elif VECTOR_BYTES == 32
+    return _mm256_cvtepi32_pd(upper ? _mm256_extracti128_si256((__m256i)x, 1) : _mm256_castsi256_si128((__m256i)x));
+#else
+    return (doubles){(int32_t)x[2 * upper], (int32_t)x[2 * upper + 1]};
+#endif
+}
 
 /* Lane k of `x`, with `bit` added if bit k of `lanes` is set. */
 INLINE words mark_lanes(words x, uint32_t lanes, words bit) {

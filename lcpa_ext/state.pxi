@@ -102,9 +102,12 @@ cdef struct Worker:
     double cap  # a trial cutoff, below the real one
     double unproved  # the least bound of a part that rounding kept from being closed
     double work, budget, next_clock, next_poll  # work is in rough nanoseconds, and never from a clock
+    double allowance  # a relaxation that is only a short cut is given up at this much work
     long long nodes
     int depth
     void* leftovers  # the list that takes nodes left open when the budget is spent; NULL discards them
+    double* recalled  # by feature: its value in the latest relaxation of a tail
+    double entropy_kept[ROOMS]  # by the number of chosen columns: the share of pairs that entropy left open
     Costs costs[2]  # of nodes whose supports are fitted one by one, and of those enumerated on bits
 
 

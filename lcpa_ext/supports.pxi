@@ -46,31 +46,120 @@ cdef int settle(Worker* w, const Enumeration* run, const Cells* cells, int chose
     return 0
 
 
+cdef int open_lanes(const Scan* scan, int start, int end, double limit) noexcept nogil:
+    cdef int i, count = 0
+    for i in range(start, end):
+        count += count_bits(lanes_below(scan.entropy[scan.open[i]], threshold_of(scan, limit)))
+    return count
+
+
+cdef int step_from(
+    Worker* w, const Enumeration* run, const Cells* cells, int chosen, Scan* scan, int start, int end, bint paired
+) except -1 nogil:
+    """Close the lanes of a range of entries that one step from the cells' fit bounds at the cutoff.
+
+    Return whether the fit's own bound is there.
+    """
+    cdef Mark mark = w.top
+    cdef Node counted
+    cdef Base base
+    cdef double limit = cutoff(w) - max(run.penalty, w.penalty * (chosen - (not paired and scan.pairs[0].lane >= 0)))
+    cdef float* entropy
+    cdef uint32_t closed
+    cdef int i, entry
+    path_node(w, run, chosen, 0, &counted)
+    cells_as_rows(w, &run.layout, cells, &counted)
+    CNT[13 + (not paired)] += 1  # DEBUG
+    if fit_base(w, run.node, &counted, &run.layout, cells, &base):
+        for i in range(chosen):
+            run.path[i].value = counted.columns[i].value
+        for i in range(start, end):
+            entry = scan.open[i]
+            closed = lanes_below(scan.entropy[entry], threshold_of(scan, limit))
+            if closed:
+                CNT[15 + (not paired)] += count_bits(closed)  # DEBUG
+                closed &= ~lanes_left_by_step(
+                    w, &base, scan.pairs[entry].lane if paired else -1, scan.pairs[entry].vector, limit
+                )
+            entropy = <float*> &scan.entropy[entry]
+            while closed:
+                entropy[lowest_bit(closed)], closed = INFINITY, closed & (closed - 1)
+    w.top = mark
+    return base.bound + run.penalty >= cutoff(w)
+
+
+cdef void forget_closed(Scan* scan, double limit) noexcept nogil:
+    cdef int i, kept = 0
+    for i in range(scan.count):
+        scan.open[kept] = scan.open[i]
+        kept += open_lanes(scan, i, i + 1, limit) > 0
+    scan.count = kept
+
+
+cdef int screen_pairs(
+    Worker* w, const Enumeration* run, const Cells* cells, int chosen, int last, Scan* scan
+) except -1 nogil:
+    """Apply the entropy bound and the step, the one that has lately paid first. Return as `extend` does."""
+    cdef double* kept = &w.entropy_kept[min(chosen, ROOMS - 1)]
+    cdef double limit = cutoff(w) - run.penalty
+    cdef int entries = scan.count, passed = 0
+    cdef bint steps = run.layout.planes == 1 and limit < INFINITY, paired = scan.pairs[0].lane >= 0
+    if steps and kept[0] > TUNE[23] * 0.5:
+        passed, steps = step_from(w, run, cells, chosen, scan, 0, scan.count, paired), False
+        forget_closed(scan, limit)
+        kept[0] *= 0.995
+        if open_lanes(scan, 0, scan.count, limit) < scan.count * cells.count / 200.0:
+            return passed
+    cdef int before = scan.count
+    if before:
+        scan_pairs(w, &run.layout, cells, last, limit, scan)
+    if steps:
+        kept[0] += min(entries / 100.0, 0.3) * (scan.count / <double> entries - kept[0])
+        if open_lanes(scan, 0, scan.count, limit) >= TUNE[21]:
+            passed = step_from(w, run, cells, chosen, scan, 0, scan.count, paired)
+    return passed or scan.count < before
+
+
+cdef int settle_entries(
+    Worker* w, const Enumeration* run, const Cells* cells, int chosen, Scan* scan, int start, int end
+) except -1 nogil:
+    """Search the open lanes of a range of entries that have the same first feature."""
+    cdef Mark mark = w.top
+    cdef Cells finer
+    cdef int first = scan.pairs[scan.open[start]].lane, i, k, lane
+    cdef int count = open_lanes(scan, start, end, cutoff(w) - w.penalty * chosen)
+    cdef double entropy
+    if count and first >= 0:
+        split(w, &run.layout, cells, first, chosen, &finer)
+        run.path[chosen] = lane_column(&run.layout, first)[0]
+        cells, chosen = &finer, chosen + 1
+        if count >= TUNE[22] and run.layout.planes == 1 and cutoff(w) < INFINITY:
+            step_from(w, run, cells, chosen, scan, start, end, False)
+    for i in range(start, end if count else start):
+        for k in range(LANES - 1, -1, -1):
+            lane = scan.pairs[scan.open[i]].vector * LANES + k
+            entropy = (<float*> &scan.entropy[scan.open[i]])[k] * scan.unit
+            if entropy + w.penalty * (chosen - (lane == first)) < cutoff(w):
+                settle(w, run, cells, chosen, -1 if lane == first else lane)
+    w.top = mark
+    return 0
+
+
 cdef int finish_with_pairs(
     Worker* w, const Enumeration* run, const Cells* cells, int chosen, int first, int last, bint alone
 ) except -1 nogil:
     """Add one or two features, the higher lane being in the range. Return as `extend` does."""
-    cdef Mark start = w.top, mark
+    cdef Mark mark = w.top
     cdef Scan scan
-    cdef Cells finer
-    cdef Pairs pairs
-    cdef int i, k, lane, split_by = -1
-    cdef double entropy
-    scan_pairs(w, &run.layout, cells, first, last, alone, cutoff(w) - run.penalty, &scan)
-    mark = w.top
-    for i in range(scan.count):
-        pairs = scan.pairs[scan.open[i]]
-        for k in range(LANES - 1, -1, -1):
-            lane, entropy = pairs.vector * LANES + k, (<float*> &scan.entropy[scan.open[i]])[k] * scan.unit
-            if entropy + w.penalty * (chosen + (lane != pairs.lane)) >= cutoff(w):
-                continue
-            if split_by != pairs.lane:
-                w.top, split_by = mark, pairs.lane
-                split(w, &run.layout, cells, split_by, chosen, &finer)
-                run.path[chosen] = lane_column(&run.layout, split_by)[0]
-            settle(w, run, &finer, chosen + 1, -1 if lane == split_by else lane)
-    w.top = start
-    return scan.any_passed
+    cdef int start = 0, i, passed
+    list_pairs(w, &run.layout, cells, first, last, alone, &scan)
+    passed = screen_pairs(w, run, cells, chosen, last, &scan)
+    for i in range(1, scan.count + 1):
+        if i == scan.count or scan.pairs[scan.open[i]].lane != scan.pairs[scan.open[start]].lane:
+            settle_entries(w, run, cells, chosen, &scan, start, i)
+            start = i
+    w.top = mark
+    return passed
 
 
 cdef int leave_lanes_open(Worker* w, const Enumeration* run, int chosen, int lanes) except -1 nogil:
@@ -91,7 +180,7 @@ cdef int extend(
     cdef Mark mark = w.top
     cdef Cells finer
     cdef Node trial
-    cdef int lane, below, passed = 0, rows_at_once = max(1, 65536 // (last + 1))
+    cdef int lane, below, passed = 0, rows_at_once = last if space == 1 else max(1, 65536 // (last + 1))
     if space <= 2 or last <= 2:
         lane = last
         while lane > first:

@@ -41,7 +41,8 @@ cdef const void* address(array) except? NULL:
 
 
 cdef void start_worker(Worker* w, host, Limits* limits) noexcept:
-    w.top.chunk, w.host, w.limits, w.cap = &w.first, <void*> host, limits, INFINITY
+    w.top.chunk, w.host, w.limits = &w.first, <void*> host, limits
+    w.cap = w.allowance = INFINITY
 
 
 @cython.final

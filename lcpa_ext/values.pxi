@@ -21,21 +21,21 @@ cdef int find_variances(Worker* w, const Node* node, const Expansion* e, double*
         if node.columns[j].low < node.columns[j].high:
             which[size] = j
             size += 1
-    cdef double* matrix = take_doubles(w, (size + 1) * <size_t> size)
-    cdef double* row = matrix + size * <size_t> size
+    cdef int stride = padded(size)
+    cdef double* matrix = take_rows(w, size + 1, size)
+    cdef double* row = matrix + size * <size_t> stride
     for i in range(size):
         for j in range(i, size):
-            matrix[i * size + j] = e.hessian[which[i] * e.stride + which[j]]
-        row[i] = least_pivot(1e5 * matrix[i * size + i], node.columns[which[i]].size)
+            matrix[i * stride + j] = e.hessian[which[i] * e.stride + which[j]]
+        row[i] = least_pivot(1e5 * matrix[i * stride + i], node.columns[which[i]].size)
     factorise(w, matrix, size, row)
     for i in range(size):
         memset(row, 0, size * sizeof(double))
         row[i] = 1
+        substitute_forward(matrix, size, i, row)
         for k in range(i, size):
-            for j in range(k + 1, size):
-                row[j] -= matrix[k * size + j] * row[k]
-            out[which[i]] += row[k] * row[k] / matrix[k * size + k]
-        spend(w, (size - i) * (3 + 0.04 * (size - i)))
+            out[which[i]] += row[k] * row[k]
+        spend(w, (size - i) * (5 + 0.04 * (size - i)))
     w.top = mark
     return 0
 

@@ -26,6 +26,7 @@ cdef extern from "simd.h" nogil:
     doubles smaller(doubles a, doubles b)
     doubles larger(doubles a, doubles b)
     doubles root(doubles x)
+    uint32_t doubles_below(doubles a, doubles b)
     double total(doubles x)
     void add_totals(double* out, doubles a, doubles b, doubles c, doubles d)
     doubles by_bits(const uint8_t* bits, size_t i, doubles zero, doubles one)
@@ -38,9 +39,13 @@ cdef extern from "simd.h" nogil:
     floats float_mantissa(floats x)
     floats biased_exponent(floats x)
     floats float_smaller(floats a, floats b)
+    floats float_larger(floats a, floats b)
+    floats float_absolute(floats x)
+    floats joined(doubles low, doubles high)
     uint32_t lanes_below(floats a, floats b)
 
     words word_splat(uint32_t x)
+    doubles half_of(words x, int upper)
     words mark_lanes(words x, uint32_t lanes, words bit)
     words count_lanes(words x)
     uint64_t extract_bits(uint64_t x, uint64_t mask)
@@ -106,3 +111,19 @@ cdef inline floats entropy_from_below(floats a, floats b) noexcept nogil:
     value += m * (float_splat(-2.08717856) + m * (float_splat(0.71172693) - m * float_splat(0.10584377)))
     value -= t * (float_splat(0.50346929) + t * (float_splat(0.1340374) + t * float_splat(0.17261978)))
     return rare * value
+
+
+cdef inline floats unit_entropy(floats t) noexcept nogil:
+    """A lower bound on -t log(t) - (1 - t) log(1 - t) for t from 0 to 1/2, short by under 1e-5 of it.
+
+    It is t times two polynomials that are right to 3e-7. Taking off 2e-6 also covers their rounding.
+    """
+    cdef floats u = float_mantissa(t) - float_splat(1.5)
+    cdef floats first = float_splat(0.0174050234) - u * float_splat(0.0100092896)
+    cdef floats second = float_splat(0.0541502063) - t * float_splat(0.120358837)
+    first = float_splat(0.0489324161) + u * (u * first - float_splat(0.0260695873))
+    first = float_splat(0.222245083) + u * (u * first - float_splat(0.0987790351))
+    first = float_splat(0.999999909 - 0.405465287 - 2e-6) + u * (u * first - float_splat(0.66666656))
+    second = t * (t * second - float_splat(0.0840353636)) - float_splat(0.0769174563)
+    second = t * (t * second - float_splat(0.167224707)) - float_splat(0.499982181)
+    return t * (first + t * second + (float_splat(127) - biased_exponent(t)) * float_splat(0.6931471))
