@@ -1,6 +1,7 @@
 """Time what users call: each feature through the function, the estimator and the command line.
 
-features   one solve per feature and interface, on a small and a large synthetic table
+features   one solve per feature and interface, on a small and a large synthetic table, ranked against
+           the default solve
 work       reading, binarising, scoring, evaluating and reporting, ranked against what the work should cost
 targets    start-up, a million rows scored, and the five raw tables from file to proved card and report
 
@@ -113,6 +114,12 @@ def read_all(path: Path) -> None:
     dict(read_table(path))
 
 
+def round_trip(card: lcpa.Scorecard, path: Path) -> list[str]:
+    card.save(path)
+    card = lcpa.Scorecard.load(path)
+    return [str(card), card.to_markdown(), card.to_html(), card.to_python(), card.to_sql()]
+
+
 def feature_row(name: str, frame: pd.DataFrame, folder: Path, reading: float) -> Row:
     given, settings, flags = FEATURES[name]
     X, y = frame.drop(columns=["w", "y"]), frame["y"]
@@ -142,16 +149,17 @@ def feature_row(name: str, frame: pd.DataFrame, folder: Path, reading: float) ->
     }
 
 
-def features(folder: Path, large: int) -> Iterator[Row]:
+def features(folder: Path, large: int) -> list[Row]:
     for kind, keys in CONSTRAINTS.items():
         (folder / f"{kind}.toml").write_text(f"[[{kind}]]\n{keys}")
+    rows = []
     for shape in ((1000, 10), (large, 20)):
         frame = binary_table(*shape)
         frame.to_csv(folder / "binary.csv", index=False)
         reading = seconds(partial(read_all, folder / "binary.csv"))
-        for name in FEATURES:
-            if shape[0] == 1000 or name not in common.BACKENDS:
-                yield feature_row(name, frame, folder, reading)
+        found = [feature_row(name, frame, folder, reading) for name in FEATURES]
+        rows += [row | {"times default": row["function s"] / found[0]["function s"]} for row in found]
+    return sorted(rows, key=lambda row: -row["times default"])
 
 
 def reading_tasks(frame: pd.DataFrame, folder: Path) -> Iterator[tuple[str, float, str, float]]:
@@ -175,7 +183,7 @@ def reading_tasks(frame: pd.DataFrame, folder: Path) -> Iterator[tuple[str, floa
 
 
 def card_tasks(frame: pd.DataFrame, folder: Path) -> Iterator[tuple[str, float, str, float]]:
-    X, y = frame.drop(columns="y"), (frame["y"] == "yes").to_numpy()
+    X, y = frame.drop(columns="y"), frame["y"] == "yes"
     sorting = seconds(lambda: [X[name].factorize(sort=True) for name in X], 2)
     prepared, binarising = common.timed(lambda: prepare(X, y, binarize=True, max_size=SIZE), 2)
     yield "binarise", binarising, "sorting each column", sorting
@@ -185,10 +193,8 @@ def card_tasks(frame: pd.DataFrame, folder: Path) -> Iterator[tuple[str, float, 
     model = lcpa.RiskScoreClassifier(binarize=True, max_size=SIZE, threads=1)
     yield "estimator with binarising", seconds(lambda: model.fit(X, y), 2), "binarise and solve", fitting
 
-    def fit(train: np.ndarray, test: np.ndarray) -> tuple[lcpa.Result, Any]:
-        return prepare(X.iloc[train], y[train], binarize=True, max_size=SIZE).solve(threads=1), X.iloc[test]
-
-    yield "cross-validate", seconds(lambda: cross_validate(fit, y, folds=3)), "3 fits", 3 * fitting
+    folding = partial(cross_validate, X, y, folds=3, binarize=True, max_size=SIZE, threads=1)
+    yield "cross-validate", seconds(folding), "3 fits", 3 * fitting
     card = result.model
     coding = seconds(lambda: [X[name].factorize() for name in card.columns], 2)
     polars = pl.from_pandas(X)
@@ -197,17 +203,23 @@ def card_tasks(frame: pd.DataFrame, folder: Path) -> Iterator[tuple[str, float, 
         "predict, Polars": partial(card.predict_proba, polars),
         "predict, estimator": partial(model.predict_proba, X),
         "evaluate by subgroup": partial(evaluate, card, X, y, by=X["region"]),
+        "save, load and export": partial(round_trip, card, folder / "model.json"),
         "report": partial(write_report, folder / "report.html", result, X, y),
     }.items():
         yield task, seconds(call, 2), "hashing the card's columns", coding
 
-    card.save(folder / "model.json")
     start = command(folder, "show model.json")[1] + seconds(partial(read_all, folder / "raw.csv"))
     fit_line = f"fit raw.csv --target y --binarize --max-size {SIZE} --threads 1"
     for task, line, cost in (
         ("lcpa fit --binarize --report", f"{fit_line} --report report.html", start + fitting),
         ("lcpa fit --binarize --cv 3", f"{fit_line} --cv 3", start + 4 * fitting),
         ("lcpa predict", "predict model.json raw.csv --output risks.csv", start),
+        ("lcpa predict, Parquet", "predict model.json raw.parquet --output risks.csv", start),
+        (
+            "lcpa predict, Excel (10,000 rows at most)",
+            "predict model.json raw.xlsx --output risks.csv",
+            start,
+        ),
         ("lcpa evaluate --by", "evaluate model.json raw.csv --by region", start),
     ):
         yield task, command(folder, line)[1], "start-up, reading and fits", cost

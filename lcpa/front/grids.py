@@ -10,12 +10,14 @@ import glob
 import gzip
 import io
 import lzma
+import re
 import shutil
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import IO, Any, Protocol
 
@@ -27,6 +29,7 @@ from lcpa.core.rules_code import sql_name
 
 #: The rows at the top of a grid in which the header and the style of numbers are looked for.
 HEAD_ROWS = 300
+_LONG = 20_000  # rows, from which the cost per row outweighs the cost per query
 QUOTE_ADVICE = 'Quotes must pair up, and a quote within a quoted text is written ""'
 
 
@@ -50,8 +53,8 @@ class Grid(Protocol):
     def cells(self, position: int, rows: np.ndarray) -> Cells:
         """Part of a column, as text."""
 
-    def numbers(self, position: int, rows: np.ndarray, points: bool) -> np.ndarray | None:
-        """Part of a column, if it is all blanks and plain numbers; `points` allows a decimal point."""
+    def numbers(self, position: int, rows: np.ndarray, decimal: str) -> np.ndarray | None:
+        """Part of a column, if it is all blanks and plain numbers; `decimal` is their mark, or "" for none."""
 
 
 def _connect() -> duckdb.DuckDBPyConnection:
@@ -83,6 +86,7 @@ class TextGrid:
 
     def __init__(self, path: Path, delimiter: str | None, encoding: str) -> None:
         self._db = _connect()
+        self._ahead: dict[tuple[int, str], np.ndarray] = {}
         with tempfile.TemporaryDirectory() as folder, _explained(path, "delimited text"):
             plain = _plain_copy(path, Path(folder), encoding)
             # Only the delimiter and the width are left to the sniffer, which skips odd lines without a word.
@@ -109,7 +113,8 @@ class TextGrid:
 
     def _rows(self, condition: str) -> list[list[str]]:
         rows = self._db.sql(f"FROM grid WHERE {condition}").fetchall()
-        return [[cell_text(cell) for cell in row if cell is not None] for row in rows]
+        text = cache(cell_text)
+        return [[text(cell) for cell in row if cell is not None] for row in rows]
 
     def _fetch(self, expression: str, condition: str = "true") -> np.ndarray:
         return self._db.sql(f"SELECT {expression} AS x FROM grid WHERE {condition}").fetchnumpy()["x"]
@@ -126,16 +131,34 @@ class TextGrid:
         return self._fetch("rowid", f"{self._names[width - 1]} IS NULL")
 
     def cells(self, position: int, rows: np.ndarray) -> Cells:
-        return code_cells(self._fetch(f"coalesce({self._names[position]}, '')")[rows].tolist())
+        cell = f"coalesce({self._names[position]}, '')"
+        if self.n_rows < _LONG or self._fetch(f"approx_count_distinct({cell})")[0] > _LONG / 10:
+            return code_cells(self._fetch(cell)[rows].tolist())
+        # A long column of few texts is coded by DuckDB, which saves making a Python string for every row.
+        self._db.execute(f"CREATE TYPE texts AS ENUM (SELECT DISTINCT {cell} FROM grid ORDER BY ALL)")
+        texts = self._db.sql("SELECT enum_range(NULL::texts)").fetchall()[0][0]
+        codes = self._fetch(f"enum_code({cell}::texts)")
+        self._db.execute("DROP TYPE texts")
+        return Cells(codes, [cell_text(text) for text in texts])[rows]
 
-    def numbers(self, position: int, rows: np.ndarray, points: bool) -> np.ndarray | None:
-        cell, marks = self._names[position], ", ".join(map(_literal, MISSING_MARKS))
-        barred = f"contains({cell}, '_')" + ("" if points else f" OR contains({cell}, '.')")
-        values = self._fetch(
-            f"CASE WHEN NOT ({barred}) THEN coalesce(TRY_CAST({cell} AS DOUBLE), "
-            f"CASE WHEN lower(trim({cell})) IN ({marks}) THEN 'nan'::DOUBLE END) END"
-        )[rows]
+    def numbers(self, position: int, rows: np.ndarray, decimal: str) -> np.ndarray | None:
+        if (position, decimal) not in self._ahead:
+            # A query has a fixed cost that grows with the table's width, so short columns share one.
+            block = range(position, min(position + 1 + min(_LONG * 10 // self.n_rows, 50), self.n_columns))
+            casts = ", ".join(f"{_as_number(self._names[k], decimal)} AS x{k}" for k in block)
+            fetched = self._db.execute(f"SELECT {casts} FROM grid").fetchnumpy()
+            self._ahead = {(k, decimal): fetched[f"x{k}"] for k in block}
+        values = self._ahead.pop((position, decimal))[rows]
         return None if np.ma.is_masked(values) else np.asarray(values)
+
+
+def _as_number(cell: str, decimal: str) -> str:
+    """SQL for a cell's value: NaN for a blank, and NULL unless it is a plain number."""
+    barred = f"contains({cell}, '_')" + ("" if decimal == "." else f" OR contains({cell}, '.')")
+    pointed = f"replace({cell}, ',', '.')" if decimal == "," else cell
+    marks = _literal("|".join(map(re.escape, sorted(MISSING_MARKS))))
+    blank = f"CASE WHEN regexp_full_match(lower(trim({cell})), {marks}) THEN 'nan'::DOUBLE END"
+    return f"CASE WHEN NOT ({barred}) THEN coalesce(TRY_CAST({pointed} AS DOUBLE), {blank}) END"
 
 
 def _name_unmatched_quote(path: Path, plain: Path) -> None:
@@ -205,7 +228,7 @@ class SheetGrid:
     def cells(self, position: int, rows: np.ndarray) -> Cells:
         return code_cells(self._cells[rows, position].tolist())
 
-    def numbers(self, position: int, rows: np.ndarray, points: bool) -> np.ndarray | None:
+    def numbers(self, position: int, rows: np.ndarray, decimal: str) -> np.ndarray | None:
         cells = [np.nan if cell == "" else cell for cell in self._cells[rows, position]]
         return np.array(cells, dtype=float) if set(map(type, cells)) <= {int, float} else None
 

@@ -34,7 +34,7 @@ def name_key(name: str) -> str:
 def row_with_names(head: list[list[str]], names: Sequence[str]) -> int | None:
     """The fullest row that holds all these column names. A number proves nothing, as data holds those."""
     wanted = {name_key(name) for name in names if not marks_that_fit(name)}
-    rows = [index for index, row in enumerate(head[:50]) if wanted and wanted <= set(map(name_key, row))]
+    rows = [index for index, row in enumerate(head[:50]) if wanted and wanted <= set(map(name_key, set(row)))]
     return max(rows, key=lambda index: _filled(head[index]), default=None)
 
 

@@ -156,7 +156,7 @@ def _grid_table(
         top = seen(position)
         if top and not any(map(marks_that_fit, top)):
             return grid.cells(position, rows)
-        numbers = grid.numbers(position, rows, style.points)
+        numbers = grid.numbers(position, rows, "." if style.points else style.decimal or "")
         return style.interpret(name, grid.cells(position, rows)) if numbers is None else _narrowed(numbers)
 
     names = {

@@ -212,6 +212,18 @@ def test_a_late_cell_is_not_misread(read):
         read(body + "1,x,extra\n")
 
 
+@pytest.mark.parametrize("form", ["clean", "decimal commas", "padding"])
+def test_a_long_table_reads_as_a_short_one_does(read, form):
+    header, _, body = SAME[form].partition("\n")
+    assert meaning(read(f"{header}\n{body * 1000}")) == {name: cells * 1000 for name, cells in CLEAN.items()}
+
+
+def test_a_wide_table_keeps_its_columns_apart(read):
+    values = np.arange(3 * 130).reshape(3, 130)
+    table = read(text(values.tolist(), [f"x{k}" for k in range(130)]))
+    assert all(table[f"x{k}"].tolist() == values[:, k].tolist() for k in (*range(130), 129, 7, 3))
+
+
 def test_codes_keep_their_spelling_as_text(read):
     cells = read("zip,y\n007,0\n1e3,1\n").text("zip")
     assert [cells.texts[code] for code in cells.codes] == ["007", "1e3"]
