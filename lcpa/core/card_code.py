@@ -8,7 +8,7 @@ import textwrap
 from typing import TYPE_CHECKING
 
 from lcpa.core import rules_code
-from lcpa.core.rules import Rule, sources_of
+from lcpa.core.rules import Rule, Source, sources_of
 
 if TYPE_CHECKING:
     from lcpa.core.scorecard import Scorecard
@@ -49,7 +49,7 @@ def as_sql(card: Scorecard) -> str:
     log_odds = f"CAST({card.scale!r} AS DOUBLE PRECISION) * ({total})"
     risk = f"1 / (1 + EXP(-{log_odds}))"
     branches = []
-    if scorable := [rules_code.sql_scorable(source) for source in sources_of(card.used_rules)]:
+    if scorable := list(dict.fromkeys(map(_sql_scorable, card.used_rules))):
         branches.append("WHEN (" + "\n    AND ".join(scorable) + ") IS NOT TRUE THEN NULL")
     largest = card.scale * (abs(card.intercept) + sum(map(abs, card.points.values())))
     if largest > _EXP_LIMIT or any(map(_is_quantity, card.used_rules)):
@@ -73,3 +73,11 @@ def _sql_feature(rule: Rule) -> str:
     # Points times a narrow integer column would overflow its type.
     feature = rules_code.sql_rule(rule)
     return f"CAST({feature} AS DOUBLE PRECISION)" if _is_quantity(rule) else feature
+
+
+def _sql_scorable(rule: Rule) -> str:
+    if not _is_quantity(rule) or rule.source != Source(rule.source.name):
+        return rules_code.sql_scorable(rule.source)
+    # Through the cast a 0/1 column may be BOOLEAN. SQLite casts any word to 0, which the equality catches.
+    number = _sql_feature(rule)
+    return f"{rules_code.sql_name(rule.name)} = {number} AND ABS({number}) <= 1e308"

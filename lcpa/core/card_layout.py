@@ -76,7 +76,12 @@ def percent(risk: float) -> str:
 def _title(card: Scorecard) -> str:
     if not card.event:
         return f"Risk of {card.label_name or 'the event'}"
-    return f"Risk that {card.label_name or 'the label'} = {' or '.join(map(str, card.event))}"
+    return f"Risk that {card.label_name or 'the label'} = {_either(card.event)}"
+
+
+def _either(values: Sequence[object]) -> str:
+    *others, last = map(str, values)
+    return f"{', '.join(others)} or {last}" if others else last
 
 
 def _instruction(items: Sequence[Item]) -> str:
@@ -109,7 +114,7 @@ def _notes_on_blanks(card: Scorecard) -> list[str]:
         else:
             notes.append(f"A blank {subject} gets no points.")
     if never_blank:
-        where = f"in {' or '.join(never_blank)} " if notes else ""
+        where = f"in {_either(never_blank)} " if notes else ""
         notes.append(f"A row with a blank {where}cannot be scored: training had none.")
     return notes
 

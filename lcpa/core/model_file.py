@@ -179,8 +179,10 @@ def _check_version(data: Any) -> None:
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise ValueError(f'it lacks "format": "{FORMAT}", so Scorecard.save or --output did not write it')
     version = data.get("version")
+    if type(version) is not int:
+        raise ValueError(f"its version must be written as a whole number, such as 1, not {version!r:.40}")
     if version != VERSION:
-        advice = "; upgrade lcpa" if isinstance(version, int) and version > VERSION else ""
+        advice = "; upgrade lcpa" if version > VERSION else ""
         raise ValueError(f"it has version {version!r:.40}, and this lcpa reads version {VERSION}{advice}")
 
 

@@ -204,7 +204,7 @@ class Scorecard:
         try:
             return cls.from_dict(model_file.read(path))
         except ValueError as error:
-            raise ValueError(f"cannot load the model file {path}: {error}") from None
+            raise ValueError(f"cannot load the model file {path}: {error!s:.300}") from None
 
 
 def attach(result: Result, rules: Sequence[Rule] | None) -> Result:
@@ -242,6 +242,6 @@ def _widened(least: float, most: float, whole: bool) -> Range:
     least = limits.real(least, "the lower end of a range", -_LARGEST, _LARGEST)
     most = limits.real(most, "the upper end of a range", least, _LARGEST)
     if whole:
-        least, most = math.floor(least), math.ceil(most)
+        least, most = float(math.floor(least)), float(math.ceil(most))
     down, up = Context(2, ROUND_FLOOR), Context(2, ROUND_CEILING)
     return float(down.create_decimal(repr(least))), float(up.create_decimal(repr(most))), bool(whole)

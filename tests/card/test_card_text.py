@@ -1,0 +1,135 @@
+"""The printed card, read as a person would read it."""
+
+import math
+import re
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from lcpa import Problem, Scorecard, solve
+from lcpa.core.card_layout import MAX_ROWS
+
+
+def blocks(card):
+    """The points and the table of the text, as rows of two cells, and the formula as a function."""
+    *_, points, table, foot = str(card).split("\n\n")
+    cells = [[re.split(r"\s{2,}", line.strip()) for line in part.split("\n")[2:]] for part in (points, table)]
+    formula = foot.split("\n")[0].removeprefix("risk = ")
+    return *cells, lambda score: eval(formula, {"exp": math.exp, "score": score})
+
+
+def agrees(shown, risk):
+    value = float(shown.strip("<>%")) / 100
+    return {"<": risk <= value, ">": risk >= value}.get(shown[0], abs(risk - value) <= 0.0005001)
+
+
+def span(label):
+    numbers = [float(word) for word in label.split() if word[-1].isdigit()]
+    return -math.inf if "less" in label else numbers[0], math.inf if "more" in label else numbers[-1]
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.texts = set(), []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+def test_the_table_has_exactly_the_scores_that_can_occur(card, patients, scores):
+    points, table, _ = blocks(card)
+    assert {name: int(worth) for name, worth in points} == card.points
+    assert [int(score) for score, _ in table] == sorted(set(scores))
+    for score, risk in zip(scores, card.predict_proba(patients)[:, 1], strict=True):
+        assert agrees(dict(table)[str(score)], risk)
+
+
+def test_nested_thresholds_and_categories_give_no_impossible_score(card):
+    assert [row[0] for row in card.replace(coef=[1, 4, 0, 0, 0, 0, 0, 0]).layout().table] == ["0", "1", "5"]
+    assert [row[0] for row in card.replace(coef=[0, 0, 3, 2, 0, 0, 0, 0]).layout().table] == ["0", "2", "3"]
+
+
+def test_the_label_the_event_and_blanks_are_named(card):
+    text = str(card)
+    assert text.startswith("Risk that died = yes\n") and "x value" not in text and "ward" not in text
+    assert 'A blank chol (or 0) gets the points of "chol is missing"' in text
+    assert "blank in age, pain or smoker cannot be scored" in text
+    assert "A blank chol (or 0) gets no points" in str(card.replace(coef=[0, 0, 0, 0, 1, 0, 0, 0]))
+
+
+@pytest.mark.parametrize("scale", [1.0, "free"])
+def test_a_reader_gets_predict_proba_from_a_fitted_card(scale):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(0, 2, 500), rng.integers(1, 8, 500), rng.normal(size=500)])
+    y = rng.random(500) < 1 / (1 + np.exp(5 - X @ [2, 1, -1]))
+    card = solve(Problem(X, y, scale=scale, feature_names=["flag", "count", "level"])).model
+    points, _, formula = blocks(card)
+    assert {name: "x value" in worth for name, worth in points} == {
+        "flag": False,
+        "count": True,
+        "level": True,
+    }
+    for row, risk in zip(X[:50], card.predict_proba(X)[:, 1], strict=False):
+        score = sum(int(worth.split()[0]) * row[card.feature_names.index(name)] for name, worth in points)
+        assert formula(score) == pytest.approx(risk, abs=1e-5)
+
+
+@pytest.mark.parametrize("whole", [True, False])
+@given(
+    ends=st.lists(
+        st.lists(st.sampled_from([-1e9, -300, -4, 0, 1, 2, 10, 5000]), min_size=2, max_size=2),
+        min_size=1,
+        max_size=3,
+    ),
+    points=st.lists(st.sampled_from([-5, -1, 1, 3]), min_size=3, max_size=3),
+    intercept=st.sampled_from([-1234.5678, -17, 0, 3, 100]),
+    scale=st.sampled_from([1e-6, 0.0123456789, 0.4, 1, 30]),
+)
+def test_the_table_is_right_and_covers_the_range(whole, ends, points, intercept, scale):
+    ranges = {j: (min(pair), max(pair), whole) for j, pair in enumerate(ends)}
+    card = Scorecard(points[: len(ends)], intercept, scale, ranges=ranges)
+    table = blocks(card)[1]
+    products = np.array(ends) * card.coef[:, None]
+    least, most = products.min(axis=1).sum(), products.max(axis=1).sum()
+    assert len(table) <= MAX_ROWS
+    assert span(table[0][0])[0] <= least and span(table[-1][0])[1] >= most
+    for label, shown in table:
+        assert all(agrees(shown, card.risk(end)) for end in span(label))
+
+
+def test_a_card_without_features_prints():
+    card = Scorecard([0], -1)
+    for text in (str(card), card.to_markdown(), card._repr_html_()):
+        assert "no features" in text and "26.9%" in text
+
+
+def test_names_stay_text(hostile):
+    card = Scorecard([1] * len(hostile), 0, 1.0, hostile, label_name=hostile[0], event=[hostile[4]])
+    shown = [name.replace("\n", "\\n").replace("\x1b", "\\x1b") for name in hostile]
+    assert [name for name, _ in blocks(card)[0]] == shown
+    markdown = MarkdownIt().enable(["table", "strikethrough"]).render(card.to_markdown())
+    for page in (Page(markdown), Page(card.to_html())):
+        assert page.tags <= {
+            "div",
+            "p",
+            "h3",
+            "strong",
+            "br",
+            "code",
+            "table",
+            "thead",
+            "tbody",
+            "tr",
+            "th",
+            "td",
+        }
+        assert {*shown, f"Risk that {hostile[0]} = {hostile[4]}", "<0.01%", ">99.99%"} <= set(page.texts)
