@@ -54,7 +54,7 @@ class Grid(Protocol):
         """Part of a column, as text."""
 
     def numbers(self, position: int, rows: np.ndarray, decimal: str) -> np.ndarray | None:
-        """Part of a column, if it is all blanks and plain numbers; `decimal` is their mark, or "" for none."""
+        """Part of a column, if it is all blanks and plain numbers; `decimal` is their mark, if any."""
 
 
 def _connect() -> duckdb.DuckDBPyConnection:

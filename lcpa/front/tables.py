@@ -68,6 +68,8 @@ class Table(Mapping[str, Column]):
             )
         elif name.removeprefix("column").isdecimal():
             advice = f"it has {limits.listing(self)}. If that row is data, use --no-header"
+        elif all(part.strip() in self for part in name.split(",")):
+            advice = "separate names with spaces, not commas"
         else:
             advice = limits.suggestion(name, self)
         raise ValueError(f"the table has no column {name!r}; {advice}")

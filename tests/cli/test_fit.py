@@ -128,6 +128,7 @@ def test_labels(run, patients):
         (f"{RAW} --positive yes no", "only one class"),
         (f"{RAW} --features age died", "is the label"),
         (f"{RAW} --features age --drop id", "not allowed with"),
+        (f"{RAW} --drop id,age", "spaces, not commas"),
         (f"{RAW} --weight chol", "the weight 'chol'"),
         (f"{RAW} --missing chol", "COLUMN=CODE"),
         (f"{CLEAN} --missing old=9", "--binarize"),
@@ -171,6 +172,26 @@ def test_ctrl_c_writes_the_outputs_and_exits_130(run, monkeypatch, at_solve):
     assert (done.status, done.json["status"]) == (130, "interrupted" if at_solve == 1 else "optimal")
     assert lcpa.Scorecard.load("m.json").points == done.json["points"] and Path("r.html").exists()
     assert "cv" not in done.json and signal.getsignal(signal.SIGINT) is handler
+
+
+def test_a_fold_that_fails_still_leaves_the_card_and_report(run, patients):
+    patients.assign(rare=patients.index == 0).to_csv("raw.csv", index=False)
+    Path("c.toml").write_text("[columns.rare]\nrequired = true\n")
+    done = run(f"{RAW} --min-count 1 --constraints c.toml --cv 2 --output m.json --report r.html")
+    assert done.status == 1 and "no held-out figures: in fold" in done.err
+    assert Path("m.json").exists() and Path("r.html").exists()
+
+
+def test_training_and_held_out_figures(run, patients):
+    found = run(f"{RAW} --cv 3 --seed 2 --drop id --json").json
+    X = patients.drop(columns=["id", "died"])
+    expected = lcpa.cross_validate(X, patients.died, folds=3, seed=2, binarize=True, max_size=3)
+    assert found["cv"]["auc"] == pytest.approx(expected.auc) and len(found["cv"]["folds"]) == 3
+    assert found["training"]["log_loss"] + 3e-6 == pytest.approx(found["objective"])
+
+
+def test_no_arguments_print_the_help(run):
+    assert "lcpa demo" in run("").out
 
 
 def test_the_live_line_is_only_for_terminals(run, monkeypatch):

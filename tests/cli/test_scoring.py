@@ -95,7 +95,7 @@ def test_formulas_stay_text(run):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("predict m.json clean.csv", "no column"),
+        ("predict m.json clean.csv", "needs 'age', 'pain', 'chol', but the table has no column"),
         ("predict m.json raw.csv --output raw.csv", "overwrite the input"),
         ("predict m.json raw.csv --output m.json", "overwrite the input"),
         ("predict raw.csv m.json", "raw.csv"),

@@ -16,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    args = build_parser().parse_args(argv)
+    args = build_parser().parse_args((sys.argv[1:] if argv is None else argv) or ["--help"])
     try:
         status = importlib.import_module(f"lcpa.front.cli.{args.command}").run(args)
         sys.stdout.flush()

@@ -62,6 +62,7 @@ def _add_fit(parser: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add(
         "--binarize",
+        "--binarise",
         action="store_true",
         help="turn numbers into thresholds, text and blanks into indicators",
     )
@@ -156,7 +157,7 @@ def _add_table(parser: argparse.ArgumentParser) -> None:
         "--delimiter",
         type=lambda text: "\t" if text in ("tab", "\\t") else text,
         metavar="CHAR",
-        help="or tab",
+        help="the character between columns, or tab",
     )
     add("--decimal", choices=("point", "comma"), help="the decimal mark")
     add("--encoding", default="utf-8-sig", metavar="NAME", help="of a text file, such as cp1252 (UTF-8)")

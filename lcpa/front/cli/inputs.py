@@ -139,7 +139,12 @@ def card_columns(table: Table, cards: Iterable[Scorecard]) -> dict[str, Column]:
         texts = {rule.source.name for rule in card.rules or () if rule and rule.source.kind == "text"}
         for name in card.columns:
             if name not in columns:
-                found = table.find(name)
+                try:
+                    found = table.find(name)
+                except ValueError as error:
+                    raise ValueError(
+                        f"the card needs {limits.listing(card.columns, 20)}, but {error}"
+                    ) from None
                 columns[name] = table.text(found) if name in texts else table[found]
     # A card with no features reads no column, but still scores every row.
     return columns or {"": np.zeros(table.shape[0], dtype=np.uint8)}

@@ -37,7 +37,7 @@ def verdict(result: Result, card: Scorecard) -> list[str]:
     """The status and the gap in plain words, then what they do not cover."""
     among = f"from these {counted(len(card.coef), 'candidate feature')} and within these settings"
     if result.status == Status.OPTIMAL:
-        claim = f"No card {among} fits the training rows better. The gap is zero."
+        claim = f"No card {among} has a better training objective. The gap is zero."
     else:
         claim = (
             f"{_STOPPED[result.status]} A better card may exist, but none {among} has an objective more than "
@@ -65,6 +65,11 @@ def metrics(figures: Figures, cv: CrossValidation | None) -> list[Metric]:
         )
         for name, title in METRICS.items()
     ]
+
+
+def is_noisy(figures: Figures) -> bool:
+    """Whether calibration error is taken over more groups than the page shows."""
+    return figures.tally.whole and len(figures.tally.scores) > MAX_SCORES
 
 
 def score_rows(figures: Figures) -> list[dict[str, Any]]:
