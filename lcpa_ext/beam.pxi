@@ -47,6 +47,7 @@ cdef class Beam:
         key = frozenset(guess.values)
         if key in self.fits:
             return self.fits[key]
+        spend(w, 3000)  # for the Python objects
         node_for(w, self.base, guess, 1, &node)
         if propagate(w, &node):
             node.count = node.chosen
@@ -99,6 +100,7 @@ cdef class Beam:
                 self.proposals[key] = self.propose(parent, tries)
             options += [(option, place) for option in self.proposals[key]]
         options.sort()
+        spend(self.w, 500 * len(options))
         for (_, feature, step, intercept), place in options:
             parent, guess = parents[place], Candidate.__new__(Candidate)
             guess.values, guess.intercept, guess.scale = parent.values.copy(), intercept, parent.scale

@@ -1,6 +1,7 @@
 # Relaxing a node: Newton steps on real coefficients, with a cut whenever one looks high enough to prune.
 
 cdef enum Effort:
+    QUICK  # stop as soon as the expansion falls below the target
     SMOOTH  # stop once the smooth loss shows that the bound cannot reach the target
     SHARP  # then go on to the polyline loss, if its higher cut might
     EXACT  # converge whatever the target, and bound the result
@@ -96,6 +97,7 @@ cdef int relax(
     out.bound = 0
     for _ in range(100):
         value = e.value
+        CNT[30] += 1  # DEBUG
         for j in range(node.count):
             start[j] = node.columns[j].value
             if start[j] != e.point[j]:
@@ -115,6 +117,9 @@ cdef int relax(
             out.bound = max(out.bound, certify(w, node, e, predicted, hope - target, target, &cut))
         w.top = mark
         if out.bound >= target or w.work > w.allowance:
+            break
+        if effort == QUICK and hope < target and w.sides.count == 0:
+            out.estimate -= TUNE[32] * min(decrease, predicted)
             break
         tolerance = precision
         if predicted < target and effort != EXACT and target < INFINITY:

@@ -57,7 +57,8 @@ cdef bint worth_planning(Worker* w, const Node* node, bint on_bits, int free, in
     cdef double saving = max(w.costs[on_bits].saving[min(space, ROOMS - 1)], TUNE[7])
     if space <= 0 or free < 2 or node.chosen + free > MOST_COLUMNS:
         return False
-    return saving * plain_work(w, node, on_bits, free, space) > planning_work(node, node.chosen + free)
+    cdef double work = planning_work(node, node.chosen + free) * (TUNE[28] + TUNE[29] * w.costs[on_bits].tries[0].work)
+    return saving * plain_work(w, node, on_bits, free, space) > work
 
 
 cdef int fit_chosen(Worker* w, Node* node) except -1 nogil:
@@ -83,10 +84,13 @@ cdef int make_plan(Worker* w, Node* node, Plan* plan) except -1 nogil:
     cdef int count = node.count, free = node.count - node.chosen, awkward = 0, step, j, best
     cdef double gain, least
     cdef Screen screen
-    CNT[6] += 1  # DEBUG
+    CNT[6] += 1; CNT[24] += room(w, node) == 1  # DEBUG
+    CNT[17] -= seconds()  # DEBUG
     fit_chosen(w, node)
+    CNT[17] += seconds(); CNT[18] -= seconds()  # DEBUG
     plan.gain = take_doubles(w, free + 1)
     expand(w, node, count, NULL, &plan.e)
+    CNT[18] += seconds()  # DEBUG
     cdef Mark mark = w.top
     cdef Column* columns = <Column*> memcpy(take(w, count * sizeof(Column)), node.columns, count * sizeof(Column))
     cdef double* handicap = take_doubles(w, count)
@@ -115,45 +119,80 @@ cdef int longest_tail(const Plan* plan, int shortest, int longest, double allowe
     return longest
 
 
-cdef int find_tail(Worker* w, const Node* node, const Plan* plan, bint on_bits, int space) except -1 nogil:
-    """The length of a tail such that no model under the cutoff adds only features from it, and at least one."""
+cdef int relax_tail(
+    Worker* w, const Node* node, const Plan* plan, int start, int end, double target, Relaxation* relaxed
+) except -1 nogil:
+    """Relax the chosen features with the free ones from `start` to `end` places from the back.
+
+    Newton's method crawls on long-tailed real columns, so many of those start from where they last ended.
+    """
     cdef Mark mark = w.top
     cdef Node trial
+    cdef int j
+    copy_node(w, node, node.count, &trial)
+    memcpy(trial.columns + node.chosen, node.columns + node.count - end, (end - start) * sizeof(Column))
+    trial.count = node.chosen + end - start
+    cdef bint wide = end - start > TUNE[24] and most_levels(&trial) == 0
+    for j in range(trial.count if wide else 0):
+        trial.columns[j].value = w.recalled[trial.columns[j].feature]
+    CNT[7] += 1  # DEBUG
+    relax(w, &trial, NULL if wide else &plan.e, target, 1e-9, QUICK, relaxed)
+    for j in range(trial.count if wide else 0):
+        w.recalled[trial.columns[j].feature] = trial.columns[j].value
+    w.top = mark
+    return 0
+
+
+cdef inline bint worth_a_try(const Tries* tries, double worth, double usual) noexcept nogil:
+    return worth * tries.held > TUNE[10] * usual * tries.work
+
+
+cdef int find_tail(Worker* w, const Node* node, const Plan* plan, bint on_bits, int space) except -1 nogil:
+    """The length of a tail such that no model under the cutoff adds only features from it, and at least one.
+
+    With room for just one feature, the tail may be proved in parts.
+    """
+    cdef double t0  # DEBUG
     cdef Relaxation relaxed
-    cdef double* optimism = &w.costs[on_bits].optimism[min(space, ROOMS - 1)]
-    cdef double target = cutoff(w) - w.penalty * max(node.chosen, node.min_size), factor = optimism[0]
-    cdef double slack = plan.e.value - target, worth
-    cdef int proved = 0, most = node.count - node.chosen, tail, attempt, j
+    cdef Costs* costs = &w.costs[on_bits]
+    cdef Tries* tries
+    cdef double* optimism = &costs.optimism[min(space, ROOMS - 1)]
+    cdef double target = cutoff(w) - w.penalty * max(node.chosen, node.min_size)
+    cdef double slack = plan.e.value - target, worth, usual, before, gain
+    cdef double factor = optimism[0] or costs.optimism[0]
+    cdef int proved = 0, most = node.count - node.chosen, attempts = 0, start, tail
     if on_lattice(w, node):
         slack += TUNE[8] * plan.e.spread * node.scale * node.scale / 8
-    for attempt in range(4):
-        tail = longest_tail(plan, proved, most, slack / (factor * TUNE[9]))
+    while attempts < 4:
+        start = proved if space == 1 else 0
+        tail = min(most, start + <int> TUNE[24]) if space == 1 else most
+        tail = longest_tail(plan, proved, tail, plan.gain[start] + slack / (factor * (TUNE[25] if space == 1 else TUNE[9])))
         worth = plain_work(w, node, on_bits, tail, space) - plain_work(w, node, on_bits, proved, space)
-        if worth < TUNE[10] * planning_work(node, node.chosen + tail):
+        usual, tries = planning_work(node, node.chosen + tail - start), &costs.tries[proved > 0]
+        if tail <= start + 1 if space == 1 else not worth_a_try(tries, worth, usual):
+            tries.held += 0.02 * (1 - tries.held) * (tail > proved)
             break
-        copy_node(w, node, node.count, &trial)
-        memcpy(trial.columns + node.chosen, node.columns + node.count - tail, tail * sizeof(Column))
-        trial.count = node.chosen + tail
-        CNT[7] += 1  # DEBUG
-        w.allowance = w.work + worth
-        if TUNE[20] and w.recalled != NULL and most_levels(&trial) == 0:
-            for j in range(trial.count):
-                trial.columns[j].value = w.recalled[trial.columns[j].feature]
-            relax(w, &trial, NULL, target, 1e-9, SMOOTH, &relaxed)
-        else:
-            relax(w, &trial, &plan.e, target, 1e-9, SMOOTH, &relaxed)
-        for j in range(trial.count):
-            w.recalled[trial.columns[j].feature] = trial.columns[j].value
-        w.top, w.allowance = mark, INFINITY
+        before, w.allowance = w.work, w.work + TUNE[27] * worth
+        t0 = seconds(); CNT[30] = CNT[31] = CNT[32] = 0  # DEBUG
+        relax_tail(w, node, plan, start, tail, target, &relaxed)
+        CNT[19 + (space > 1)] += seconds() - t0  # DEBUG
+        if TUNE[39]: printf('tail sp %d %d of %d proved %d ok %d worth %.2g work %.2g real %.2g its %.0f dirs %.0f pins %.0f est %.4f tgt %.4f val %.4f f %.2f\n', space, tail, node.count - node.chosen, proved, relaxed.bound >= target, worth, w.work - before, 1e9*(seconds() - t0), CNT[30], CNT[31], CNT[32], relaxed.estimate, target, plan.e.value, factor)  # DEBUG
+        w.allowance, gain = INFINITY, max(plan.gain[tail] - plan.gain[start], 1e-9)
+        if space > 1:
+            tries.work += 0.15 * ((w.work - before) / usual - tries.work)
+            tries.held += 0.15 * ((relaxed.bound >= target) - tries.held)
+        factor = clamp((plan.e.value - relaxed.estimate) / gain, 0.2, 20)
+        if relaxed.bound < target:
+            factor = clamp(TUNE[30] * slack / gain, factor, 20)
+        if attempts == 0:
+            optimism[0] = optimism[0] or costs.optimism[0]
+            optimism[0] += (0.1 if relaxed.bound >= target else TUNE[31]) * (factor - optimism[0])
+            costs.optimism[0] = optimism[0]
         if relaxed.bound >= target:
-            proved = tail
+            proved, attempts = tail, attempts + (space > 1)
             CNT[8] += 1  # DEBUG
+            if space == 1:
+                factor, most = optimism[0], node.count - node.chosen
         else:
-            most = tail - 1
-        if plan.gain[tail] > 1e-9:
-            factor = clamp((plan.e.value - relaxed.estimate) / plan.gain[tail], 0.2, 20)
-            if relaxed.bound < target:
-                factor = max(factor, 1.1 * slack / plan.gain[tail])
-            if attempt == 0:
-                optimism[0] += 0.1 * (factor - optimism[0])
+            most, attempts = tail - 1, attempts + 1
     return proved

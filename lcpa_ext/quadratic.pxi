@@ -67,6 +67,7 @@ cdef int find_direction(Worker* w, Program* p, bint scale_moves) except -1 nogil
         p.direction[j] = tied_points(&columns[j], p.ties[j]) if scale_moves else 0
         reach += fabs(p.direction[j]) * columns[j].size
     size = loose + (reach > 0)
+    CNT[31] += 1  # DEBUG
     cdef double* matrix = take_rows(w, size, size)
     cdef int width = padded(size)
     for i in range(loose):

@@ -25,6 +25,7 @@ def objective_of(Candidate candidate):
 cdef int node_for(Worker* w, const Node* base, Candidate candidate, double unit, Node* node) except -1:
     """A copy of `base` with the candidate's features chosen, at `unit` times its values."""
     cdef int j, place = base.chosen, free = base.chosen
+    spend(w, 1000 + 30 * base.count)
     copy_node(w, base, base.count, node)
     for j in range(base.chosen, base.count):
         free += base.columns[j].feature in candidate.values

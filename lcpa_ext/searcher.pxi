@@ -53,8 +53,10 @@ cdef class Searcher:
         k = len(sides)
         w.sides = Sides(k, w.features + 2, <double*> address(sides), ends, ends + k, ends + 2 * k)
         for k in range(2):
+            w.costs[k].tries[0] = w.costs[k].tries[1] = Tries(1, 1)
+            w.costs[k].optimism[0] = 1.15
             for space in range(ROOMS):
-                w.costs[k].saving[space], w.costs[k].optimism[space] = 0.7, 1
+                w.costs[k].saving[space] = 0.7
 
     def __dealloc__(self):
         free_chunks_after(&self.w.first)

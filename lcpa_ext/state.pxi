@@ -69,11 +69,16 @@ cdef struct Limits:
 cdef enum:
     ROOMS = 16
 
+cdef struct Tries:
+    double work  # over the usual for their size
+    double held  # the share that succeeded
+
 # What the search has measured so far. These steer it, and no bound depends on them.
 cdef struct Costs:
     double leaf_work, leaves
+    Tries tries[2]  # at a first tail, and at a longer one
     double saving[ROOMS]  # by room: the share of a node's work that planning saved
-    double optimism[ROOMS]  # by room: a tail's real gain over its estimated one
+    double optimism[ROOMS]  # by room: a tail's real gain over its estimated one; at 0, the latest
 
 cdef struct Chunk:
     Chunk* next
@@ -183,6 +188,7 @@ cdef int check_clock(Worker* w) except -1 nogil:
 
 cdef inline int spend(Worker* w, double work) except -1 nogil:
     w.work += work
+    CNT[39] += work  # DEBUG
     if w.work >= w.next_clock:
         check_clock(w)
     return 0

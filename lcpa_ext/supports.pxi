@@ -222,13 +222,16 @@ cdef int enumerate_supports(Worker* w, const Node* node, int tail) except -1 nog
     cdef int space = room(w, node), lanes = node.count - node.chosen
     cdef double before
     run.node, run.penalty = node, least_penalty(w, node)
+    cdef double t0 = seconds()  # DEBUG
     lay_out(w, node, space, &run.layout, &cells)
+    CNT[22] += seconds() - t0; t0 = seconds()  # DEBUG
     run.path = <Column*> take(w, run.layout.depth * sizeof(Column))
     memcpy(run.path, node.columns, node.chosen * sizeof(Column))
     before = w.work
     CNT[5] += 1  # DEBUG
     if not extend(w, &run, &cells, node.chosen, tail, lanes, space):
         settle(w, &run, &cells, node.chosen, -1)
+    CNT[23] += seconds() - t0  # DEBUG
     if w.work <= w.budget:
         w.costs[1].leaf_work += w.work - before
         w.costs[1].leaves += subsets(lanes, space) - subsets(tail, space)

@@ -88,7 +88,9 @@ cdef int branch_on_values(Worker* w, Node* node, const Expansion* given) except 
     cdef double limit = ceiling(w, node) if settled_support and node.by_value else cutoff(w)
     w.nodes += 1
     CNT[9] += 1  # DEBUG
+    cdef double t0 = seconds()  # DEBUG
     relax(w, node, given, limit - penalty, 1e-12, SHARP if not settled_support or TUNE[6] else SMOOTH, &relaxed)
+    CNT[21] += seconds() - t0  # DEBUG
     node.bound, node.by_value = max(node.bound, relaxed.bound), True
     if node.bound + penalty < limit and not (
         settled_support
