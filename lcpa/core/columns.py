@@ -50,7 +50,7 @@ class Cells:
         present = np.bincount(codes, minlength=len(self.texts)) > 0
         kept = np.flatnonzero(present)
         values = None if self.numbers is None else self.numbers[kept]
-        return Cells((np.cumsum(present) - 1)[codes], [self.texts[k] for k in kept], values)
+        return Cells((np.cumsum(present) - 1)[codes], [self.texts[k] for k in kept.tolist()], values)
 
     @cached_property
     def values(self) -> np.ndarray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from inspect import signature
 from typing import Any
@@ -28,7 +28,8 @@ METRICS = {"auc": "AUC", "log_loss": "log loss", "calibration_error": "calibrati
 MAX_GROUPS = 200
 
 _SETTINGS = signature(Settings).parameters.keys()
-_KEYWORDS = {*_SETTINGS, *signature(Problem).parameters, "binarize", "columns", "feature_bounds"}
+_RAW_KEYWORDS = ("binarize", "columns", "feature_bounds")  # those that `prepare` adds to `Problem`'s
+_KEYWORDS = {*_SETTINGS, *signature(Problem).parameters, *_RAW_KEYWORDS}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,9 +49,11 @@ class Figures:
     @staticmethod
     def of(card: Scorecard, scores: np.ndarray, events: np.ndarray, weights: np.ndarray | None) -> Figures:
         tally = Tally.of(scores, card.log_odds(scores), events, weights)
-        rates = (float(part / tally.rows.sum()) for part in (tally.events.sum(), tally.rows @ tally.risks))
-        estimates = (getattr(tally, name)() for name in METRICS)
-        return Figures(card, len(events), int(events.sum()), *rates, *estimates, tally)  # type: ignore[call-arg]
+        observed, predicted = np.array([tally.events.sum(), tally.rows @ tally.risks]) / tally.rows.sum()
+        estimates = tally.auc(), tally.log_loss(), tally.calibration_error()
+        return Figures(
+            card, len(events), int(events.sum()), float(observed), float(predicted), *estimates, tally
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON. A figure that the rows do not define is None."""
@@ -259,10 +262,12 @@ def cross_validate(
     for name in keywords.keys() - _KEYWORDS:
         raise ValueError(f"cross_validate has no keyword {name!r}; {limits.suggestion(name, _KEYWORDS)}")
     settings = {name: keywords.pop(name) for name in keywords.keys() & _SETTINGS}
+    if isinstance(keywords.get("constraints"), Iterator):
+        keywords["constraints"] = list(keywords["constraints"])  # or the first fold would use them up
     seed, n_rows = Settings(**settings).seed, count_rows(X)
     events, weights = as_events(y, positive, n_rows)[0], as_weights(sample_weight, n_rows)
     assigned = assign_folds(events, weights, folds, seed)
-    if isinstance(X, Mapping) or is_frame(X) or keywords.get("binarize"):
+    if isinstance(X, Mapping) or is_frame(X) or any(map(keywords.get, _RAW_KEYWORDS)):
         X = take_rows(X, slice(None), keywords.pop("feature_names", None))
     else:
         X = X.tocsr() if is_sparse(X) else np.asarray(X)
@@ -312,5 +317,5 @@ def _rows(data: Any, rows: np.ndarray) -> Any:
 def _prepare(X: Any, events: np.ndarray, weights: np.ndarray | None, keywords: dict[str, Any]) -> Prepared:
     if isinstance(X, Mapping):
         return prepare(X, events, sample_weight=weights, **keywords)
-    plain = {name: value for name, value in keywords.items() if name != "binarize"}
+    plain = {name: value for name, value in keywords.items() if name not in _RAW_KEYWORDS}
     return Prepared(Problem(X, events, sample_weight=weights, **plain), None, ())

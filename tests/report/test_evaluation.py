@@ -164,6 +164,11 @@ def test_every_kind_of_table_gives_the_same_folds():
     assert all((risks == first).all() for risks in others)
 
 
+def test_every_fold_gets_the_constraints():
+    found = lcpa.cross_validate(*sample(120), folds=3, constraints=iter([lcpa.constraints.AtMost([0], 0)]))
+    assert [fold.card.coef[0] for fold in found.folds] == [0, 0, 0]
+
+
 def test_a_fold_that_fails_is_named():
     with pytest.raises(ValueError, match="fold 1 of 2 found no card"):
         lcpa.cross_validate(*sample(60), folds=2, min_size=1, coef_bounds=(0, 0))

@@ -61,7 +61,10 @@ def metrics(figures: Figures, cv: CrossValidation | None) -> list[Metric]:
     """One row for each figure."""
     return [
         Metric(
-            title[0].upper() + title[1:], _EXPLAINED[name], getattr(figures, name), cv and cv.summary(name)
+            title[0].upper() + title[1:],
+            _EXPLAINED[name],
+            getattr(figures, name),
+            cv.summary(name) if cv else None,
         )
         for name, title in METRICS.items()
     ]
