@@ -32,17 +32,25 @@ cdef inline floats entropy_of(const Tally* tally, words neg, words pos, bint pla
     return entropy_from_below(to_floats(neg), to_floats(pos) * float_splat(tally.ratio))
 
 
+cdef inline words count_word(
+    const Tally* tally, const uint32_t* first, const words* second, int i, bint plain
+) noexcept nogil:
+    cdef words count = count_lanes(second[i] & first[i * LANES])
+    return count if plain else count << word_splat(tally.shifts[i])
+
+
 cdef inline words count_both(
     const Tally* tally, const uint32_t* first, const words* second, int start, int end, bint plain
 ) noexcept nogil:
-    cdef words weight = word_splat(0)
-    cdef int i
-    for i in range(start, end):
-        if plain:
-            weight += count_lanes(second[i] & first[i * LANES])
-        else:
-            weight += count_lanes(second[i] & first[i * LANES]) << tally.shifts[i]
-    return weight
+    cdef words weight = word_splat(0), other = word_splat(0)
+    while start + 4 <= end:
+        weight += count_word(tally, first, second, start, plain) + count_word(tally, first, second, start + 1, plain)
+        other += count_word(tally, first, second, start + 2, plain) + count_word(tally, first, second, start + 3, plain)
+        start += 4
+    while start < end:
+        weight += count_word(tally, first, second, start, plain)
+        start += 1
+    return weight + other
 
 
 cdef inline floats pair_entropy(

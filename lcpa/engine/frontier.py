@@ -4,27 +4,27 @@ import math
 
 from lcpa.core.problem import Problem
 from lcpa.engine.domain import Domain
-from lcpa.engine.workers import Done, Job
+from lcpa.engine.workers import Done, Job, Role
 from lcpa_ext.records import Task
 
 
 class Frontier:
     """A stack of tasks, so that it stays as small as a depth-first search's."""
 
-    def __init__(self, root: Task, problem: Problem) -> None:
-        self.tasks, self.work = [root], 0.0
+    def __init__(self, root: Task, problem: Problem, role: Role = Role.PROOF) -> None:
+        self.tasks, self.work, self._role = [root], 0.0, role
         self._problem, self._running, self._closed = problem, dict[int, Job](), math.inf
-        self._all = self._supports(root)
+        self.supports = self._supports(root)
 
     @property
     def finished(self) -> bool:
         return not (self.tasks or self._running)
 
-    def hand_out(self, domain: Domain, workers: int, budget: float, cap: float, trial: bool = False) -> Job | None:
+    def hand_out(self, domain: Domain, workers: int, budget: float, cap: float) -> Job | None:
         if not self.tasks:
             return None
         count = max(len(self.tasks) // (2 * workers - 1), 1)
-        job = Job([domain.within(task) for task in self.tasks[-count:]], cap, budget, trial)
+        job = Job([domain.within(task) for task in self.tasks[-count:]], cap, budget, self._role)
         del self.tasks[-count:]
         self._running[id(job)] = job
         return job
@@ -50,8 +50,8 @@ class Frontier:
 
     def projected_work(self) -> float:
         """A rough guess at the whole search's work, from the share of supports that it has dealt with."""
-        done = self._all - sum(map(self._supports, self._open()))
-        return self.work * self._all / done if done > 0 else math.inf
+        done = self.supports - sum(map(self._supports, self._open()))
+        return self.work * self.supports / done if done > 0 else math.inf
 
 
 class Ladder:
@@ -71,10 +71,10 @@ class Ladder:
 
     def climb(self, root: Task, bound: float, cutoff: float) -> None:
         self._step = min(self._step or math.inf, (cutoff - bound) / 4)
-        self._cap, self._rung = bound + self._step, Frontier(root, self._problem)
+        self._cap, self._rung = bound + self._step, Frontier(root, self._problem, Role.RUNG)
 
     def hand_out(self, domain: Domain, workers: int, budget: float) -> Job | None:
-        return None if self._rung is None else self._rung.hand_out(domain, workers, budget, self._cap, trial=True)
+        return None if self._rung is None else self._rung.hand_out(domain, workers, budget, self._cap)
 
     def take_back(self, job: Job, done: Done) -> None:
         self.work += done.work

@@ -6,12 +6,13 @@ from contextlib import closing
 from lcpa.engine import heuristics, tightening
 from lcpa.engine.frontier import Frontier, Ladder
 from lcpa.engine.run import Run
-from lcpa.engine.workers import Job, Remote, Threads
+from lcpa.engine.workers import Job, Remote, Role, Threads
 from lcpa_ext.records import Task
 
 # Work is counted in rough nanoseconds. No choice below looks at the clock, so a longer time limit only
 # continues the same search.
 _SHORTEST_JOB, _LONGEST_JOB = 5e6, 2e8
+_SUPPORT_WORK = 10.0  # the least that a support costs
 _QUIET = 1e8  # a search that ends within this much work needs no bound on the way
 _HOPELESS = 1e14  # projected work to finish, past which most effort goes to the bound
 
@@ -25,13 +26,16 @@ def run_search(run: Run, smallest: int = 0) -> None:
 
 
 class _Search:
+    """Two searches may race, each of which is a whole proof: one by supports, and one by values of points."""
+
     def __init__(self, run: Run, workers: Threads, smallest: int) -> None:
         self.run, self.workers, self.smallest = run, workers, smallest
-        self.proof = Frontier(self.root(), run.problem)
+        self.proof, self.rival = Frontier(self.root(), run.problem), None
         self.ladder = Ladder(run.problem)
         rows, columns = run.instance.table.rows, run.problem.n_features
         self.shortest = max(_SHORTEST_JOB, 30.0 * rows * math.sqrt(columns))  # well above a task's set-up
-        self.probe_at = rows * min(columns, 1500) ** 2 * 0.3 + _SHORTEST_JOB
+        self.root_work = 0.1 * (rows + 100) * min(columns + 8, 1500) ** 2  # of one relaxation of everything
+        self.probed, self.promise = False, 0.0
         self.width, self.beam_work = heuristics.FIRST_WIDTH, run.searcher.work
 
     def root(self) -> Task:
@@ -40,44 +44,57 @@ class _Search:
 
     def finish(self) -> None:
         run, workers = self.run, self.workers
-        while not (self.proof.finished or run.stopped() or run.ledger.searched >= run.cutoff):
+        while not (self.finished() or run.stopped() or run.ledger.searched >= run.cutoff):
+            if not self.probed and self.proof.work > 3 * self.root_work:
+                self.probe()
+                continue
             while workers.busy < workers.count and (job := self.next_job()):
                 workers.submit(job)
             for job, done in workers.collect():
                 run.stats.nodes += done.nodes
                 run.stats.task_seconds.append(done.seconds)
-                if job.width:
+                if job.role == Role.BEAM:
                     self.beam_work = done.work
                 else:
-                    (self.ladder if job.trial else self.proof).take_back(job, done)
-            run.raise_bound(max(self.proof.bound(), self.ladder.proved))
-            if self.proof.work > self.probe_at and not self.proof.finished:
-                self.probe()
+                    {Role.PROOF: self.proof, Role.RIVAL: self.rival, Role.RUNG: self.ladder}[job.role].take_back(job, done)
+            run.raise_bound(max(self.proof.bound(), self.rival.bound() if self.rival else 0, self.ladder.proved))
+
+    def finished(self) -> bool:
+        return self.proof.finished or (self.rival is not None and self.rival.finished)
 
     def probe(self) -> None:
         """Worth its cost only once the search has taken longer than that."""
-        self.probe_at = math.inf
-        if self.run.settings.tightening:
-            tightening.probe(self.run, self.proof.work / 4)
+        run, self.probed = self.run, True
+        if run.settings.tightening:
+            tightening.probe(run, self.proof.work / 4)
         else:
-            self.run.raise_bound(self.run.relax(())[0])
+            run.raise_bound(run.relax(())[0])
+        if not run.problem.free_scale and run.cutoff < math.inf:
+            # Branching on values wins where rounding alone can close the gap. A risk's curvature is about
+            # 0.3 of its loss, and half a point of error costs an eighth of that.
+            rounding = 0.3 * run.cutoff * run.problem.scale**2 / 8
+            self.promise = min(0.55 * rounding / (run.cutoff - run.lower_bound + 1e-300), 1.0) ** 4
+            if self.promise > 0.02:
+                self.rival = Frontier(self.root()._replace(by_value=True), run.problem, Role.RIVAL)
 
     def next_job(self) -> Job | None:
-        run, proof, ladder = self.run, self.proof, self.ladder
-        if not proof.tasks:
-            return None
-        starved = len(proof.tasks) < self.workers.count > 1
-        budget = max(self.shortest, min(proof.work / (32 if starved else 4), _LONGEST_JOB))
-        if run.settings.heuristics and proof.work + ladder.work > 40 * self.beam_work + _SHORTEST_JOB:
+        run, proof, rival, ladder, count = self.run, self.proof, self.rival, self.ladder, self.workers.count
+        budget = max(self.shortest, min(proof.work / (32 if len(proof.tasks) < count > 1 else 4), _LONGEST_JOB))
+        cap = self.cap() if run.settings.gap else math.inf
+        if run.settings.heuristics and proof.work + ladder.work > 20 * self.beam_work + _SHORTEST_JOB:
             self.width, self.beam_work = 3 * self.width, math.inf
-            return Job([self.root()], math.inf, budget, width=self.width)
+            return Job([self.root()], math.inf, budget, Role.BEAM, self.width)
+        if rival is not None:
+            need = max(3 * proof.work, _SUPPORT_WORK * proof.supports) / (200 * self.root_work)
+            if rival.work < self.promise * min(need, 1 + 3 * self.promise) * proof.work and rival.tasks:
+                return rival.hand_out(run.domain, count, min(budget, self.shortest + rival.work / 4), cap)
         share = 2.0 if proof.projected_work() > _HOPELESS else 0.08
         if ladder.work < share * (proof.work - _QUIET) and run.cutoff < math.inf:
             if ladder.idle:
                 ladder.climb(self.root(), run.ledger.searched, self.cap())
-            if job := ladder.hand_out(run.domain, self.workers.count, min(budget, self.shortest + ladder.work / 2)):
+            if job := ladder.hand_out(run.domain, count, min(budget, self.shortest + ladder.work / 2)):
                 return job
-        return proof.hand_out(run.domain, self.workers.count, budget, self.cap() if run.settings.gap else math.inf)
+        return proof.hand_out(run.domain, count, budget, cap)
 
     def cap(self) -> float:
         """With a gap allowed, models within it of the pool's last need not be found."""

@@ -5,6 +5,7 @@ import threading
 import uuid
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from lcpa.core.problem import Problem
@@ -15,14 +16,21 @@ from lcpa_ext import kernels
 from lcpa_ext.records import Stopped, Task
 
 
+class Role(Enum):
+    PROOF = auto()  # the search by supports
+    RIVAL = auto()  # the search by values
+    RUNG = auto()  # a search under a cap well below the cutoff
+    BEAM = auto()  # a beam search on the one task
+
+
 class Job(NamedTuple):
-    """Search the tasks, last first, under the cap; or with a `width`, run a beam search on the one task."""
+    """Search the tasks, last first, under the cap."""
 
     tasks: list[Task]
     cap: float
     budget: float
-    trial: bool = False  # the cap is well under the cutoff
-    width: int = 0
+    role: Role
+    width: int = 0  # of a beam
 
 
 class Done(NamedTuple):
@@ -35,19 +43,19 @@ class Done(NamedTuple):
 
 
 class Bench:
-    """One pool's searchers. Trial caps get their own, since a searcher learns from the work it sees."""
+    """One pool's searchers. Each role gets its own, since a searcher learns from the work it sees."""
 
     def __init__(self, instance: Instance, pool: Pool) -> None:
         self.instance, self.pool, self._local = instance, pool, threading.local()
 
     def perform(self, job: Job) -> Done:
         searchers = vars(self._local)
-        if job.trial not in searchers:
-            searchers[job.trial] = self.instance.searcher(self.pool)
-        searcher, tasks, unproved = searchers[job.trial], list(job.tasks), math.inf
+        if job.role.name not in searchers:
+            searchers[job.role.name] = self.instance.searcher(self.pool)
+        searcher, tasks, unproved = searchers[job.role.name], list(job.tasks), math.inf
         started, work, nodes = kernels.clock(), searcher.work, searcher.nodes
         with suppress(Stopped):
-            if job.width:
+            if job.role == Role.BEAM:
                 searcher.beam_search(tasks.pop(), job.width, self.pool.size)
             while tasks and (left := job.budget - (searcher.work - work)) > 0:
                 leftovers, bound = searcher.search(tasks[-1], job.cap, left)
