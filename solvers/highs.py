@@ -15,6 +15,7 @@ DEFAULTS = {
     "mip_rel_gap": 0.0,
     "mip_abs_gap": 0.0,
     "mip_improving_solution_save": True,
+    "mip_heuristic_run_feasibility_jump": False,  # its fixed effort is most of the time on a small master
 }
 Status = highspy.HighsModelStatus
 ENDINGS = {

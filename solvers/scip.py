@@ -2,12 +2,14 @@
 
 import functools
 import math
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyscipopt
 from pyscipopt import SCIP_EVENTTYPE, SCIP_HEURTIMING, SCIP_PARAMSETTING, SCIP_RESULT
+from pyscipopt.scip import Term
 
 from lcpa.core.adapter import Adapter, Ending, Limits, Model, Oracle, Outcome, Row, Vector
 
@@ -15,6 +17,8 @@ DEFAULTS = {
     "misc/usesymmetry": 0,  # columns that look alike in the rows so far differ in the oracle's
     "misc/catchctrlc": False,  # Ctrl-C is left to Python
     "presolving/maxrestarts": 0,
+    "limits/memory": 700,  # MB. From half of it SCIP searches depth first, which stops the tree's growth.
+    "memory/savefac": 0.5,
     "limits/gap": 0.0,
     "limits/absgap": 0.0,
 }
@@ -38,7 +42,8 @@ class ScipAdapter(Adapter):
             raise ValueError("a lazy adapter needs an oracle")
         scip = self._configured(limits)
         try:
-            return _Search(scip, model, limits, oracle).run()
+            search = _Search(scip, model, limits, oracle)
+            return search.run() if search.load() else Outcome(Ending.STOPPED)
         finally:
             scip.freeProb()  # now, since its plug-ins refer back to it and delay the collector
 
@@ -62,20 +67,32 @@ class _Search:
     def __init__(self, scip: pyscipopt.Model, model: Model, limits: Limits, oracle: Oracle) -> None:
         self.scip, self.model, self.stop, self.oracle = scip, model, limits.stop, oracle
         self.error: BaseException | None = None
-        self.columns = []
+        self.columns: list[pyscipopt.Variable] = []
+
+    def load(self) -> bool:
+        """Give SCIP the model, unless told to stop meanwhile. Its clock starts later, so charge it for this."""
+        scip, model, start = self.scip, self.model, time.monotonic()
         for j, (low, high) in enumerate(zip(model.low, model.high, strict=True)):
+            if self.stop():
+                return False
             kind = "C" if not model.integer[j] else "B" if low >= 0 and high <= 1 else "I"
             self.columns.append(scip.addVar(vtype=kind, lb=low, ub=high, obj=model.cost[j]))
             scip.chgVarBranchPriority(self.columns[j], int(model.priority[j]))
         for row in model.rows:
+            if self.stop():
+                return False
             self.add_constraint(row)
         if model.start is not None:
             scip.addSol(self.solution(model.start))  # checked when the solve starts
+        left = float(scip.getParam("limits/time")) - (time.monotonic() - start)
+        scip.setParam("limits/time", max(left, 0.0))
+        return True
 
     def run(self) -> Outcome:
         scip, handler = self.scip, _Handler(self)
-        priorities = {"enfopriority": LAST, "chckpriority": LAST, "sepafreq": 1}
-        scip.includeConshdlr(handler, "oracle", "asks the oracle", **priorities)
+        scip.includeConshdlr(
+            handler, "oracle", "asks the oracle", enfopriority=LAST, chckpriority=LAST, sepafreq=1
+        )
         scip.addPyCons(scip.createCons(handler, "oracle"))  # a handler with no constraint takes no locks
         timing = SCIP_HEURTIMING.DURINGLPLOOP | SCIP_HEURTIMING.AFTERLPNODE
         scip.includeHeur(_Suggestions(self), "oracle", "the oracle's points", "o", timingmask=timing)
@@ -102,7 +119,7 @@ class _Search:
         return solution
 
     def add_constraint(self, row: Row) -> None:
-        terms = pyscipopt.quicksum(value * column for column, value in self._terms(row))
+        terms = pyscipopt.Expr({Term(column): value for column, value in self._terms(row)})
         self.scip.addCons(pyscipopt.ExprCons(terms, *_sides(row)))
 
     def add(self, rows: Sequence[Row], otherwise: int) -> int:

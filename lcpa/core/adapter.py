@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -49,7 +50,11 @@ class Model:
     start: Vector | None = None  # advice: a feasible point
 
     def matrix(self) -> tuple[sparse.csr_array, Vector, Vector]:
-        """The rows as (A, low, high), for low <= A @ x <= high."""
+        """The rows as (A, low, high), for low <= A @ x <= high. The arrays are shared: do not change them."""
+        return self._matrix
+
+    @cached_property
+    def _matrix(self) -> tuple[sparse.csr_array, Vector, Vector]:
         starts = np.cumsum([0, *(len(row.indices) for row in self.rows)])
         indices = np.concatenate([np.empty(0, np.intp), *(row.indices for row in self.rows)])
         values = np.concatenate([np.empty(0), *(row.values for row in self.rows)])

@@ -1,6 +1,7 @@
 """The cut layer that both drivers share: from a point of the master to new rows, incumbents and bounds."""
 
 import math
+from collections import deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -21,19 +22,22 @@ ACCEPT = tolerances.OPTIMAL / 10
 WORTH_CUTTING = 0.05
 # Rounding is tried less often while it fails, down to once in this many points.
 RAREST_POLISH = 256
+# The points met are forgotten at this many. One that keeps coming back is still noticed.
+MOST_SEEN = 100_000
 
 
 class Cuts:
     """The rows found so far. Each holds for every model under the cutoff that has not been offered yet."""
 
-    def __init__(self, run: "Run", master: Master) -> None:
+    def __init__(self, run: "Run", master: Master, lazy: bool) -> None:
         self.run, self.master, self.supports = run, master, Supports(run)
         self.strong = run.settings.cuts == "all"
         # Then the proof is that the master runs out of points, so no point of it is accepted.
         self.exhaustive = self.strong or run.settings.pool_size > 1
         self.closed = False  # the proof is complete
         self.stuck = False  # a point could not be cut off, so the solver's later bounds mean nothing
-        self._planes: list[Row] = []
+        # A lazy solver is handed each plane once, and decides itself how long to keep it.
+        self._planes: deque[Row] = deque(maxlen=0 if lazy else None)
         self._regions: dict[Region, Row] = {}
         self._seen: set[int] = set()
         self._relaxed_without: frozenset[int] | None = None
@@ -62,7 +66,7 @@ class Cuts:
         point = np.rint(self.master.decode(x))
         if self.run.offer(point):
             self.run.polish(point)
-        return self.master.objective(self.master.cost @ x) >= self.run.cutoff - ACCEPT
+        return self.master.objective(float(self.master.cost @ x)) >= self.run.cutoff - ACCEPT
 
     def cut_off(self, x: Vector) -> list[Row]:
         """Rows that rule out the integer point `x`, and as much else as the cut mode allows."""
@@ -73,6 +77,8 @@ class Cuts:
         # as little. Then it comes back, and searching its support moves the solver on.
         key = hash((point.tobytes(), tuple(support), round(float(x[self.master.loss]), 5)))
         repeated = key in self._seen
+        if len(self._seen) == MOST_SEEN:
+            self._seen.clear()
         self._seen.add(key)
         plane = self._plane_at(point)
         rows = [self._keep(plane)] if not repeated and _shortfall(plane, x) > 0 else []
@@ -97,7 +103,7 @@ class Cuts:
         master, point = self.master, self.master.decode(x)
         self._polish(point)
         plane = self._plane_at(point)
-        distance = min(self.run.cutoff - master.objective(master.cost @ x), 1.0)
+        distance = min(self.run.cutoff - master.objective(float(master.cost @ x)), 1.0)
         worthwhile = _shortfall(plane, x) > master.unit * max(WORTH_CUTTING * distance, ACCEPT)
         rows = [self._keep(plane)] if worthwhile else []
         if self.strong:
@@ -105,12 +111,6 @@ class Cuts:
             leading = np.argsort(-used, kind="stable")[: self.run.domain.max_size]
             rows += self._keep_regions(self.supports.refute_near(leading[used[leading] > 1e-3].tolist()))
         return rows
-
-    def relax(self, support: list[int]) -> None:
-        """Cut at the continuous fit on a support, and round that fit."""
-        _, point = self.run.relax(support, sorted(self.supports.optional.difference(support)))
-        self._keep(self._plane_at(point))
-        self._polish(point)
 
     def _polish(self, point: Vector) -> None:
         self._polish_wait -= 1
@@ -148,7 +148,8 @@ class Cuts:
         self._relaxed_without = supports.dead
         bound, point = self.run.relax(sorted(supports.forced), sorted(supports.dead))
         self.prove(bound)
-        return [self._keep(self._plane_at(point)), *self._keep_regions(supports.refute((), widen=True))]
+        planes = [] if self.master.supports_only else [self._keep(self._plane_at(point))]
+        return planes + self._keep_regions(supports.refute((), widen=True))
 
     def _count(self, kind: str) -> None:
         cuts = self.run.stats.cuts

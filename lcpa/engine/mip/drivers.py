@@ -30,7 +30,7 @@ def run(run: "Run", adapter: Adapter) -> None:
     if run.stopped():
         return
     by_support = run.settings.cuts == "all" and not adapter.lazy
-    cuts = Cuts(run, Master(run, adapter.integers_only, supports_only=by_support))
+    cuts = Cuts(run, Master(run, adapter.integers_only, supports_only=by_support), adapter.lazy)
     driver = _one_tree if adapter.lazy else _iterate_supports if by_support else _iterate_models
     driver(cuts, adapter)
     cuts.check_claims()
@@ -60,9 +60,8 @@ def _iterate_models(cuts: Cuts, adapter: Adapter) -> None:
         cuts.believe(audit.claim(outcome), outcome.status)
         if not points:
             return
-        for x in (
-            rejected or points[:1]
-        ):  # if all are accepted and the gap is open, the solver's bound is weak
+        # If all are accepted and the gap is open, the solver's bound is weak.
+        for x in rejected or points[:1]:
             if not _finished(cuts):
                 cuts.cut_off(x)
 
@@ -77,15 +76,12 @@ def _iterate_supports(cuts: Cuts, adapter: Adapter) -> None:
         model = cuts.model(cost)
         outcome, points = _solve(cuts.run, adapter, model, cuts.run.stopped)
         audit.check_bound(model, audit.claim(outcome), cuts.witnesses())
-        if (
-            outcome.status is Ending.INFEASIBLE
-        ):  # the cost only ranks, so no other bound says anything of loss
+        # The cost only ranks, so no other bound says anything of loss.
+        if outcome.status is Ending.INFEASIBLE:
             cuts.prove(math.inf)
         if not points or _finished(cuts):
             return
-        support = master.support(points[0])
-        cuts.relax(support)
-        cuts.cut_support(support)
+        cuts.cut_support(master.support(points[0]))
 
 
 def _finished(cuts: Cuts) -> bool:

@@ -15,6 +15,7 @@ import numpy as np
 from lcpa.core import constraints, tolerances
 from lcpa.core.adapter import Model, Row, Vector
 from lcpa.engine.mip.rounding import ROUNDING, normalised, relaxed
+from lcpa_ext.records import Stopped
 
 if TYPE_CHECKING:
     from lcpa.engine.run import Run
@@ -35,7 +36,8 @@ MARGIN = 1e-11
 class Master:
     """The columns are the coefficients, the intercept, the indicators, L, and then signs and groups.
 
-    With `supports_only`, a coefficient is tied to its indicator only if a constraint involves it.
+    With `supports_only` the master knows nothing of loss: L is 0, and a coefficient is tied to its indicator
+    only if a constraint involves it. Building a master raises `Stopped` if the run stops meanwhile.
     """
 
     def __init__(self, run: "Run", integers_only: bool, supports_only: bool = False) -> None:
@@ -56,9 +58,9 @@ class Master:
         self.groups = {group: self.loss + 1 + len(self.signs) + i for i, group in enumerate(groups)}
 
         extra = len(self.signs) + len(self.groups)
-        top = math.ceil(self.unit * min(max(domain.loss_high - self.base, 0.0) + LOOSE, SPAN))
+        span = 0.0 if supports_only else min(max(domain.loss_high - self.base, 0.0) + LOOSE, SPAN)
         self.low = np.concatenate([domain.low, forced, [0.0], np.zeros(extra)])
-        self.high = np.concatenate([domain.high, usable, [top], np.ones(extra)])
+        self.high = np.concatenate([domain.high, usable, [math.ceil(self.unit * span)], np.ones(extra)])
         self.reach = np.maximum(-self.low, self.high)
         self.integer = np.ones(len(self.low), dtype=bool)
         self.integer[self.loss] = integers_only
@@ -67,15 +69,19 @@ class Master:
         penalty = self.unit * min(problem.l0_penalty, 8 * SPAN / max(d, 1))
         self.cost[self.used], self.cost[self.loss] = math.floor(penalty) if integers_only else penalty, 1.0
 
-        self.rows = [row for j in np.flatnonzero(linked).tolist() for row in self._links(j)]
+        self.rows: list[Row] = []
+        for j in np.flatnonzero(linked).tolist():
+            if run.stopped():
+                raise Stopped
+            self.rows += self._links(j)
         self.rows += [row for group in self.groups for row in self._group(group)]
         self.rows += [self._constraint(row) for row in problem.rows]
 
-    def model(self, cuts: Sequence[Row], start: Vector | None = None, cost: Vector | None = None) -> Model:
+    def model(self, cuts: Sequence[Row], cost: Vector | None = None) -> Model:
         priority = np.zeros(len(self.low), dtype=np.int64)
         priority[self.used] = 1
         cost = self.cost if cost is None else cost
-        return Model(self.low, self.high, self.integer, cost, priority, [*self.rows, *cuts], start)
+        return Model(self.low, self.high, self.integer, cost, priority, [*self.rows, *cuts])
 
     # Between models and points of the master
 
@@ -106,13 +112,16 @@ class Master:
 
     def loss_row(self, constant: float, gradient: Vector) -> Row:
         """The row for loss >= constant + gradient . [coefficients, intercept]."""
-        if not self.supports_only:
-            return self._plane(constant, self.weights, gradient)
-        # A used feature's term is at least its least value over non-zero points. An unused one's is zero.
-        low, high = self.low[self.weights], self.high[self.weights]
-        low[:-1][low[:-1] == 0], high[:-1][high[:-1] == 0] = 1, -1
-        least = np.minimum(gradient * low, gradient * high)
-        return self._plane(constant + least[-1] - ROUNDING * abs(least[-1]), self.used, least[:-1])
+        fixed = self.low[self.weights] == self.high[self.weights]
+        settled = gradient[fixed] * self.low[self.weights[fixed]]
+        rounding = ROUNDING * (abs(constant) + self.base + float(np.abs(settled).sum()))
+        constant += math.fsum(settled) - self.base - rounding
+        columns, slopes = self.weights[~fixed], gradient[~fixed]
+        # The loss above its least value is not negative, so any fraction of a plane under it is under it too.
+        extent = abs(constant) + float(np.abs(slopes) @ self.reach[columns])
+        factor = self.unit * SPAN / max(extent, SPAN)
+        row = Row(np.append(columns, self.loss), np.append(-factor * slopes, 1.0), factor * constant)
+        return self._tidy(relaxed(row, self.reach, self.whole))
 
     def support_row(self, chosen: Iterable[int], excluded: Iterable[int]) -> Row:
         """The row against using all of `chosen` and none of `excluded`."""
@@ -123,30 +132,14 @@ class Master:
     def limit_rows(self) -> list[Row]:
         """The size, loss and objective limits as they stand now. Every model under the cutoff meets them."""
         domain, unit, loss = self.run.domain, self.unit, np.array([self.loss])
-        floor = min(domain.loss_low - self.base - MARGIN, SPAN)
-        costly = np.flatnonzero(self.cost)
-        rows = [
-            Row(loss, np.ones(1), unit * floor, unit * (domain.loss_high - self.base + LOOSE)),
-            Row(costly, self.cost[costly], high=unit * (self.run.cutoff - self.base + LOOSE)),
-        ]
         size = Row(self.used, np.ones(len(self.used)), domain.min_size, domain.max_size)
-        rows = [
-            relaxed(size, self.reach, whole=True),
-            *(relaxed(row, self.reach, self.whole) for row in rows),
-        ]
+        rows = [relaxed(size, self.reach, whole=True)]
+        if not self.supports_only:
+            floor, costly = min(domain.loss_low - self.base - MARGIN, SPAN), np.flatnonzero(self.cost)
+            on_loss = Row(loss, np.ones(1), unit * floor, unit * (domain.loss_high - self.base + LOOSE))
+            on_cost = Row(costly, self.cost[costly], high=unit * (self.run.cutoff - self.base + LOOSE))
+            rows += [relaxed(row, self.reach, self.whole) for row in (on_loss, on_cost)]
         return [self._tidy(row) for row in rows if row.low > -math.inf or row.high < math.inf]
-
-    def _plane(self, constant: float, columns: np.ndarray, slopes: Vector) -> Row:
-        fixed = self.low[columns] == self.high[columns]
-        settled = slopes[fixed] * self.low[columns[fixed]]
-        rounding = ROUNDING * (abs(constant) + self.base + float(np.abs(settled).sum()))
-        constant += math.fsum(settled) - self.base - rounding
-        columns, slopes = columns[~fixed], slopes[~fixed]
-        # The loss above its least value is not negative, so any fraction of a plane under it is under it too.
-        extent = abs(constant) + float(np.abs(slopes) @ self.reach[columns])
-        factor = self.unit * SPAN / max(extent, SPAN)
-        row = Row(np.append(columns, self.loss), np.append(-factor * slopes, 1.0), factor * constant)
-        return self._tidy(relaxed(row, self.reach, self.whole))
 
     def _tidy(self, row: Row) -> Row:
         """Solvers differ on empty, free and crossed rows. Say the same thing about the intercept instead."""
