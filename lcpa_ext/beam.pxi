@@ -178,6 +178,7 @@ cdef class Beam:
             children = self.grow(leaders, <int> (TUNE[13] * width))
             if not children:
                 break
+            if TUNE[37]: print([((<Candidate> x).objective, (<Candidate> x).values) for x in children[:5]])  # DEBUG
             leaders, best = children[:width], self.w.limits.cutoff
             self.round_best(leaders, 1, 0)
             stalled = stalled + 1 if best == self.w.limits.cutoff < INFINITY else 0

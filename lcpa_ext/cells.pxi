@@ -14,7 +14,9 @@ cdef struct Cells:
     int* start  # the words of cell c and label k are start[2 c + k] up to start[2 c + k + 1]
     Word* words
     uint32_t* weight  # [2 c + k], in units
-    double* values  # [c][Layout.depth]: the cell's value in each chosen column
+    int* segment  # each word's 2 c + k
+    double* values  # [chosen column][c], with columns `stride` apart
+    int stride
 
 cdef struct Layout:
     int lanes, stride, planes, depth
@@ -33,10 +35,16 @@ cdef inline const Word* first_word(const Cells* cells, int segment) noexcept nog
     return cells.words + cells.start[segment]
 
 
-cdef int allocate_cells(Worker* w, const Layout* layout, size_t count, size_t size, Cells* cells) except -1 nogil:
-    cells.start, cells.weight = take_ints(w, 2 * count + 1), <uint32_t*> take_ints(w, 2 * count)
+cdef int allocate_cells(Worker* w, size_t count, int columns, Cells* cells) except -1 nogil:
+    cells.stride = padded(count + 1)
+    cells.weight = <uint32_t*> take_ints(w, 2 * cells.stride)
+    cells.values = take_doubles(w, cells.stride * <size_t> columns)
+    return 0
+
+
+cdef int allocate_words(Worker* w, size_t size, Cells* cells) except -1 nogil:
+    cells.start, cells.segment = take_ints(w, 2 * cells.count + 1), take_ints(w, size + 1)
     cells.words = <Word*> take(w, (size + 1) * sizeof(Word))
-    cells.values = take_doubles(w, count * layout.depth)
     return 0
 
 
@@ -97,9 +105,11 @@ cdef int lay_out(Worker* w, const Node* node, int space, Layout* layout, Cells* 
     for i in range(runs):
         cursor[i] = 32 * size
         size += (slots[i] + 31) // 32
-    allocate_cells(w, layout, groups.count, size, cells)
+    cells.count = groups.count
+    allocate_cells(w, groups.count, node.chosen, cells)
+    allocate_words(w, size, cells)
     cdef uint32_t* bits = <uint32_t*> take(w, size * layout.planes * layout.stride * sizeof(uint32_t))
-    cells.count, size = groups.count, 0
+    size = 0
     for segment in range(2 * groups.count):
         cells.start[segment], cells.weight[segment] = size, 0
         for shift in range(top + 1):
@@ -107,13 +117,13 @@ cdef int lay_out(Worker* w, const Node* node, int space, Layout* layout, Cells* 
             cells.weight[segment] += <uint32_t> j << shift
             while j > 0:
                 cells.words[size] = Word(bits + size * layout.planes * layout.stride, low_bits(j), shift)
-                size, j = size + 1, j - 32
+                cells.segment[size], size, j = segment, size + 1, j - 32
     cells.start[2 * groups.count] = size
     cdef Mark mark = w.top
     cdef int* row_of = <int*> zeros(w, 32 * size * sizeof(int))
     deal_rows(node, groups.of_row, units, top, cursor, row_of)
     transpose(w, node, layout, row_of, size, bits)
-    note_values(w, &chosen, &groups, layout, cells)
+    note_values(w, &chosen, &groups, cells)
     w.top = mark
     return spend(w, 300 + 6 * node.rows)
 
@@ -189,23 +199,14 @@ cdef void mark_level(const Node* node, const Layout* layout, int first, int leve
             out[start + i] = <int> (<double*> sums)[i]
 
 
-cdef int note_values(
-    Worker* w, const Node* chosen, const Groups* groups, const Layout* layout, Cells* cells
-) except -1 nogil:
-    cdef doubles buffer[BLOCK_VECTORS]
-    cdef Node merged
-    cdef const double* values
-    cdef Py_ssize_t block, i
+cdef int note_values(Worker* w, const Node* chosen, const Groups* groups, Cells* cells) except -1 nogil:
+    cdef const int* first = first_rows(w, groups)
+    cdef Column column
     cdef int j
-    copy_node(w, chosen, chosen.count, &merged)
-    keep_first_rows(w, &merged, groups)
-    for j in range(1, merged.count):
-        for block in range(blocks_in(&merged)):
-            values = <const double*> read(
-                &merged.columns[j], block * BLOCK, block_vectors(&merged, block * BLOCK), buffer
-            )
-            for i in range(min(merged.rows - block * BLOCK, <Py_ssize_t> BLOCK)):
-                cells.values[(block * BLOCK + i) * layout.depth + j] = values[i]
+    for j in range(1, chosen.count):
+        column = chosen.columns[j]
+        gather_rows(w, &column, first, groups.count)
+        memcpy(cells.values + j * cells.stride, column.data, padded(groups.count) * sizeof(double))
     return 0
 
 
@@ -220,31 +221,67 @@ cdef inline uint32_t rows_at(const Layout* layout, const Word* word, int lane, i
     return word.mask & ~others
 
 
-cdef int split(Worker* w, const Layout* layout, const Cells* cells, int lane, int place, Cells* out) except -1 nogil:
-    """Split each cell by a lane's feature, which becomes chosen column `place`. Only the masks change."""
+cdef int* split_weights(
+    Worker* w, const Layout* layout, const Cells* cells, int lane, int place, Cells* out
+) except NULL nogil:
+    """Split each cell by a lane's feature, which becomes chosen column `place`. The parts get no words.
+
+    Return the number of each level's part of each cell. The loops are flat, since cells are many and short.
+    """
     cdef const Column* column = lane_column(layout, lane)
-    cdef int levels = column.levels, size = 0, count = 0, cell, level, label, i
-    cdef uint32_t mask, weight
+    cdef int levels = column.levels, before = cells.count, count = 0, cell, level, i, j
+    cdef uint32_t* weights = <uint32_t*> zeros(w, 2 * levels * <size_t> before * sizeof(uint32_t))
+    cdef int* number = take_ints(w, 2 * levels * <size_t> before + WIDTH)
+    cdef int* parent = number + levels * before
+    cdef uint32_t* weight
     cdef const Word* word
-    allocate_cells(w, layout, levels * <size_t> cells.count, levels * <size_t> cells.start[2 * cells.count], out)
-    for cell in range(cells.count):
-        for level in range(levels):
-            for label in range(2):
-                out.start[2 * count + label], weight = size, 0
-                for i in range(cells.start[2 * cell + label], cells.start[2 * cell + label + 1]):
-                    word = &cells.words[i]
-                    mask = rows_at(layout, word, lane, level, levels)
-                    out.words[size] = Word(word.bits, mask, word.shift)
-                    size += mask != 0
-                    weight += <uint32_t> count_bits(mask) << word.shift
-                out.weight[2 * count + label] = weight
-            if size > out.start[2 * count]:
-                for i in range(1, place):
-                    out.values[count * layout.depth + i] = cells.values[cell * layout.depth + i]
-                out.values[count * layout.depth + place] = value_of(column, level)
-                count += 1
-    out.count, out.start[2 * count] = count, size
-    return spend(w, 20 + levels * (0.7 * cells.start[2 * cells.count] + 6 * cells.count))
+    memcpy(weights, cells.weight, 2 * before * sizeof(uint32_t))
+    for level in range(1, levels):
+        weight = weights + 2 * level * before
+        for i in range(cells.start[2 * before]):
+            word = &cells.words[i]
+            weight[cells.segment[i]] += <uint32_t> count_bits(rows_at(layout, word, lane, level, levels)) << word.shift
+        for i in range(2 * before):
+            weights[i] -= weight[i]
+    allocate_cells(w, levels * <size_t> before, place + 1, out)
+    for level in range(levels):
+        for cell in range(before):
+            weight = weights + 2 * (level * before + cell)
+            out.weight[2 * count], out.weight[2 * count + 1] = weight[0], weight[1]
+            out.values[place * out.stride + count] = value_of(column, level)
+            number[level * before + cell], parent[count] = count, cell
+            count += (weight[0] | weight[1]) != 0
+    for i in range(count, padded(count)):
+        parent[i] = out.values[place * out.stride + i] = 0
+    for j in range(1, place):
+        for i in range(padded(count)):
+            out.values[j * out.stride + i] = cells.values[j * cells.stride + parent[i]]
+    out.count = count
+    spend(w, 30 + (levels - 1) * cells.start[2 * before] + 3 * levels * before + 0.3 * place * count)
+    return number
+
+
+cdef int split(Worker* w, const Layout* layout, const Cells* cells, int lane, int place, Cells* out) except -1 nogil:
+    """The parts, with their words. Only the masks change."""
+    cdef const int* number = split_weights(w, layout, cells, lane, place, out)
+    cdef int levels = lane_column(layout, lane).levels, before = cells.start[2 * cells.count], size = 0, level, i
+    cdef const Word* word
+    cdef uint32_t mask
+    allocate_words(w, levels * <size_t> before, out)
+    for level in range(levels):
+        for i in range(before):
+            word = &cells.words[i]
+            mask = rows_at(layout, word, lane, level, levels)
+            out.words[size] = Word(word.bits, mask, word.shift)
+            out.segment[size] = 2 * number[level * cells.count + (cells.segment[i] >> 1)] + (cells.segment[i] & 1)
+            size += mask != 0
+    for i in range(2 * out.count + 1):
+        out.start[i] = size
+    for i in range(size - 1, -1, -1):
+        out.start[out.segment[i]] = i
+    for i in range(2 * out.count - 1, -1, -1):
+        out.start[i] = min(out.start[i], out.start[i + 1])
+    return spend(w, 20 + 1.2 * levels * before + 2 * out.count)
 
 
 cdef inline void find_moves(uint32_t mask, uint32_t* moves) noexcept nogil:
@@ -283,7 +320,7 @@ cdef int repack(Worker* w, const Layout* layout, int lanes, Cells* cells) except
             word = cells.words[i]
             if filled == 32 or cells.words[count - 1].shift != word.shift:
                 cells.words[count] = Word(packed + count * <size_t> step, 0, word.shift)
-                count, filled = count + 1, 0
+                cells.segment[count], count, filled = segment, count + 1, 0
             find_moves(word.mask, moves)
             for plane in range(layout.planes):
                 target = <words*> (packed + (count - 1) * <size_t> step + plane * layout.stride)
@@ -301,22 +338,21 @@ cdef int repack(Worker* w, const Layout* layout, int lanes, Cells* cells) except
             cells.words[count - 1].mask = low_bits(filled)
             if filled > 32:
                 cells.words[count] = Word(packed + count * <size_t> step, low_bits(filled - 32), word.shift)
-                count, filled = count + 1, filled - 32
+                cells.segment[count], count, filled = segment, count + 1, filled - 32
     cells.start[2 * cells.count] = count
     return spend(w, size * (10 + 2 * vectors * layout.planes))
 
 
 cdef int cells_as_rows(Worker* w, const Layout* layout, const Cells* cells, Node* node) except -1 nogil:
     """Make the cells the rows of a node that holds just the chosen columns."""
-    cdef Py_ssize_t padded = rounded_up(cells.count, WIDTH), cell
-    cdef double* data = <double*> zeros(w, padded * (node.count + 1) * sizeof(double))
-    cdef int j
-    node.rows, node.neg, node.pos = cells.count, data, data + padded * node.count
+    cdef double* neg = take_rows(w, 2, cells.count)
+    cdef double* pos = neg + padded(cells.count)
+    cdef int cell, j
     for cell in range(cells.count):
-        data[cell] = cells.weight[2 * cell] * layout.unit[0]
-        data[padded * node.count + cell] = cells.weight[2 * cell + 1] * layout.unit[1]
-        for j in range(1, node.count):
-            data[padded * j + cell] = cells.values[cell * layout.depth + j]
+        neg[cell] = <int> cells.weight[2 * cell] * layout.unit[0]
+        pos[cell] = <int> cells.weight[2 * cell + 1] * layout.unit[1]
+    node.rows, node.neg, node.pos = cells.count, neg, pos
     for j in range(1, node.count):
-        node.columns[j].kind, node.columns[j].levels, node.columns[j].data = REALS, 0, data + padded * j
-    return spend(w, 20 + 0.4 * cells.count * node.count)
+        node.columns[j].kind, node.columns[j].levels = REALS, 0
+        node.columns[j].data = cells.values + j * cells.stride
+    return spend(w, 30 + 0.5 * cells.count)

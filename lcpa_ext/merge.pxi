@@ -108,32 +108,37 @@ cdef int group_rows(Worker* w, const Node* node, double enough, Groups* groups) 
     return 1
 
 
+cdef const int* first_rows(Worker* w, const Groups* groups) except NULL nogil:
+    cdef int* first = take_ints(w, groups.count + 1)
+    cdef int count = 0
+    cdef Py_ssize_t i = 0
+    while count < groups.count:
+        first[count] = i
+        count, i = count + (groups.of_row[i] == count), i + 1
+    return first
+
+
 cdef int keep_first_rows(Worker* w, Node* node, const Groups* groups) except -1 nogil:
     """Replace each column of the node by one that holds the first row of each group."""
-    cdef Py_ssize_t i, padded = rounded_up(groups.count, 64)
+    cdef Py_ssize_t i, size = rounded_up(groups.count, 64)
     cdef uint64_t* kept = <uint64_t*> zeros(w, rounded_up(node.rows, 64) // 8)
-    cdef int* first = take_ints(w, groups.count + 1)
-    cdef int j, count = 0
+    cdef const int* first = first_rows(w, groups)
+    cdef int j, count = groups.count
     cdef Column* column
     cdef void* data
-    for i in range(node.rows):
-        first[count] = i
-        count += groups.of_row[i] == count
-        if count == groups.count:
-            break
     for i in range(count):
         kept[first[i] >> 6] |= <uint64_t> 1 << (first[i] & 63)
     for j in range(1, node.count):
         column = &node.columns[j]
         if column.kind == BITS:
-            data = zeros(w, padded // 8 + 8)
+            data = zeros(w, size // 8 + 8)
             keep_bits(<const uint64_t*> column.data, kept, first[count - 1] // 64 + 1, <uint64_t*> data)
         elif column.kind == BYTES:
-            data = zeros(w, padded)
+            data = zeros(w, size)
             for i in range(count):
                 (<uint8_t*> data)[i] = (<const uint8_t*> column.data)[first[i]]
         elif column.kind == REALS:
-            data = zeros(w, padded * sizeof(double))
+            data = zeros(w, size * sizeof(double))
             for i in range(count):
                 (<double*> data)[i] = (<const double*> column.data)[first[i]]
         elif column.kind == SPARSE:

@@ -30,7 +30,8 @@ cdef int settle(Worker* w, const Enumeration* run, const Cells* cells, int chose
     path_node(w, run, chosen + (lane >= 0), 0, &leaf)
     if propagate(w, &leaf):
         if lane >= 0:
-            split(w, &run.layout, cells, lane, chosen, &finer)
+            if TUNE[38]: printf('S %d %d\n', run.path[chosen].feature, run.path[chosen-1].feature)  # DEBUG
+            split_weights(w, &run.layout, cells, lane, chosen, &finer)
             cells = &finer
         copy_node(w, &leaf, leaf.count, &counted)
         cells_as_rows(w, &run.layout, cells, &counted)
