@@ -13,7 +13,7 @@ cdef int measure_boosts(Worker* w, Node* node) except -1 nogil:
         return 0
     fit_chosen(w, node)
     diagonal = take_doubles(w, node.count)
-    expand(w, node, node.chosen, diagonal, &e)
+    expand(w, node, node.chosen, diagonal, True, &e)
     start_screen(w, node, &e, diagonal, node.chosen, &screen)
     mark = w.top
     for j in range(node.chosen, node.count):
@@ -24,6 +24,18 @@ cdef int measure_boosts(Worker* w, Node* node) except -1 nogil:
             w.top = mark
     w.top = start
     return 0
+
+
+cdef list distinct(candidates):
+    """Best first. Equal objectives mean the same risks from other columns, which would only crowd a beam."""
+    cdef Candidate candidate
+    cdef list kept = []
+    cdef double last = -INFINITY
+    for candidate in sorted(candidates, key=objective_of):
+        if candidate.objective > last + 1e-7:
+            kept.append(candidate)
+            last = candidate.objective
+    return kept
 
 
 @cython.final
@@ -48,7 +60,7 @@ cdef class Beam:
         if key in self.fits:
             return self.fits[key]
         spend(w, 3000)  # for the Python objects
-        node_for(w, self.base, guess, 1, &node)
+        node_for(w, self.base, guess, 1, w.rules.count or self.base.min_size, &node)
         if propagate(w, &node):
             node.count = node.chosen
             for j in range(1, 1 if w.free_scale else node.count):
@@ -76,10 +88,10 @@ cdef class Beam:
         cdef double* diagonal = steps + self.base.count
         cdef int j
         cdef list found = []
-        node_for(w, self.base, parent, 1, &node)
+        node_for(w, self.base, parent, 1, True, &node)
         if propagate(w, &node) and node.chosen < node.count:
             with nogil:
-                expand(w, &node, node.chosen, diagonal, &e)
+                expand(w, &node, node.chosen, diagonal, True, &e)
                 start_screen(w, &node, &e, diagonal, node.chosen, &screen)
                 for j in range(node.chosen, node.count):
                     estimates[j] = parent.objective + first_step(w, &node, &screen, j, &steps[j])
@@ -112,7 +124,7 @@ cdef class Beam:
                 tries -= len(self.fits) - known
             if tries <= 0:
                 break
-        return sorted(children.values(), key=objective_of)
+        return distinct(children.values())
 
     cdef list without_one(self, Candidate whole):
         cdef Candidate guess
@@ -137,9 +149,7 @@ cdef class Beam:
             else:
                 break
             swapped.add(leader)
-            leaders = sorted(
-                dict.fromkeys(leaders + self.grow(self.without_one(leader), tries)), key=objective_of
-            )
+            leaders = distinct(leaders + self.grow(self.without_one(leader), tries))
         return 0
 
     cdef int round_best(self, list fits, int most, double effort) except -1:
@@ -178,7 +188,6 @@ cdef class Beam:
             children = self.grow(leaders, <int> (TUNE[13] * width))
             if not children:
                 break
-            if TUNE[37]: print([((<Candidate> x).objective, (<Candidate> x).values) for x in children[:5]])  # DEBUG
             leaders, best = children[:width], self.w.limits.cutoff
             self.round_best(leaders, 1, 0)
             stalled = stalled + 1 if best == self.w.limits.cutoff < INFINITY else 0
@@ -195,6 +204,10 @@ cdef inline double first_step(Worker* w, const Node* node, const Screen* screen,
     cdef double slope = screen.gradient[j], bend = max(screen.diagonal[j], screen.least[j]) / column.boost
     cdef double sign = 1 if column.low >= 0 or (slope < 0 and column.high > 0) else -1
     cdef double length = max(-sign * slope / bend, 0.0) if screen.diagonal[j] > screen.least[j] else 0
+    cdef double jump = length * fabs(column.step)
+    if column.levels == 2 and jump > 2:  # the curvature grows on the way to a risk near 1/2
+        bend *= jump * jump / (4 * jump - 4 + 2.4 * (jump * log(jump / 2) - jump + 2))
+        length = min(-sign * slope / bend, (2 + 1.2 * log(jump / 2)) / fabs(column.step) * TUNE[34])
     if not w.free_scale:
         length = clamp(length, node.scale, node.scale * (column.high if sign > 0 else -column.low))
     step[0] = sign * length

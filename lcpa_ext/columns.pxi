@@ -73,6 +73,30 @@ cdef inline const doubles* read(
     return buffer
 
 
+cdef inline const floats* as_floats(const doubles* values, Py_ssize_t vectors, floats* out) noexcept nogil:
+    """`out` may be the memory of `values`."""
+    cdef Py_ssize_t i
+    for i in range(vectors // 2):
+        out[i] = joined(values[2 * i], values[2 * i + 1])
+    if vectors & 1:
+        out[vectors // 2] = joined(values[vectors - 1], splat(0.0))
+    return out
+
+
+cdef inline const floats* read_floats(
+    const Column* column, Py_ssize_t start, Py_ssize_t vectors, doubles* buffer
+) noexcept nogil:
+    """The rows of `vectors` vectors of doubles, in half as many of floats."""
+    cdef floats base = float_splat(column.base), top = float_splat(column.top)
+    cdef const uint8_t* bits = bits_from(column, start)
+    cdef Py_ssize_t i
+    if column.kind != BITS:
+        return as_floats(read(column, start, vectors, buffer), vectors, <floats*> buffer)
+    for i in range((vectors + 1) // 2):
+        (<floats*> buffer)[i] = floats_by_bits(bits, i, base, top)
+    return <floats*> buffer
+
+
 cdef inline void add_column(
     const Column* column, double weight, Py_ssize_t start, Py_ssize_t vectors, doubles* sums, doubles* buffer
 ) noexcept nogil:

@@ -11,6 +11,7 @@ cdef struct Expansion:
     double* gradient
     double* hessian
     int stride
+    bint coarse  # the Hessian is summed in floats, so that a step leaves a slope of a millionth of the gradient
     double* shift  # per side row: the multiplier that its penalty is centred on
     double* price  # the penalty's slope
     double* spring  # and its curvature
@@ -105,14 +106,14 @@ cdef int allocate_expansion(Worker* w, const Node* node, int full, Expansion* e)
     """Room for all but the arrays per row. The Hessian gets `full` rows."""
     cdef int sides = w.sides.count
     e.stride = rounded_up(node.count, 4)
-    e.point = take_doubles(w, e.stride * <size_t> (rounded_up(full + 1, 4) + 1) + 3 * sides)
+    e.point = take_doubles(w, e.stride * <size_t> (rounded_up(full, 4) + 2) + 3 * sides)
     e.gradient = e.point + e.stride
     e.hessian = e.gradient + e.stride
-    e.shift = e.gradient + e.stride * <size_t> rounded_up(full + 1, 4)
+    e.shift = e.hessian + e.stride * <size_t> rounded_up(full, 4)
     e.price, e.spring = e.shift + sides, e.shift + 2 * sides
     memset(e.shift, 0, sides * sizeof(double))
     e.residual = e.curvature = NULL
-    e.tension, e.rounding = 1, 0
+    e.tension, e.rounding, e.coarse = 1, 0, False
     return 0
 
 

@@ -83,6 +83,7 @@ cdef int relax(
     cdef double* start = take_doubles(w, node.count + 1)
     cdef bint lattice = on_lattice(w, node), borrowed = given != NULL, settled
     cdef double value, predicted, decrease, lift, hope, tolerance
+    cdef bint coarse = effort == QUICK and not w.free_scale and suits_floats(w, node)
     cdef Mark mark
     cdef Cut cut
     cdef int j
@@ -93,6 +94,7 @@ cdef int relax(
         allocate_expansion(w, node, node.count, e)
         allocate_rows(w, node, e)
         evaluate_start(w, node, e)
+        e.coarse = coarse
         differentiate(w, node, e, node.count, NULL)
     out.bound = 0
     for _ in range(100):
@@ -132,7 +134,7 @@ cdef int relax(
                 break
         if borrowed:
             allocate_rows(w, node, e)
-            borrowed = False
+            borrowed, e.coarse = False, coarse
         if not search_line(w, node, e, start, INFINITY if settled else value, decrease):
             break
         differentiate(w, node, e, node.count, NULL)

@@ -89,7 +89,7 @@ cdef int make_plan(Worker* w, Node* node, Plan* plan) except -1 nogil:
     fit_chosen(w, node)
     CNT[17] += seconds(); CNT[18] -= seconds()  # DEBUG
     plan.gain = take_doubles(w, free + 1)
-    expand(w, node, count, NULL, &plan.e)
+    expand(w, node, count, NULL, not w.free_scale, &plan.e)
     CNT[18] += seconds()  # DEBUG
     cdef Mark mark = w.top
     cdef Column* columns = <Column*> memcpy(take(w, count * sizeof(Column)), node.columns, count * sizeof(Column))

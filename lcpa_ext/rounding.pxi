@@ -22,25 +22,30 @@ def objective_of(Candidate candidate):
     return candidate.objective
 
 
-cdef int node_for(Worker* w, const Node* base, Candidate candidate, double unit, Node* node) except -1:
-    """A copy of `base` with the candidate's features chosen, at `unit` times its values."""
-    cdef int j, place = base.chosen, free = base.chosen
-    spend(w, 1000 + 30 * base.count)
-    copy_node(w, base, base.count, node)
-    for j in range(base.chosen, base.count):
-        free += base.columns[j].feature in candidate.values
-    node.chosen, node.scale, node.columns[0].value = free, candidate.scale, candidate.intercept
-    for j in range(1, base.count):
-        value = candidate.values.get(base.columns[j].feature)
-        if j < base.chosen:
-            node.columns[j].value = 0 if value is None else unit * <double> value
-        elif value is None:
-            node.columns[free] = base.columns[j]
-            node.columns[free].value, free = 0, free + 1
-        else:
-            node.columns[place] = base.columns[j]
-            node.columns[place].value, place = unit * <double> value, place + 1
-    return 0
+cdef int node_for(
+    Worker* w, const Node* base, Candidate candidate, double unit, bint with_free, Node* node
+) except -1:
+    """`base` with the candidate's features chosen, at `unit` times its values."""
+    cdef int* marks = w.rules.place
+    cdef int j, feature, picked
+    for feature in candidate.values:
+        marks[feature] = 0
+    node[0] = base[0]
+    node.count = base.count if with_free else base.chosen + len(candidate.values)
+    node.columns, node.count = <Column*> take(w, (node.count + 1) * sizeof(Column)), 0
+    for picked in range(1, -with_free, -1):
+        for j in range(base.count):
+            if (j < base.chosen or marks[base.columns[j].feature] == 0) == picked:
+                node.columns[node.count] = base.columns[j]
+                node.columns[node.count].value, node.count = 0, node.count + 1
+        if picked:
+            node.chosen = node.count
+    for feature in candidate.values:
+        marks[feature] = -1
+    for j in range(1, node.chosen):
+        node.columns[j].value = unit * <double> candidate.values.get(node.columns[j].feature, 0)
+    node.scale, node.columns[0].value = candidate.scale, candidate.intercept
+    return spend(w, 600 + 3 * base.count)
 
 
 cdef Candidate try_points(Worker* w, const Node* base, Candidate model, double target):
@@ -50,8 +55,7 @@ cdef Candidate try_points(Worker* w, const Node* base, Candidate model, double t
     cdef Candidate result = None
     cdef double objective = INFINITY, bound
     cdef int j
-    node_for(w, base, model, 1, &node)
-    node.count = node.chosen
+    node_for(w, base, model, 1, False, &node)
     for j in range(1, node.count):
         node.columns[j].low = max(node.columns[j].low, node.columns[j].value)
         node.columns[j].high = min(node.columns[j].high, node.columns[j].value)
@@ -97,7 +101,7 @@ cdef list rays(Worker* w, Node* node):
     cdef double tightest = 0, widest = 1, scale = node.scale
     cdef Expansion e
     cdef Candidate model
-    expand(w, node, count, NULL, &e)
+    expand(w, node, count, NULL, False, &e)
     for i in range(count):
         memcpy(factors + i * padded(count), e.hessian + i * e.stride, count * sizeof(double))
         points[i] = least_pivot(1e7 * e.hessian[i * e.stride + i], node.columns[i].size)
@@ -125,8 +129,7 @@ cdef Candidate round_support(Worker* w, const Node* base, Candidate fitted, doub
     cdef Node node, small
     cdef Candidate best = None, model
     cdef double before = w.work
-    node_for(w, base, fitted, 1, &node)
-    node.count = node.chosen
+    node_for(w, base, fitted, 1, False, &node)
     with nogil:
         merge_if_coded(w, &node)
     small = node
@@ -154,7 +157,7 @@ cdef int survey(Worker* w, Neighbourhood* near) except -1 nogil:
     cdef double* diagonal = take_doubles(w, count)
     cdef double* along = <double*> zeros(w, count * sizeof(double))
     cdef double length = 0
-    expand(w, node, chosen, diagonal, &near.e)
+    expand(w, node, chosen, diagonal, True, &near.e)
     node.chosen = 0
     start_screen(w, node, &near.e, diagonal, 2, &near.screen)
     node.chosen = chosen
@@ -274,7 +277,7 @@ cdef Candidate descend(Worker* w, const Node* base, Candidate model, int checks,
     cdef int left
     while frozenset(model.values.items()) not in seen:
         seen.add(frozenset(model.values.items()))
-        node_for(w, base, model, model.scale, &near.node)
+        node_for(w, base, model, model.scale, True, &near.node)
         with nogil:
             survey(w, &near)
         best, left = model, checks

@@ -39,6 +39,7 @@ cdef class Searcher:
         start_worker(w, host, &shared.limits)
         w.root, w.features, w.fuzz, w.unit = &table.root, table.root.count - 1, table.fuzz, table.unit
         w.max_size, w.penalty, w.pooled, w.free_scale = spec.max_size, spec.penalty, spec.pooled, not spec.scale
+        w.near_zero = table.near_zero
         tabulate_polyline(w, spec.scale)
         self.place = numpy.full(w.features + 1, -1, numpy.intc)
         self.recalled = numpy.zeros(w.features + 1)

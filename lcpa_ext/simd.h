@@ -165,6 +165,29 @@ INLINE floats to_floats(words x) { return __builtin_convertvector((ints)x, float
 INLINE floats float_mantissa(floats x) { return (floats)(((words)x & 0x7FFFFF) | 0x3F800000); }
 INLINE floats biased_exponent(floats x) { return to_floats((words)x >> 23); }
 
+/* Lane k is `one` if bit i * LANES + k is set, else `zero`. */
+INLINE floats floats_by_bits(const uint8_t *bits, size_t i, floats zero, floats one) {
+#if VECTOR_BYTES == 64
+    return _mm512_mask_blend_ps(((const uint16_t *)bits)[i], zero, one);
+#else
+    ints place;
+    for (int k = 0; k < LANES; k++) place[k] = 1 << k;
+    ints mask = (place & (bits[i * LANES / 8] >> (i * LANES % 8))) == place;
+    return (floats)((mask & (ints)one) | (~mask & (ints)zero));
+#endif
+}
+
+/* The sum of the lower lanes and the upper ones, as doubles. */
+INLINE doubles folded(floats x) {
+#if VECTOR_BYTES == 64
+    return _mm512_cvtps_pd(_mm512_castps512_ps256(x) + _mm512_extractf32x8_ps(x, 1));
+#elif VECTOR_BYTES == 32
+    return _mm256_cvtps_pd(_mm256_castps256_ps128(x) + _mm256_extractf128_ps(x, 1));
+#else
+    return (doubles){x[0] + x[2], x[1] + x[3]};
+#endif
+}
+
 INLINE floats float_smaller(floats a, floats b) {
 #ifdef X86
     return X86(min_ps)(a, b);

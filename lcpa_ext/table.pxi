@@ -69,6 +69,7 @@ cdef class Table:
     cdef Node root
     cdef object arrays
     cdef double unit[2]
+    cdef bint near_zero
     cdef readonly double fuzz, event_rate
 
     def __init__(self, list columns, const uint8_t[::1] events, const double[::1] weights, units, host,
@@ -84,6 +85,7 @@ cdef class Table:
             column.kind, column.whole, column.size = kind, whole, max(-least, most)
             column.data, column.places = address(data), <const int*> address(places)
             column.stored, column.feature = 0 if places is None else len(places), j - 1 if j else count - 1
+        self.near_zero = not any([0 < 20 * (c.most - c.least) < max(c.least, -c.most) for c in columns])
         self.arrays = columns
         self.merge(events, weights, units)
 

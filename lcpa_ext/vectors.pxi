@@ -38,6 +38,8 @@ cdef extern from "simd.h" nogil:
     floats to_floats(words x)
     floats float_mantissa(floats x)
     floats biased_exponent(floats x)
+    floats floats_by_bits(const uint8_t* bits, size_t i, floats zero, floats one)
+    doubles folded(floats x)
     floats float_smaller(floats a, floats b)
     floats float_larger(floats a, floats b)
     floats float_absolute(floats x)
