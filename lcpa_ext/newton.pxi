@@ -120,7 +120,7 @@ cdef int relax(
         w.top = mark
         if out.bound >= target or w.work > w.allowance:
             break
-        if effort == QUICK and hope < target and w.sides.count == 0:
+        if effort == QUICK and hope < target and (borrowed or e.value < target or decrease < 0.1 * e.value) and w.sides.count == 0:
             out.estimate -= TUNE[32] * min(decrease, predicted)
             break
         tolerance = precision

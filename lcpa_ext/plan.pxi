@@ -127,18 +127,24 @@ cdef int relax_tail(
     Newton's method crawls on long-tailed real columns, so many of those start from where they last ended.
     """
     cdef Mark mark = w.top
-    cdef Node trial
+    cdef Node trial, recalled
     cdef int j
     copy_node(w, node, node.count, &trial)
     memcpy(trial.columns + node.chosen, node.columns + node.count - end, (end - start) * sizeof(Column))
     trial.count = node.chosen + end - start
     cdef bint wide = end - start > TUNE[24] and most_levels(&trial) == 0
-    for j in range(trial.count if wide else 0):
-        trial.columns[j].value = w.recalled[trial.columns[j].feature]
+    cdef const Expansion* given = &plan.e
+    if wide:
+        copy_node(w, &trial, trial.count, &recalled)
+        for j in range(trial.count):
+            recalled.columns[j].value = w.recalled[trial.columns[j].feature]
+        move_into_region(w, &recalled)
+        if plain_loss(w, &recalled, NULL) < plan.e.value:
+            trial, given = recalled, NULL
     CNT[7] += 1  # DEBUG
-    relax(w, &trial, NULL if wide else &plan.e, target, 1e-9, QUICK, relaxed)
+    relax(w, &trial, given, target, 1e-9, QUICK, relaxed)
     for j in range(trial.count if wide else 0):
-        w.recalled[trial.columns[j].feature] = trial.columns[j].value
+        w.recalled[trial.columns[j].feature] = relaxed.e.point[j]
     w.top = mark
     return 0
 

@@ -1,0 +1,1 @@
+from lcpa_ext.portable import *  # noqa: F403
