@@ -16,6 +16,10 @@ DEFAULTS = {
     "mip_abs_gap": 0.0,
     "mip_improving_solution_save": True,
     "mip_heuristic_run_feasibility_jump": False,  # its fixed effort is most of the time on a small master
+    # These solve MIPs of their own, which slow a master down and do not hear a stop.
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_root_reduced_cost": False,
 }
 Status = highspy.HighsModelStatus
 ENDINGS = {

@@ -70,7 +70,7 @@ class _Search:
         self.columns: list[pyscipopt.Variable] = []
 
     def load(self) -> bool:
-        """Give SCIP the model, unless told to stop meanwhile. Its clock starts later, so charge it for this."""
+        """Give SCIP the model, unless told to stop meanwhile. Its clock is charged for this."""
         scip, model, start = self.scip, self.model, time.monotonic()
         for j, (low, high) in enumerate(zip(model.low, model.high, strict=True)):
             if self.stop():
@@ -143,7 +143,6 @@ class _Search:
             scip.addVarToRow(cut, column, value)
         scip.flushRowExtensions(cut)
         infeasible = scip.addCut(cut, forcecut=True)
-        scip.addPoolCut(cut)
         scip.releaseRow(cut)
         return infeasible
 

@@ -15,6 +15,7 @@ import pytest
 import lcpa
 from lcpa.core.adapter import AdapterError, Ending, Outcome
 from lcpa.engine.mip import resolve
+from lcpa.engine.mip.master import PRICE, UNIT
 from lcpa.engine.run import Run
 from lcpa.solvers.highs import HighsAdapter
 from lcpa.solvers.scip import ScipAdapter
@@ -199,7 +200,7 @@ def test_a_lie_is_an_error_and_not_a_certificate(tiny, cuts, lie):
 
 def test_a_bound_that_a_later_model_undercuts_is_an_error(tiny):
     def early_bound(solve, model, limits, oracle):
-        oracle.progress(1e4 * (optimum + 0.01))  # no model is known yet that could belie it
+        oracle.progress(UNIT * PRICE * (optimum + 0.01))  # no model is known yet that could belie it
         return solve(model, limits, oracle)
 
     problem, optimum = tiny

@@ -11,7 +11,7 @@ from lcpa.core.adapter import AdapterError, Ending, Model, Outcome, Vector
 FEASIBLE = 1e-5
 # How far a bound may pass the cost of a point that is exactly feasible: 1e-8 of loss in floating-point units,
 # plus the rounding of a large cost.
-OVERSHOOT = 1e-4
+OVERSHOOT = 5e-5
 OVERSHOOT_RELATIVE = 1e-9
 
 

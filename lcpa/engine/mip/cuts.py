@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # A point of the master whose cost is this close to the cutoff needs no cut.
 ACCEPT = tolerances.OPTIMAL / 10
 # A fractional point is cut only if that closes this share of its distance to the cutoff.
-WORTH_CUTTING = 0.05
+WORTH_CUTTING = 0.25
 # Rounding is tried less often while it fails, down to once in this many points.
 RAREST_POLISH = 256
 # The points met are forgotten at this many. One that keeps coming back is still noticed.

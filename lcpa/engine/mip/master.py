@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 UNIT = 1e4
 # The same for solvers of integers. Rounding a cut then costs about 1e-10.
 INTEGER_UNIT = 2.0**38
+# The cost of a floating-point unit. A solver seeks a point cheaper by its tolerance. At a price of 1 the same
+# point qualifies, with L exactly that tolerance under a cut, and some HiGHS versions then fail their own check.
+PRICE = 0.5
 # L stands for min(loss - least loss, SPAN), which keeps every number in a cut under 2**53 in either unit.
 SPAN = 1024.0
 # The cutoff row is loose by this much loss, so that it keeps the incumbent and its ties.
@@ -43,7 +46,7 @@ class Master:
     def __init__(self, run: "Run", integers_only: bool, supports_only: bool = False) -> None:
         problem, domain, d = run.problem, run.domain, run.problem.n_features
         self.run, self.whole, self.supports_only = run, integers_only, supports_only
-        self.unit = INTEGER_UNIT if integers_only else UNIT
+        self.unit, self.price = (INTEGER_UNIT, 1.0) if integers_only else (UNIT, PRICE)
         self.base = max(float(domain.loss_low), 0.0)
         self.weights, self.used, self.loss = np.arange(d + 1), np.arange(d + 1, 2 * d + 1), 2 * d + 1
 
@@ -68,6 +71,7 @@ class Master:
         # A lower penalty only lowers the master's optimum.
         penalty = self.unit * min(problem.l0_penalty, 8 * SPAN / max(d, 1))
         self.cost[self.used], self.cost[self.loss] = math.floor(penalty) if integers_only else penalty, 1.0
+        self.cost *= self.price
 
         self.rows: list[Row] = []
         for j in np.flatnonzero(linked).tolist():
@@ -106,7 +110,7 @@ class Master:
 
     def objective(self, cost: float) -> float:
         """A cost of the master, as a bound on the objective."""
-        return self.base + cost / self.unit - MARGIN
+        return self.base + cost / (self.unit * self.price) - MARGIN
 
     # Cuts
 
@@ -137,7 +141,9 @@ class Master:
         if not self.supports_only:
             floor, costly = min(domain.loss_low - self.base - MARGIN, SPAN), np.flatnonzero(self.cost)
             on_loss = Row(loss, np.ones(1), unit * floor, unit * (domain.loss_high - self.base + LOOSE))
-            on_cost = Row(costly, self.cost[costly], high=unit * (self.run.cutoff - self.base + LOOSE))
+            on_cost = Row(
+                costly, self.cost[costly] / self.price, high=unit * (self.run.cutoff - self.base + LOOSE)
+            )
             rows += [relaxed(row, self.reach, self.whole) for row in (on_loss, on_cost)]
         return [self._tidy(row) for row in rows if row.low > -math.inf or row.high < math.inf]
 
