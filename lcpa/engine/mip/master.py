@@ -26,7 +26,7 @@ UNIT = 1e4
 # The same for solvers of integers. Rounding a cut then costs about 1e-10.
 INTEGER_UNIT = 2.0**38
 # The cost of a floating-point unit. A solver seeks a point cheaper by its tolerance. At a price of 1 the same
-# point qualifies, with L exactly that tolerance under a cut, and some HiGHS versions then fail their own check.
+# point qualifies, with L just that tolerance under a cut, and some HiGHS versions then fail their own check.
 PRICE = 0.5
 # L stands for min(loss - least loss, SPAN), which keeps every number in a cut under 2**53 in either unit.
 SPAN = 1024.0
