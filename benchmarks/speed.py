@@ -9,6 +9,7 @@ import common
 import numpy as np
 import synthetic
 from common import Row
+from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 import lcpa
@@ -21,8 +22,14 @@ def microseconds(call: Callable[..., Any], *arguments: Any) -> float:
     return min(timeit.repeat(lambda: call(*arguments), number=20, repeat=15)) / 20 * 1e6
 
 
-def numpy_loss_and_gradient(signed_rows: Any, point: Any) -> tuple[float, Any]:
-    """Two matrix products, one exp and one log1p. The rows hold their labels' signs and a column of 1."""
+def plain_numpy(signed_rows: Any, point: Any) -> tuple[float, Any]:
+    """The textbook form. The rows hold their labels' signs and a column of 1."""
+    margins = signed_rows @ point
+    return np.logaddexp(0, -margins).mean(), -expit(-margins) @ signed_rows / len(margins)
+
+
+def tuned_numpy(signed_rows: Any, point: Any) -> tuple[float, Any]:
+    """The same from one exp and one log1p, which NumPy vectorises."""
     margins = signed_rows @ point
     small = np.exp(-np.abs(margins))
     loss = np.mean(np.log1p(small) + np.maximum(-margins, 0))
@@ -38,17 +45,14 @@ def kernel() -> Iterator[Row]:
             signed_rows.std(0), 1
         )
         for kind, point in ("5 features", dense * (np.arange(len(dense)) < 5)), ("all features", dense):
-            calls = (instance.loss_and_gradient, point), (numpy_loss_and_gradient, signed_rows, point)
-            ours, plain = (np.append(*call(*arguments)) for call, *arguments in calls)
-            np.testing.assert_allclose(ours, plain, rtol=1e-9, atol=1e-12)
-            our_time, plain_time = (microseconds(*call) for call in calls)
-            yield {
-                "table": name,
-                "point uses": kind,
-                "kernel, us": our_time,
-                "NumPy, us": plain_time,
-                "speed-up": plain_time / our_time,
-            }
+            ours = microseconds(instance.loss_and_gradient, point)
+            row = {"table": name, "point uses": kind, "kernel, us": ours}
+            for form, twin in ("plain", plain_numpy), ("tuned", tuned_numpy):
+                expected = np.append(*twin(signed_rows, point))
+                np.testing.assert_allclose(np.append(*instance.loss_and_gradient(point)), expected, 1e-9, 1e-12)
+                theirs = microseconds(twin, signed_rows, point)
+                row |= {f"{form} NumPy, us": theirs, f"speed-up over {form}": theirs / ours}
+            yield row
 
 
 def proof_seconds(table: common.Table, **settings: Any) -> float:

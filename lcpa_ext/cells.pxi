@@ -177,7 +177,6 @@ cdef int transpose(
 cdef void mark_level(const Node* node, const Layout* layout, int first, int level, uint16_t* out) noexcept nogil:
     """For each row, a bit for each lane from `first` on whose feature is at the level."""
     cdef doubles sums[BLOCK_VECTORS]
-    cdef doubles buffer[BLOCK_VECTORS]
     cdef Column column
     cdef const uint8_t* codes
     cdef Py_ssize_t block, start, vectors, i
@@ -190,7 +189,7 @@ cdef void mark_level(const Node* node, const Layout* layout, int first, int leve
             column = lane_column(layout, first + lane)[0]
             if column.kind == BITS and level == 1:
                 column.base, column.top = 0, 1
-                add_column(&column, 1 << lane, start, vectors, sums, buffer)
+                add_column(&column, 1 << lane, start, vectors, sums, False)
             elif column.kind == BYTES:
                 codes = <const uint8_t*> column.data + start
                 for i in range(vectors * WIDTH):

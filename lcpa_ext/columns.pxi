@@ -1,9 +1,5 @@
 # Reading a block of rows from a column, whatever way it is stored. Blocks start at a multiple of BLOCK.
 
-cdef inline const uint8_t* bits_from(const Column* column, Py_ssize_t start) noexcept nogil:
-    return <const uint8_t*> column.data + start // 8
-
-
 cdef inline int code_at(const Column* column, Py_ssize_t row) noexcept nogil:
     """The level of a row in a column that has levels."""
     cdef const uint8_t* data = <const uint8_t*> column.data
@@ -16,18 +12,50 @@ cdef inline double value_of(const Column* column, int code) noexcept nogil:
     return column.top if code == column.levels - 1 else column.base + column.step * code
 
 
-cdef void scatter(const Column* column, Py_ssize_t start, Py_ssize_t rows, double* out) noexcept nogil:
-    cdef int low = 0, high = column.stored, middle
-    while low < high:
-        middle = low + (high - low) // 2
-        if column.places[middle] < start:
-            low = middle + 1
-        else:
-            high = middle
-    memset(out, 0, rows * sizeof(double))
-    while low < column.stored and column.places[low] < start + rows:
-        out[column.places[low] - start] = (<const double*> column.data)[low]
-        low += 1
+cdef int index_places(Worker* w, Column* column, Py_ssize_t rows) except -1 nogil:
+    """Give a sparse column its index, with no more entries than it has values."""
+    cdef int k = 0, i
+    column.shift = lowest_bit(BLOCK)
+    while rows >> column.shift > column.stored:
+        column.shift += 1
+    cdef int* index = take_ints(w, (rows >> column.shift) + 2)
+    for i in range((rows >> column.shift) + 2):
+        while k < column.stored and column.places[k] >> column.shift < i:
+            k += 1
+        index[i] = k
+    column.index = index
+    return 0
+
+
+cdef inline int stored_before(const Column* column, Py_ssize_t start) noexcept nogil:
+    cdef int k = column.index[start >> column.shift]
+    while k < column.stored and column.places[k] < start:
+        k += 1
+    return k
+
+
+cdef inline void scatter(const Column* column, double weight, Py_ssize_t start, double* out) noexcept nogil:
+    """out += weight * the block of a sparse column"""
+    cdef const double* values = <const double*> column.data
+    cdef const int* places = column.places
+    cdef Py_ssize_t k
+    for k in range(stored_before(column, start), stored_before(column, start + BLOCK)):
+        out[places[k] - start] += weight * values[k]
+
+
+cdef inline double sparse_dot(const Column* column, Py_ssize_t start, const double* other) noexcept nogil:
+    cdef const double* values = <const double*> column.data
+    cdef const int* places = column.places
+    cdef Py_ssize_t k = stored_before(column, start), end = stored_before(column, start + BLOCK)
+    cdef double a = 0, b = 0, c = 0, d = 0
+    other -= start
+    while k + 4 <= end:
+        a, b = a + values[k] * other[places[k]], b + values[k + 1] * other[places[k + 1]]
+        c, d = c + values[k + 2] * other[places[k + 2]], d + values[k + 3] * other[places[k + 3]]
+        k += 4
+    for k in range(k, end):
+        a += values[k] * other[places[k]]
+    return (a + b) + (c + d)
 
 
 cdef int gather_rows(Worker* w, Column* column, const int* rows, int count) except -1 nogil:
@@ -37,6 +65,8 @@ cdef int gather_rows(Worker* w, Column* column, const int* rows, int count) exce
     for k in range(count):
         if column.kind == REALS:
             values[k] = (<const double*> column.data)[rows[k]]
+        elif column.kind == SHORTS:
+            values[k] = column.base + column.step * (<const uint16_t*> column.data)[rows[k]]
         elif column.kind == SPARSE:
             while at < column.stored and column.places[at] < rows[k]:
                 at += 1
@@ -48,28 +78,72 @@ cdef int gather_rows(Worker* w, Column* column, const int* rows, int count) exce
     return 0
 
 
+cdef inline doubles vector_at(
+    const void* data, Kind kind, Py_ssize_t i, doubles base, doubles top
+) noexcept nogil:
+    """Vector i of a dense column: its codes for BYTES and SHORTS, else its values.
+
+    Callers pass `kind` as a constant, so that each gets a loop of its own.
+    """
+    if kind == BITS:
+        return by_bits(<const uint8_t*> data, i, base, top)
+    if kind == BYTES:
+        return from_bytes(<const uint8_t*> data + i * WIDTH)
+    if kind == SHORTS:
+        return from_shorts(<const uint16_t*> data + i * WIDTH)
+    return (<const doubles*> data)[i]
+
+
+cdef inline const void* data_from(const Column* column, Kind kind, Py_ssize_t start) noexcept nogil:
+    cdef int bits = 1 if kind == BITS else 8 if kind == BYTES else 16 if kind == SHORTS else 64
+    return <const char*> column.data + start // 8 * bits
+
+
+cdef inline void add_dense(
+    const Column* column, Kind kind, double weight, Py_ssize_t start, Py_ssize_t vectors, doubles* sums, bint fresh
+) noexcept nogil:
+    cdef const void* data = data_from(column, kind, start)
+    cdef doubles base = splat(weight * column.base), top = splat(weight * column.top), x
+    cdef double step = weight if kind == REALS else weight * column.step
+    cdef Py_ssize_t i
+    if kind == BITS or (kind != REALS and column.base != 0):
+        for i in range(vectors):
+            x = vector_at(data, kind, i, base, top)
+            x = x if kind == BITS else base + step * x
+            sums[i] = x if fresh else sums[i] + x
+    else:
+        for i in range(vectors):
+            x = step * vector_at(data, kind, i, base, top)
+            sums[i] = x if fresh else sums[i] + x
+
+
+cdef inline void add_column(
+    const Column* column, double weight, Py_ssize_t start, Py_ssize_t vectors, doubles* sums, bint fresh
+) noexcept nogil:
+    """sums += weight * column, with the sums taken as 0 if `fresh`."""
+    cdef Py_ssize_t i
+    if column.kind == BITS:
+        add_dense(column, BITS, weight, start, vectors, sums, fresh)
+    elif column.kind == REALS:
+        add_dense(column, REALS, weight, start, vectors, sums, fresh)
+    elif column.kind == SHORTS:
+        add_dense(column, SHORTS, weight, start, vectors, sums, fresh)
+    elif column.kind == BYTES:
+        add_dense(column, BYTES, weight, start, vectors, sums, fresh)
+    else:
+        for i in range(vectors):
+            sums[i] = (splat(0.0) if fresh else sums[i]) + weight * column.base
+        if column.kind == SPARSE:
+            scatter(column, weight, start, <double*> sums)
+
+
 cdef inline const doubles* read(
     const Column* column, Py_ssize_t start, Py_ssize_t vectors, doubles* buffer
 ) noexcept nogil:
     """The block's values: in place if they are stored as doubles, else in `buffer`."""
-    cdef Py_ssize_t i
-    cdef doubles base = splat(column.base), top = splat(column.top), step = splat(column.step)
-    cdef const uint8_t* codes
     if column.kind == REALS:
-        return <const doubles*> (<const double*> column.data + start)
-    if column.kind == BITS:
-        codes = bits_from(column, start)
-        for i in range(vectors):
-            buffer[i] = by_bits(codes, i, base, top)
-    elif column.kind == BYTES:
-        codes = <const uint8_t*> column.data + start
-        for i in range(vectors):
-            buffer[i] = base + step * from_bytes(codes + i * WIDTH)
-    elif column.kind == CONSTANT:
-        for i in range(vectors):
-            buffer[i] = base
-    else:
-        scatter(column, start, vectors * WIDTH, <double*> buffer)
+        return <const doubles*> data_from(column, REALS, start)
+    add_column(column, 1, start, vectors, buffer, True)
     return buffer
 
 
@@ -88,7 +162,7 @@ cdef inline const floats* read_floats(
 ) noexcept nogil:
     """The rows of `vectors` vectors of doubles, in half as many of floats."""
     cdef floats base = float_splat(column.base), top = float_splat(column.top)
-    cdef const uint8_t* bits = bits_from(column, start)
+    cdef const uint8_t* bits = <const uint8_t*> data_from(column, BITS, start)
     cdef Py_ssize_t i
     if column.kind != BITS:
         return as_floats(read(column, start, vectors, buffer), vectors, <floats*> buffer)
@@ -97,66 +171,66 @@ cdef inline const floats* read_floats(
     return <floats*> buffer
 
 
-cdef inline void add_column(
-    const Column* column, double weight, Py_ssize_t start, Py_ssize_t vectors, doubles* sums, doubles* buffer
-) noexcept nogil:
-    """sums += weight * column"""
-    cdef Py_ssize_t i
-    cdef const uint8_t* bits
-    cdef const doubles* values
-    cdef doubles zero = splat(weight * column.base), one = splat(weight * column.top)
-    if column.kind == BITS:
-        bits = bits_from(column, start)
-        for i in range(vectors):
-            sums[i] += by_bits(bits, i, zero, one)
-    else:
-        values = read(column, start, vectors, buffer)
-        for i in range(vectors):
-            sums[i] += weight * values[i]
-
-
 cdef inline void combine(
-    const Node* node, const double* weights, Py_ssize_t start, Py_ssize_t vectors,
-    doubles* sums, doubles* buffer,
+    const Node* node, const double* weights, Py_ssize_t start, Py_ssize_t vectors, doubles* sums
 ) noexcept nogil:
     """sums = the node's columns times `weights`"""
-    cdef Py_ssize_t i
     cdef int j
-    for i in range(vectors):
-        sums[i] = splat(weights[0])
+    add_column(&node.columns[0], weights[0], start, vectors, sums, True)
     for j in range(1, node.count):
         if weights[j] != 0:
-            add_column(&node.columns[j], weights[j], start, vectors, sums, buffer)
+            add_column(&node.columns[j], weights[j], start, vectors, sums, False)
+
+
+cdef inline double dot_dense(
+    const Column* column, Kind kind, Py_ssize_t start, Py_ssize_t vectors, const doubles* other
+) noexcept nogil:
+    """Four running sums hide the latency of each addition."""
+    cdef const void* data = data_from(column, kind, start)
+    cdef doubles a = splat(0.0), b = splat(0.0), c = splat(0.0), d = splat(0.0)
+    cdef doubles base = splat(column.base), top = splat(column.top)
+    cdef Py_ssize_t i = 0
+    while i + 4 <= vectors:
+        a += vector_at(data, kind, i, base, top) * other[i]
+        b += vector_at(data, kind, i + 1, base, top) * other[i + 1]
+        c += vector_at(data, kind, i + 2, base, top) * other[i + 2]
+        d += vector_at(data, kind, i + 3, base, top) * other[i + 3]
+        i += 4
+    for i in range(i, vectors):
+        a += vector_at(data, kind, i, base, top) * other[i]
+    return total((a + b) + (c + d))
 
 
 cdef inline double dot_column(
-    const Column* column, Py_ssize_t start, Py_ssize_t vectors, const doubles* other, doubles* buffer
+    const Column* column, Py_ssize_t start, Py_ssize_t vectors, const doubles* other, double other_total
 ) noexcept nogil:
-    """Four running sums hide the latency of each addition."""
-    cdef Py_ssize_t i, fours = vectors // 4
-    cdef doubles a = splat(0.0), b = splat(0.0), c = splat(0.0), d = splat(0.0)
-    cdef doubles base = splat(column.base), top = splat(column.top)
-    cdef const uint8_t* bits
-    cdef const doubles* values
     if column.kind == BITS:
-        bits = bits_from(column, start)
-        for i in range(fours):
-            a += by_bits(bits, 4 * i, base, top) * other[4 * i]
-            b += by_bits(bits, 4 * i + 1, base, top) * other[4 * i + 1]
-            c += by_bits(bits, 4 * i + 2, base, top) * other[4 * i + 2]
-            d += by_bits(bits, 4 * i + 3, base, top) * other[4 * i + 3]
-        for i in range(4 * fours, vectors):
-            a += by_bits(bits, i, base, top) * other[i]
-    else:
-        values = read(column, start, vectors, buffer)
-        for i in range(fours):
-            a += values[4 * i] * other[4 * i]
-            b += values[4 * i + 1] * other[4 * i + 1]
-            c += values[4 * i + 2] * other[4 * i + 2]
-            d += values[4 * i + 3] * other[4 * i + 3]
-        for i in range(4 * fours, vectors):
-            a += values[i] * other[i]
-    return total((a + b) + (c + d))
+        return dot_dense(column, BITS, start, vectors, other)
+    if column.kind == REALS:
+        return dot_dense(column, REALS, start, vectors, other)
+    if column.kind == SHORTS:
+        return column.base * other_total + column.step * dot_dense(column, SHORTS, start, vectors, other)
+    if column.kind == BYTES:
+        return column.base * other_total + column.step * dot_dense(column, BYTES, start, vectors, other)
+    return sparse_dot(column, start, <const double*> other) if column.kind == SPARSE else column.base * other_total
+
+
+cdef inline double sum_of(const doubles* values, Py_ssize_t vectors) noexcept nogil:
+    cdef doubles a = splat(0.0), b = values[vectors - 1] if vectors & 1 else splat(0.0)
+    cdef Py_ssize_t i
+    for i in range(vectors // 2):
+        a, b = a + values[2 * i], b + values[2 * i + 1]
+    return total(a + b)
+
+
+cdef inline void add_dots(
+    const Node* node, Py_ssize_t start, Py_ssize_t vectors, const doubles* other, double* out
+) noexcept nogil:
+    """out += each of the node's columns times a block of `other`"""
+    cdef double other_total = sum_of(other, vectors)
+    cdef int j
+    for j in range(node.count):
+        out[j] += dot_column(&node.columns[j], start, vectors, other, other_total)
 
 
 cdef inline Py_ssize_t block_vectors(const Node* node, Py_ssize_t start) noexcept nogil:

@@ -50,7 +50,6 @@ cdef int allocate_cut(Worker* w, const Node* node, Cut* cut) except -1 nogil:
 
 cdef int predict_residuals(Worker* w, const Node* node, const Expansion* e, Cut* cut) except -1 nogil:
     """The residuals that the expansion predicts at the columns' values, clipped to their range."""
-    cdef doubles buffer[BLOCK_VECTORS]
     cdef doubles* residual = <doubles*> cut.residual
     cdef doubles before, wanted, moved, mass = splat(0.0), excess = splat(0.0)
     cdef Py_ssize_t block, start, vectors, at
@@ -61,7 +60,7 @@ cdef int predict_residuals(Worker* w, const Node* node, const Expansion* e, Cut*
     for block in range(blocks_in(node)):
         start = block * BLOCK
         vectors = block_vectors(node, start)
-        combine(node, cut.step, start, vectors, residual + start // WIDTH, buffer)
+        combine(node, cut.step, start, vectors, residual + start // WIDTH)
         for at in range(start // WIDTH, start // WIDTH + vectors):
             before = (<doubles*> e.residual)[at]
             wanted = before + (<doubles*> e.curvature)[at] * residual[at]
@@ -81,7 +80,6 @@ cdef int predict_residuals(Worker* w, const Node* node, const Expansion* e, Cut*
 cdef int make_cut(Worker* w, const Node* node, const Expansion* e, bint lattice, Cut* cut) except -1 nogil:
     """The plane of the cut's residuals. After a Newton step with none clipped, its slope is zero to rounding,
     save on columns at a bound."""
-    cdef doubles buffer[BLOCK_VECTORS]
     cdef const doubles* residual = <const doubles*> cut.residual
     cdef doubles height
     cdef double spacing = node.scale if lattice else 0, rounding = DBL_EPSILON * (48 + blocks_in(node) / 2)
@@ -99,8 +97,7 @@ cdef int make_cut(Worker* w, const Node* node, const Expansion* e, bint lattice,
                 spacing,
             )
         cut.height += total(height)
-        for j in range(node.count):
-            cut.slope[j] += dot_column(&node.columns[j], start, vectors, residual + start // WIDTH, buffer)
+        add_dots(node, start, vectors, residual + start // WIDTH, cut.slope)
         spend(w, 50 + 2 * node.count + vectors * (7 + 0.3 * node.count))
     # The margins cover the rounding of each sum, at one part in 2**53 a term, and of the merged weights.
     cut.height -= rounding * (cut.height + 1) + w.fuzz * cut.height

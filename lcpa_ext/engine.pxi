@@ -16,7 +16,7 @@ from lcpa_ext.records import Stopped, Task
 
 cdef double TUNE[40]
 import os
-for _k, _v in enumerate([0.8, 0.2, 0.3, 2.5, 0.2, 0.3, 0, 0.04, 0.5, 1.05, 1, 0, 10, 2, 0.3, 1.5, 2, 1, 0.4, 12, 1, 3, 4, 1, 10, 2.5, 1, 1, 1, 1, 1.1, 0.4, 0.3, 2, 1.5, 1]):
+for _k, _v in enumerate([0.8, 0.2, 0.3, 2.5, 0.2, 0.3, 0, 0.04, 0.5, 1.05, 1, 0, 10, 2, 0.3, 1.5, 2, 1, 0.4, 12, 1, 3, 4, 1, 10, 2.5, 1, 1, 1, 1, 1.1, 0.4, 0.3, 2, 1.5, 1, 8]):
     TUNE[_k] = _v
 for _item in os.environ.get("TUNE", "").split():
     TUNE[int(_item.split("=")[0])] = float(_item.split("=")[1])

@@ -77,7 +77,7 @@ cdef void add_squares(const Node* node, const Expansion* e, Py_ssize_t start, do
             values = read(&node.columns[j], start, vectors, buffer)
             for i in range(vectors):
                 weighted[i] = values[i] * (<const doubles*> (e.curvature + start))[i]
-            diagonal[j] += dot_column(&node.columns[j], start, vectors, weighted, buffer)
+            diagonal[j] += dot_column(&node.columns[j], start, vectors, weighted, sum_of(weighted, vectors))
 
 
 cdef int differentiate(Worker* w, const Node* node, Expansion* e, int full, double* diagonal) except -1 nogil:
@@ -95,8 +95,7 @@ cdef int differentiate(Worker* w, const Node* node, Expansion* e, int full, doub
     for block in range(blocks_in(node)):
         start = block * BLOCK
         vectors = block_vectors(node, start)
-        for j in range(count):
-            e.gradient[j] += dot_column(&node.columns[j], start, vectors, <doubles*> (e.residual + start), buffer)
+        add_dots(node, start, vectors, <const doubles*> (e.residual + start), e.gradient)
         if e.coarse:
             for i in range(vectors):  # tiny curvatures would be denormal floats, which are slow
                 buffer[i] = larger((<const doubles*> (e.curvature + start))[i], splat(1e-25))

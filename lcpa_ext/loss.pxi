@@ -126,7 +126,6 @@ cdef inline int allocate_rows(Worker* w, const Node* node, Expansion* e) except 
 cdef int evaluate(Worker* w, Node* node, Expansion* e) except -1 nogil:
     """Set the expansion's point to the columns' values, and find its value, residuals and curvatures."""
     cdef doubles scores[BLOCK_VECTORS]
-    cdef doubles buffer[BLOCK_VECTORS]
     cdef Py_ssize_t block, start, vectors
     cdef int j
     for j in range(node.count):
@@ -137,7 +136,7 @@ cdef int evaluate(Worker* w, Node* node, Expansion* e) except -1 nogil:
     for block in range(blocks_in(node)):
         start = block * BLOCK
         vectors = block_vectors(node, start)
-        combine(node, e.point, start, vectors, scores, buffer)
+        combine(node, e.point, start, vectors, scores)
         if e.rounding:
             e.value += polyline_block(
                 w, scores, <const doubles*> (node.pos + start), <const doubles*> (node.neg + start), vectors,
@@ -170,14 +169,13 @@ cdef double plain_loss(Worker* w, const Node* node, double* gradient) except? -1
     for block in range(blocks_in(node)):
         start = block * BLOCK
         vectors = block_vectors(node, start)
-        combine(node, point, start, vectors, scores, buffer)
+        combine(node, point, start, vectors, scores)
         loss += smooth_block(
             scores, <const doubles*> (node.pos + start), <const doubles*> (node.neg + start), vectors,
             residual, buffer, &spread,
         )
         if gradient != NULL:
-            for j in range(node.count):
-                gradient[j] += dot_column(&node.columns[j], start, vectors, residual, buffer)
+            add_dots(node, start, vectors, residual, gradient)
         w.work += 60 + vectors * (7 + 0.35 * node.count)  # never stops, so that a model can always be scored
     w.top = mark
     return loss

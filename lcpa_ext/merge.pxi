@@ -7,17 +7,15 @@ cdef struct Groups:
 
 cdef int gather_keys(const Node* node, int first, int last, Py_ssize_t start, doubles* keys) noexcept nogil:
     """One exact number per row of a block, which tells apart all values of the columns in the range."""
-    cdef doubles buffer[BLOCK_VECTORS]
     cdef Py_ssize_t vectors = block_vectors(node, start)
     cdef double radix = 1
     cdef Column codes
     cdef int j
-    memset(keys, 0, vectors * sizeof(doubles))
     for j in range(first, last):
         codes = node.columns[j]
         if codes.levels:
             codes.base, codes.step, codes.top = 0, 1, codes.levels - 1
-        add_column(&codes, radix, start, vectors, keys, buffer)
+        add_column(&codes, radix, start, vectors, keys, j == first)
         radix *= codes.levels
     return 0
 
@@ -137,6 +135,10 @@ cdef int keep_first_rows(Worker* w, Node* node, const Groups* groups) except -1 
             data = zeros(w, size)
             for i in range(count):
                 (<uint8_t*> data)[i] = (<const uint8_t*> column.data)[first[i]]
+        elif column.kind == SHORTS:
+            data = zeros(w, size * sizeof(uint16_t))
+            for i in range(count):
+                (<uint16_t*> data)[i] = (<const uint16_t*> column.data)[first[i]]
         elif column.kind == REALS:
             data = zeros(w, size * sizeof(double))
             for i in range(count):
@@ -174,6 +176,7 @@ cdef void* keep_stored(Worker* w, Column* column, const Groups* groups, const in
             values[count], places[count] = (<const double*> column.data)[i], group
             count += 1
     column.places, column.stored = places, count
+    index_places(w, column, groups.count)
     return values
 
 

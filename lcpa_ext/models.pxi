@@ -55,7 +55,6 @@ cdef int loses_ties(Worker* w, const Node* node, double bound) except -1 with gi
 
 cdef int score_column(Worker* w, const Node* node, Node* out) except -1 nogil:
     """A node of two columns, the intercept and the model's total points, with equal totals merged."""
-    cdef doubles buffer[BLOCK_VECTORS]
     cdef double* points = take_doubles(w, node.count)
     cdef double* scores = take_doubles(w, vectors_in(node.rows) * WIDTH)
     cdef double* row
@@ -68,7 +67,7 @@ cdef int score_column(Worker* w, const Node* node, Node* out) except -1 nogil:
         size += fabs(points[j]) * node.columns[j].size
     for block in range(blocks_in(node)):
         i = block * BLOCK
-        combine(node, points, i, block_vectors(node, i), <doubles*> (scores + i), buffer)
+        combine(node, points, i, block_vectors(node, i), <doubles*> (scores + i))
     for r in range(w.sides.count):
         row = w.sides.rows + r * w.sides.stride
         row[w.features + 1] = 0
@@ -76,9 +75,9 @@ cdef int score_column(Worker* w, const Node* node, Node* out) except -1 nogil:
             row[w.features + 1] += row[node.columns[j].feature] * points[j]
     copy_node(w, node, 1, out)
     out.count = out.chosen = 2
-    out.columns[1] = Column(
-        REALS, w.features + 1, 0, 0, 0, False, scores, NULL, 0, 0, 0, size, 1, 1, node.scale, 1
-    )
+    cdef Column* column = <Column*> memset(out.columns + 1, 0, sizeof(Column))
+    column.kind, column.feature, column.data, column.size = REALS, w.features + 1, scores, size
+    column.low, column.high, column.value = 1, 1, node.scale
     if 4 * size < node.rows and all_whole(node):
         count_by_score(w, out, scores, <int> size)
     return spend(w, 100 + node.rows * (1 + 0.05 * node.count))

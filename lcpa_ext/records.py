@@ -24,8 +24,9 @@ class Kind(IntEnum):
     CONSTANT = 0
     BITS = 1
     BYTES = 2
-    REALS = 3
-    SPARSE = 4
+    SHORTS = 3
+    REALS = 4
+    SPARSE = 5
 
 
 class Packed(NamedTuple):
@@ -34,7 +35,7 @@ class Packed(NamedTuple):
     kind: Kind
     data: NDArray[Any] | None
     places: NDArray[np.intc] | None  # the rows of a sparse column's values
-    levels: int  # 0 for REALS and SPARSE
+    levels: int  # 0 for SHORTS, REALS and SPARSE
     base: float  # the value of level 0
     top: float  # the value of the last level
     step: float  # from one level to the next

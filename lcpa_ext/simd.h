@@ -137,10 +137,20 @@ INLINE doubles by_bits(const uint8_t *bits, size_t i, doubles zero, doubles one)
 INLINE doubles from_bytes(const uint8_t *bytes) {
 #if VECTOR_BYTES == 64
     return _mm512_cvtepi64_pd(_mm512_cvtepu8_epi64(_mm_loadl_epi64((const __m128i *)bytes)));
+#elif VECTOR_BYTES == 32
+    return _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_loadu_si32(bytes)));
 #else
-    doubles x;
-    for (int k = 0; k < WIDTH; k++) x[k] = bytes[k];
-    return x;
+    return (doubles){bytes[0], bytes[1]};
+#endif
+}
+
+INLINE doubles from_shorts(const uint16_t *codes) {
+#if VECTOR_BYTES == 64
+    return _mm512_cvtepi64_pd(_mm512_cvtepu16_epi64(_mm_loadu_si128((const __m128i *)codes)));
+#elif VECTOR_BYTES == 32
+    return _mm256_cvtepi32_pd(_mm_cvtepu16_epi32(_mm_loadl_epi64((const __m128i *)codes)));
+#else
+    return (doubles){codes[0], codes[1]};
 #endif
 }
 

@@ -4,6 +4,7 @@ cdef enum Kind:
     CONSTANT  # `base` on every row
     BITS  # `top` where the bit is set, else `base`
     BYTES  # base + step * byte
+    SHORTS  # base + step * 16-bit code: decimals, in a quarter of the memory
     REALS
     SPARSE  # `stored` doubles at the rising rows `places`, else 0
 
@@ -12,10 +13,11 @@ cdef struct Column:
     int feature  # its index in X; the intercept comes after the last
     int levels  # how many codes a CONSTANT, BITS or BYTES column has; else 0
     int slot  # its place in the Expansion that was handed down
-    int stored
+    int stored, shift
     bint whole  # holds whole numbers only
     const void* data
     const int* places
+    const int* index  # how many places come before each multiple of 2**shift
     double base, top, step
     double size  # the largest magnitude
     double low, high  # the range of its points

@@ -85,6 +85,8 @@ cdef class Table:
             column.kind, column.whole, column.size = kind, whole, max(-least, most)
             column.data, column.places = address(data), <const int*> address(places)
             column.stored, column.feature = 0 if places is None else len(places), j - 1 if j else count - 1
+            if column.kind == SPARSE:
+                index_places(w, column, self.root.rows)
         self.near_zero = not any([0 < 20 * (c.most - c.least) < max(c.least, -c.most) for c in columns])
         self.arrays = columns
         self.merge(events, weights, units)

@@ -31,6 +31,7 @@ cdef extern from "simd.h" nogil:
     void add_totals(double* out, doubles a, doubles b, doubles c, doubles d)
     doubles by_bits(const uint8_t* bits, size_t i, doubles zero, doubles one)
     doubles from_bytes(const uint8_t* codes)
+    doubles from_shorts(const uint16_t* codes)
     doubles look_up(const double* table, doubles index)
 
     floats float_splat(float x)

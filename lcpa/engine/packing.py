@@ -1,5 +1,6 @@
-"""Pack a matrix for the kernels: a bit for two values, a byte for small whole ranges, else a double."""
+"""Pack a matrix for the kernels: a bit for two values, one or two bytes for short decimals, else a double."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from lcpa_ext import kernels
 from lcpa_ext.records import Kind, Packed
 
 _CHUNK = 1 << 16  # values widened to doubles at a time
+_SHORT_ROWS = 1024  # fewer rows of doubles stay in the cache anyway
 _DENSE_BYTES = 1 << 26  # a sparse matrix is stored densely only while that stays this small, or is smaller
 
 
@@ -66,7 +68,7 @@ def _pack_dense(X: NDArray[Any], check: Callable[[], None]) -> list[Packed]:
             for start, chunk in _chunks(X, check):
                 data[:, start : start + len(chunk)] = chunk.T[which] - base
             for j, values in zip(which, data, strict=True):
-                columns[j] = _without_gaps(columns[j]._replace(data=values))
+                columns[j] = (_without_gaps if kind == Kind.BYTES else _as_decimals)(columns[j]._replace(data=values))
     return columns
 
 
@@ -88,6 +90,23 @@ def _without_gaps(column: Packed) -> Packed:
         return column
     step = int(np.gcd.reduce(column.data))
     return column._replace(data=column.data // step, step=step, levels=(column.levels - 1) // step + 1)
+
+
+def _as_decimals(column: Packed) -> Packed:
+    """Use 16-bit codes if they give each value to within its own rounding, which every bound allows for."""
+    assert column.data is not None
+    span, size = column.most - column.least, max(-column.least, column.most)
+    if not (len(column.data) >= _SHORT_ROWS and 1e-3 < span <= 2 * size < 65000):
+        return column
+    per_unit = 10.0 ** math.floor(math.log10(65000 / (max(column.most, 0) - min(column.least, 0))))
+    for values in (column.data[:64], column.data):
+        scaled = values * per_unit
+        codes = np.rint(scaled)
+        if np.abs(scaled - codes).max() > 2.3e-16 * size * per_unit:
+            return column
+    lowest = min(round(column.least * per_unit), 0)
+    data = (codes - lowest).astype(np.uint16)
+    return column._replace(kind=Kind.SHORTS, data=data, base=lowest / per_unit, step=1 / per_unit)
 
 
 def _pack_sparse(X: Matrix, check: Callable[[], None]) -> list[Packed]:
