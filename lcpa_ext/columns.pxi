@@ -174,12 +174,34 @@ cdef inline const floats* read_floats(
 cdef inline void combine(
     const Node* node, const double* weights, Py_ssize_t start, Py_ssize_t vectors, doubles* sums
 ) noexcept nogil:
-    """sums = the node's columns times `weights`"""
-    cdef int j
-    add_column(&node.columns[0], weights[0], start, vectors, sums, True)
+    """sums = the node's columns times `weights`. SHORTS go four at a time, which saves loads and stores."""
+    cdef const Column* column
+    cdef const uint16_t* codes[4]
+    cdef double steps[4]
+    cdef double constant = weights[0]
+    cdef doubles x
+    cdef Py_ssize_t i
+    cdef int j, k, waiting = 0
     for j in range(1, node.count):
-        if weights[j] != 0:
-            add_column(&node.columns[j], weights[j], start, vectors, sums, False)
+        constant += weights[j] * node.columns[j].base if node.columns[j].kind == SHORTS else 0
+    add_column(&node.columns[0], constant, start, vectors, sums, True)
+    for j in range(1, node.count):
+        column = &node.columns[j]
+        if weights[j] != 0 and column.kind != SHORTS:
+            add_column(column, weights[j], start, vectors, sums, False)
+        elif weights[j] != 0:
+            codes[waiting], steps[waiting] = <const uint16_t*> column.data + start, weights[j] * column.step
+            waiting += 1
+        if waiting == 4:
+            for i in range(vectors):
+                x = sums[i]
+                for k in range(4):
+                    x += steps[k] * from_shorts(codes[k] + i * WIDTH)
+                sums[i] = x
+            waiting = 0
+    for k in range(waiting):
+        for i in range(vectors):
+            sums[i] += steps[k] * from_shorts(codes[k] + i * WIDTH)
 
 
 cdef inline double dot_dense(

@@ -41,9 +41,10 @@ cdef inline double smooth_block(
     cdef doubles loss = splat(0.0), bend = splat(0.0), zero = splat(0.0)
     cdef doubles margin, odds, sure, weight, wrong, right
     cdef Py_ssize_t i
+    for i in range(vectors):  # two short loops overlap their steps better than a long one
+        curvature[i] = exp_of_minus(absolute(scores[i]))
     for i in range(vectors):
-        margin = absolute(scores[i])
-        odds = exp_of_minus(margin)
+        margin, odds = absolute(scores[i]), curvature[i]
         sure = divide(splat(1.0), odds + 1.0)
         weight = pos[i] + neg[i]
         wrong = if_less(scores[i], zero, pos[i], neg[i])

@@ -95,9 +95,9 @@ cdef int make_plan(Worker* w, Node* node, Plan* plan) except -1 nogil:
     cdef Column* columns = <Column*> memcpy(take(w, count * sizeof(Column)), node.columns, count * sizeof(Column))
     cdef double* handicap = take_doubles(w, count)
     for j in range(node.chosen, count):
-        awkward += not 0 < columns[j].levels <= TUNE[36]
+        awkward += not has_few_levels(&columns[j])
     for j in range(node.chosen, count):
-        handicap[j] = 1e30 if 2 * awkward < free and not 0 < columns[j].levels <= TUNE[36] else 0
+        handicap[j] = 1e30 if 2 * awkward < free and not has_few_levels(&columns[j]) else 0
     start_screen(w, node, &plan.e, NULL, count, &screen)
     plan.gain[0] = 0
     for step in range(free):

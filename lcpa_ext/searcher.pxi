@@ -19,6 +19,10 @@ cdef int leave_open(Worker* w, const Node* node) except -1 nogil:
     return 0
 
 
+cdef enum:
+    SEARCHES = 3  # that one worker may take turns at
+
+
 @cython.final
 cdef class Searcher:
     """One thread's kernels and scratch memory, on a table that threads share.
@@ -27,6 +31,7 @@ cdef class Searcher:
     """
 
     cdef Worker w
+    cdef Costs costs[2 * SEARCHES]
     cdef Table table
     cdef object host, shared, arrays
     cdef int[::1] place
@@ -53,11 +58,11 @@ cdef class Searcher:
         cdef const double* ends = <const double*> address(spec.side_limits)
         k = len(sides)
         w.sides = Sides(k, w.features + 2, <double*> address(sides), ends, ends + k, ends + 2 * k)
-        for k in range(2):
-            w.costs[k].tries[0] = w.costs[k].tries[1] = Tries(1, 1)
-            w.costs[k].optimism[0] = 1.15
+        for k in range(2 * SEARCHES):
+            self.costs[k].tries[0] = self.costs[k].tries[1] = Tries(1, 1)
+            self.costs[k].optimism[0] = 1.15
             for space in range(ROOMS):
-                w.costs[k].saving[space] = 0.7
+                self.costs[k].saving[space] = 0.7
 
     def __dealloc__(self):
         free_chunks_after(&self.w.first)
@@ -79,6 +84,7 @@ cdef class Searcher:
         cdef int j
         w.top, w.depth, w.budget, w.leftovers = Mark(&w.first, 0), 0, w.work + budget, NULL
         w.cap = w.unproved = w.allowance = INFINITY
+        w.costs = self.costs
         self.place[:] = -1
         node[0] = w.root[0]
         node.count, node.chosen, node.min_size = len(cells), task.chosen, task.min_size
@@ -98,15 +104,16 @@ cdef class Searcher:
                 merge_if_coded(&self.w, node)
         return 1
 
-    def search(self, task, double cap, double budget):
+    def search(self, task, double cap, double budget, unsigned int which=0):
         """Offer the task's models that are under the cutoff and `cap`, for about `budget` of work.
 
-        Return the tasks that are left, and the least bound of any part that rounding kept open.
+        Return the tasks that are left, and the least bound of any part that rounding kept open. `which` tells
+        apart the searches that this worker takes turns at, since it learns from the work that each takes.
         """
         cdef Node node
         cdef list leftovers = []
         if self.load_merged(task, budget, &node):
-            self.w.cap, self.w.leftovers = cap, <void*> leftovers
+            self.w.cap, self.w.leftovers, self.w.costs = cap, <void*> leftovers, &self.costs[which % SEARCHES * 2]
             with nogil:
                 visit(&self.w, &node, NULL)
         return leftovers, self.w.unproved

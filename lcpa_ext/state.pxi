@@ -79,6 +79,7 @@ cdef struct Tries:
 cdef struct Costs:
     double leaf_work, leaves
     Tries tries[2]  # at a first tail, and at a longer one
+    double entropy_kept[ROOMS]  # by the number of chosen columns: the share of pairs that entropy left open
     double saving[ROOMS]  # by room: the share of a node's work that planning saved
     double optimism[ROOMS]  # by room: a tail's real gain over its estimated one; at 0, the latest
 
@@ -115,8 +116,7 @@ cdef struct Worker:
     int depth
     void* leftovers  # the list that takes nodes left open when the budget is spent; NULL discards them
     double* recalled  # by feature: its value in the latest relaxation of a tail
-    double entropy_kept[ROOMS]  # by the number of chosen columns: the share of pairs that entropy left open
-    Costs costs[2]  # of nodes whose supports are fitted one by one, and of those enumerated on bits
+    Costs* costs  # of nodes whose supports are fitted one by one, then of those enumerated on bits
 
 
 cdef int out_of_memory() except -1 with gil:

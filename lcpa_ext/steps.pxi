@@ -1,6 +1,6 @@
-# One dual step from the fit of a set of cells, for every pair of two-valued features that could be added.
+# One dual step from the fit of a set of cells, for every pair of features that could be added.
 #
-# The fit's cut has a risk p in each cell. A pair splits each cell into four parts, whose risks become
+# The fit's cut has a risk p in each cell. A pair splits each cell into parts, whose risks become
 # p + p (1 - p) t. Here t is a combination of the pair's columns, made orthogonal to the chosen ones, that
 # leaves no slope on the pair and changes no other slope. That is a cut like any other (see cuts.pxi), so its
 # height bounds every model on the support. Steps are solved in doubles and heights are summed in floats.
@@ -16,7 +16,8 @@ cdef struct Features:
     floats reach  # the largest magnitude that its orthogonal part can have
     doubles* parts  # [basis column][half]
     floats* fitted  # [cell]: its projection on the chosen columns
-    words* single  # [cell][label]: its weight
+    words* single  # [plane][cell][label]: the weight at each level but the first
+    int planes
 
 cdef struct Base:
     const Layout* layout
@@ -32,7 +33,7 @@ cdef struct Base:
     float lines[2 * LINES + 1]  # heights at 0, slopes, then the chord's slope
     float reach  # the largest score
     Features* features  # by vector; `parts` is NULL until one is needed
-    words* both  # [cell][label]: scratch for the pair at hand
+    words* both  # [first plane][plane][cell][label]: scratch for the pair at hand
 
 
 cdef inline double weighted_dot(const double* weights, const double* a, const double* b, int size) noexcept nogil:
@@ -106,20 +107,20 @@ cdef int fit_base(
     base.features = <Features*> take(w, layout.stride // LANES * sizeof(Features))
     for i in range(layout.stride // LANES):
         base.features[i].parts = NULL
-    base.both = <words*> take(w, 2 * cells.count * sizeof(words))
+    base.both = <words*> take(w, layout.planes * layout.planes * 2 * <size_t> cells.count * sizeof(words))
     orthonormalise(w, counted, base)
     return 1
 
 
-cdef inline int count_rows(Worker* w, const Cells* cells, int lane, int vector, words* out) except -1 nogil:
-    """For each cell and label, the weight that has each feature of a vector; and a lane's, unless negative."""
+cdef inline int count_rows(Worker* w, const Cells* cells, int lane, int offset, words* out) except -1 nogil:
+    """For each cell and label, the weight marked in a vector of a word's bits; and at `lane`, unless negative."""
     cdef const Word* word = cells.words
     cdef words weight, bits
     cdef int segment
     for segment in range(2 * cells.count):
         weight = word_splat(0)
         while word < cells.words + cells.start[segment + 1]:
-            bits = (<const words*> word.bits)[vector] & word_splat(word.mask)
+            bits = (<const words*> (word.bits + offset))[0] & word_splat(word.mask)
             if lane >= 0:
                 bits &= word_splat(word.bits[lane])
             weight += count_lanes(bits) << word_splat(word.shift)
@@ -133,7 +134,7 @@ cdef inline doubles weight_of(const Layout* layout, const words* counts, int hal
 
 
 cdef double slope_without_rows(Worker* w, const Base* base, const Column* column) noexcept nogil:
-    """What a column's slope gets from its lower value and the side rows, per unit of its bit."""
+    """What a column's slope gets from its lower value and the side rows, per level."""
     cdef double slope = column.base * base.cut.slope[0]
     cdef int r
     for r in range(w.sides.count):
@@ -146,21 +147,27 @@ cdef const Features* features_at(Worker* w, Base* base, int vector) except NULL 
     if f.parts != NULL:
         return f
     cdef const Layout* layout = base.layout
-    cdef int count = base.cells.count, size = padded(count), cell, half, k
-    cdef doubles* bends = <doubles*> take(w, 2 * count * sizeof(doubles))
+    cdef int count = base.cells.count, size = padded(count), cell, half, level, k
+    cdef doubles* bends = <doubles*> zeros(w, 2 * count * sizeof(doubles))
     cdef doubles low, high, weight
-    f.parts, f.fitted = <doubles*> take(w, 2 * base.rank * sizeof(doubles)), <floats*> take(w, count * sizeof(floats))
-    f.single, f.reach = <words*> take(w, 2 * count * sizeof(words)), float_splat(0)
-    count_rows(w, base.cells, -1, vector, f.single)
+    cdef words* single
+    f.planes, f.reach = layout.vector_planes[vector], float_splat(0)
+    f.parts = <doubles*> take(w, 2 * base.rank * sizeof(doubles))
+    f.fitted = <floats*> take(w, count * sizeof(floats))
+    f.single = <words*> take(w, f.planes * 2 * <size_t> count * sizeof(words))
     f.slope[0] = f.slope[1] = f.own[0] = f.own[1] = splat(0.0)
     for k in range(min(<int> LANES, layout.lanes - vector * LANES)):
         (<double*> f.slope)[k] = slope_without_rows(w, base, lane_column(layout, vector * LANES + k))
-    for cell in range(count):
-        for half in range(2):
-            weight = weight_of(layout, f.single + 2 * cell, half)
-            f.slope[half] += weight * base.risk[cell] - half_of(f.single[2 * cell + 1], half) * layout.unit[1]
-            bends[2 * cell + half] = weight * base.bend[cell]
-            f.own[half] += bends[2 * cell + half]
+    for level in range(1, f.planes + 1):
+        single = f.single + (level - 1) * 2 * count
+        count_rows(w, base.cells, -1, (level - 1) * layout.stride + vector * LANES, single)
+        for cell in range(count):
+            for half in range(2):
+                weight = weight_of(layout, single + 2 * cell, half) * level
+                f.slope[half] += weight * base.risk[cell]
+                f.slope[half] -= half_of(single[2 * cell + 1], half) * (layout.unit[1] * level)
+                bends[2 * cell + half] += weight * base.bend[cell]
+                f.own[half] += weight * (base.bend[cell] * level)
     f.rest[0], f.rest[1] = f.own[0], f.own[1]
     for k in range(base.rank):
         low = high = splat(0.0)
@@ -175,8 +182,8 @@ cdef const Features* features_at(Worker* w, Base* base, int vector) except NULL 
             low += f.parts[2 * k] * base.basis[k * size + cell]
             high += f.parts[2 * k + 1] * base.basis[k * size + cell]
         f.fitted[cell] = joined(low, high)
-        f.reach = float_larger(f.reach, joined(absolute(low) + 1.0, absolute(high) + 1.0))
-    spend(w, 60 + count * (4 + 1.2 * base.rank))
+        f.reach = float_larger(f.reach, joined(absolute(low) + f.planes, absolute(high) + f.planes))
+    spend(w, 60 + count * (4 * f.planes + 1.2 * base.rank))
     return f
 
 
@@ -184,6 +191,7 @@ cdef const Features* features_at(Worker* w, Base* base, int vector) except NULL 
 cdef struct First:
     double slope, own, rest
     float reach
+    int planes
     const double* parts  # these are strided by LANES
     const float* fitted
     const uint32_t* single
@@ -221,81 +229,93 @@ cdef inline floats part_height(const Base* base, floats risk, floats slop, bint 
     return float_smaller(height, rare * float_splat(base.reach))
 
 
-cdef inline floats part_weight(float ratio, words neg, words pos) noexcept nogil:
-    return to_floats(neg) + to_floats(pos) * float_splat(ratio)
-
-
 cdef inline floats sum_heights(
-    const Base* base, const First* first, const Features* f, floats a, floats b, bint paired, bint lattice
+    const Base* base, const First* first, const Features* f, floats a, floats b,
+    int first_planes, int planes, bint lattice,
 ) noexcept nogil:
-    """The cut's height in units, for steps of a on the first feature and b on the second."""
-    cdef float ratio = base.layout.unit[1] / base.layout.unit[0], share, bend
+    """The cut's height in units, for steps of a and b a level on the two features.
+
+    The weights at level 0 of each are found by subtraction.
+    """
+    cdef float ratio = base.layout.unit[1] / base.layout.unit[0]
     cdef floats error = float_splat(1) + float_absolute(a) * float_splat(first.reach) + float_absolute(b) * f.reach
-    cdef floats height = float_splat(0), risk, slop, up, sums
-    cdef words neg, pos, both_neg, both_pos
-    cdef const uint32_t* weight = base.cells.weight
-    cdef int cell
+    cdef floats height = float_splat(0), share, bend, start, risk, slop, sums
+    cdef words rest[2 * MOST_LEVELS]  # by the second feature's level, then label: what the parts so far left
+    cdef words part[2]
+    cdef words left[2]
+    cdef int size = 2 * base.cells.count, cell, row, level, label
     for cell in range(base.cells.count):
-        share = min(base.risk[cell], 1 - base.risk[cell])
-        bend = base.bend[cell] if base.risk[cell] < 0.5 else -base.bend[cell]
-        slop, up, risk = error * float_splat(5e-7 * share), b * float_splat(bend), b * f.fitted[cell]
-        neg, pos = f.single[2 * cell], f.single[2 * cell + 1]
-        if paired:
-            risk += a * float_splat(first.fitted[cell * LANES])
-        risk, sums = float_splat(share) - risk * float_splat(bend), float_splat(0)
-        if paired:
-            both_neg, both_pos = base.both[2 * cell], base.both[2 * cell + 1]
-            neg, pos = neg - both_neg, pos - both_pos
-            sums = part_weight(ratio, both_neg, both_pos) * part_height(
-                base, risk + a * float_splat(bend) + up, slop, lattice
-            )
-            both_neg = word_splat(first.single[2 * cell * LANES]) - both_neg
-            both_pos = word_splat(first.single[(2 * cell + 1) * LANES]) - both_pos
-            sums += part_weight(ratio, both_neg, both_pos) * part_height(
-                base, risk + a * float_splat(bend), slop, lattice
-            )
-        sums += part_weight(ratio, neg, pos) * part_height(base, risk + up, slop, lattice)
-        neg, pos = word_splat(weight[2 * cell]) - neg, word_splat(weight[2 * cell + 1]) - pos
-        if paired:
-            neg = neg - word_splat(first.single[2 * cell * LANES])
-            pos = pos - word_splat(first.single[(2 * cell + 1) * LANES])
-        height += sums + part_weight(ratio, neg, pos) * part_height(base, risk, slop, lattice)
+        share = float_splat(min(base.risk[cell], 1 - base.risk[cell]))  # of the rarer label
+        bend = float_splat(base.bend[cell] if base.risk[cell] < 0.5 else -base.bend[cell])
+        start = b * f.fitted[cell] + a * float_splat(first.fitted[cell * LANES] if first_planes else 0)
+        start, slop, sums = share - start * bend, error * share * float_splat(5e-7), float_splat(0)
+        for label in range(2):
+            rest[label] = word_splat(base.cells.weight[2 * cell + label])
+            for level in range(1, planes + 1):
+                rest[2 * level + label] = f.single[(level - 1) * size + 2 * cell + label]
+        for row in range(first_planes, -1, -1):
+            for label in range(2):
+                left[label] = rest[label]
+                if row:
+                    left[label] = word_splat(first.single[((row - 1) * size + 2 * cell + label) * LANES])
+                    rest[label] -= left[label]
+            for level in range(planes, -1, -1):
+                for label in range(2):
+                    part[label] = rest[2 * level + label] if level else left[label]
+                    if row and level:
+                        part[label] = base.both[((row - 1) * planes + level - 1) * size + 2 * cell + label]
+                        rest[2 * level + label] -= part[label]
+                    left[label] -= part[label]
+                risk = start + a * (bend * float_splat(row)) if row else start
+                risk = risk + b * (bend * float_splat(level)) if level else risk
+                sums += (to_floats(part[0]) + to_floats(part[1]) * float_splat(ratio)) * part_height(
+                    base, risk, slop, lattice
+                )
+        height += sums
     return height
 
 
-cdef uint32_t lanes_left_by_step(Worker* w, Base* base, int lane, int vector, double limit) except? 0x7FFFFFFF nogil:
-    """The lanes of a vector whose bound stays under `limit`, when paired with `lane` unless that is negative."""
+cdef inline First first_at(const Features* own, int k, int planes) noexcept nogil:
+    return First(
+        (<const double*> own.slope)[k], (<const double*> own.own)[k], (<const double*> own.rest)[k],
+        (<const float*> &own.reach)[k], planes,
+        <const double*> own.parts + k, <const float*> own.fitted + k, <const uint32_t*> own.single + k,
+    )
+
+
+cdef int lanes_closed_by_step(Worker* w, Base* base, int lane, int vector, double limit) except -1 nogil:
+    """The lanes of a vector whose bound passes `limit`, when paired with `lane` unless that is negative."""
+    cdef const Layout* layout = base.layout
     cdef const Features* f = features_at(w, base, vector)
-    cdef const Features* own
-    cdef First first = First(0, 0, 0, 0, NULL, NULL, NULL)
+    cdef First first = First(0, 0, 0, 0, 0, NULL, NULL, NULL)
     cdef doubles shared[2]
     cdef doubles steps[4]
+    cdef words* both = base.both
     cdef floats a, b, height
-    cdef int count = base.cells.count, k = lane & (LANES - 1), cell, half
-    shared[0] = shared[1] = splat(0.0)
+    cdef int count = base.cells.count, cell, half, row, plane
     if lane >= 0:
-        own = features_at(w, base, lane // LANES)
-        first = First(
-            (<const double*> own.slope)[k], (<const double*> own.own)[k], (<const double*> own.rest)[k],
-            (<const float*> &own.reach)[k], <const double*> own.parts + k, <const float*> own.fitted + k,
-            <const uint32_t*> own.single + k,
-        )
-        count_rows(w, base.cells, lane, vector, base.both)
-        for cell in range(count):
-            for half in range(2):
-                shared[half] += weight_of(base.layout, base.both + 2 * cell, half) * base.bend[cell]
+        first = first_at(features_at(w, base, lane // LANES), lane % LANES, lane_column(layout, lane).levels - 1)
+    shared[0] = shared[1] = splat(0.0)
+    for row in range(first.planes):
+        for plane in range(f.planes):
+            count_rows(w, base.cells, row * layout.stride + lane, plane * layout.stride + vector * LANES, both)
+            for cell in range(count):
+                for half in range(2):
+                    shared[half] += weight_of(layout, both + 2 * cell, half) * (base.bend[cell] * (row + 1) * (plane + 1))
+            both += 2 * count
     for half in range(2):
         steps[2 + half] = solve_half(base, &first, f, half, shared[half], &steps[half])
     a, b = joined(steps[0], steps[1]), joined(steps[2], steps[3])
-    if lane >= 0:
-        height = sum_heights(base, &first, f, a, b, True, True) if base.lattice else sum_heights(
-            base, &first, f, a, b, True, False
-        )
+    if first.planes == f.planes == 1 and base.lattice:  # constant arguments unroll the loops
+        height = sum_heights(base, &first, f, a, b, 1, 1, True)
+    elif first.planes == f.planes == 1:
+        height = sum_heights(base, &first, f, a, b, 1, 1, False)
+    elif first.planes == 0 and f.planes == 1:
+        height = sum_heights(base, &first, f, a, b, 0, 1, base.lattice)
     else:
-        height = sum_heights(base, &first, f, a, b, False, base.lattice)
-    spend(w, 50 + count * (16 if lane >= 0 else 8))
-    limit = (limit - base.offset) / (base.layout.unit[0] * (1 - 2e-6 - 6e-8 * count))  # less floats' rounding
-    return ~(
-        lanes_below(float_splat(limit), height)
-        & lanes_below(float_absolute(a) + float_absolute(b), float_splat(100))
+        height = sum_heights(base, &first, f, a, b, first.planes, f.planes, base.lattice)
+    spend(w, 50 + 4 * count * (first.planes + 1) * (f.planes + 1))
+    limit = (limit - base.offset) / (layout.unit[0] * (1 - 6e-6 - 6e-8 * count))  # less floats' rounding
+    return lanes_below(float_splat(limit), height) & lanes_below(
+        float_absolute(a) + float_absolute(b), float_splat(100)
     )

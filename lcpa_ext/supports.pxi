@@ -79,7 +79,7 @@ cdef int step_from(
             closed = lanes_below(scan.entropy[entry], threshold_of(scan, limit))
             if closed:
                 CNT[15 + (not paired)] += count_bits(closed)  # DEBUG
-                closed &= ~lanes_left_by_step(
+                closed &= lanes_closed_by_step(
                     w, &base, scan.pairs[entry].lane if paired else -1, scan.pairs[entry].vector, limit
                 )
             entropy = <float*> &scan.entropy[entry]
@@ -101,10 +101,10 @@ cdef int screen_pairs(
     Worker* w, const Enumeration* run, const Cells* cells, int chosen, int last, Scan* scan
 ) except -1 nogil:
     """Apply the entropy bound and the step, the one that has lately paid first. Return as `extend` does."""
-    cdef double* kept = &w.entropy_kept[min(chosen, ROOMS - 1)]
+    cdef double* kept = &w.costs[1].entropy_kept[min(chosen, ROOMS - 1)]
     cdef double limit = cutoff(w) - run.penalty
     cdef int entries = scan.count, passed = 0
-    cdef bint steps = run.layout.planes == 1 and limit < INFINITY, paired = scan.pairs[0].lane >= 0
+    cdef bint steps = limit < INFINITY, paired = scan.pairs[0].lane >= 0
     if steps and kept[0] > TUNE[23] * 0.5:
         passed, steps = step_from(w, run, cells, chosen, scan, 0, scan.count, paired), False
         forget_closed(scan, limit)
@@ -134,7 +134,7 @@ cdef int settle_entries(
         split(w, &run.layout, cells, first, chosen, &finer)
         run.path[chosen] = lane_column(&run.layout, first)[0]
         cells, chosen = &finer, chosen + 1
-        if count >= TUNE[22] and run.layout.planes == 1 and cutoff(w) < INFINITY:
+        if count >= TUNE[22] and cutoff(w) < INFINITY:
             step_from(w, run, cells, chosen, scan, start, end, False)
     for i in range(start, end if count else start):
         for k in range(LANES - 1, -1, -1):

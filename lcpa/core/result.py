@@ -61,6 +61,7 @@ class Stats:
     core_seconds: float = 0.0  # everything else
     seconds: float = 0.0
     kernel: str = ""  # the kernel path that ran
+    ctrl_c: bool = False  # it was pressed, even if too late to change the status
     task_seconds: list[float] = field(default_factory=list, repr=False)  # one per parallel subproblem
 
 

@@ -49,7 +49,8 @@ class Ledger(Pool):
             self._record()
 
     def _record(self) -> None:
-        state = self.objective, min(self.lower_bound, self.objective)
+        objective = min(self.objective, self.trace[-1].objective if self.trace else math.inf)  # a tie is no change
+        state = objective, min(self.lower_bound, objective)
         if state != (self.trace[-1][1:] if self.trace else (math.inf, 0.0)):
             entry = TraceEntry(kernels.clock() - self.started, *state)
             if self.settings.verbose:
@@ -72,6 +73,10 @@ class Ledger(Pool):
         """Make every kernel of this solve raise `Stopped` at its next look at the clock."""
         self.shared.set_deadline(-math.inf)
 
+    def _on_ctrl_c(self, *_: object) -> None:
+        self.stats.ctrl_c = True
+        self.interrupt()
+
     @contextmanager
     def taking_ctrl_c(self) -> Iterator[None]:
         """Ctrl-C interrupts the solve, where it would otherwise raise KeyboardInterrupt."""
@@ -79,7 +84,7 @@ class Ledger(Pool):
         if not on_main_thread or signal.getsignal(signal.SIGINT) in (None, signal.SIG_IGN):
             yield
             return
-        previous = signal.signal(signal.SIGINT, lambda *_: self.interrupt())
+        previous = signal.signal(signal.SIGINT, self._on_ctrl_c)
         try:
             yield
         finally:

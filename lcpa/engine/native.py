@@ -89,7 +89,7 @@ class _Search:
             if rival.work < self.promise * min(need, 1 + 3 * self.promise) * proof.work and rival.tasks:
                 return rival.hand_out(run.domain, count, min(budget, self.shortest + rival.work / 4), cap)
         share = 2.0 if proof.projected_work() > _HOPELESS else 0.08
-        if ladder.work < share * (proof.work - _QUIET) and run.cutoff < math.inf:
+        if ladder.work < share * (proof.work - _QUIET - 4 * self.root_work) and run.cutoff < math.inf:
             if ladder.idle:
                 ladder.climb(self.root(), run.ledger.searched, self.cap())
             if job := ladder.hand_out(run.domain, count, min(budget, self.shortest + ladder.work / 2)):

@@ -88,7 +88,6 @@ class Solver:
                 with suppress(Stopped):
                     _search(run, adapter, smallest)
                 heuristics.simplify(run)
-                ledger.stats.nodes += run.searcher.nodes * (adapter is None)
             return make_result(ledger, self._instance)
 
 
@@ -103,7 +102,7 @@ def _search(run: Run, adapter: Any, smallest: int) -> None:
     if not settings.certify or run.lower_bound == math.inf or run.stopped():
         return
     if settings.tightening:
-        tightening.probe(run, _PROBING_WORK, coarse_only=adapter is None)
+        tightening.probe(run, _PROBING_WORK, coarse_only=adapter is None or settings.cuts == "all")
     if adapter is None:
         native.run_search(run, smallest)
     elif run.ledger.searched < run.cutoff:

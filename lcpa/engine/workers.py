@@ -5,7 +5,7 @@ import threading
 import uuid
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from enum import Enum, auto
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 from lcpa.core.problem import Problem
@@ -16,11 +16,11 @@ from lcpa_ext import kernels
 from lcpa_ext.records import Stopped, Task
 
 
-class Role(Enum):
-    PROOF = auto()  # the search by supports
-    RIVAL = auto()  # the search by values
-    RUNG = auto()  # a search under a cap well below the cutoff
-    BEAM = auto()  # a beam search on the one task
+class Role(IntEnum):
+    PROOF = 0  # the search by supports
+    RIVAL = 1  # the search by values
+    RUNG = 2  # a search under a cap well below the cutoff
+    BEAM = 3  # a beam search on the one task
 
 
 class Job(NamedTuple):
@@ -43,22 +43,21 @@ class Done(NamedTuple):
 
 
 class Bench:
-    """One pool's searchers. Each role gets its own, since a searcher learns from the work it sees."""
+    """One pool's searchers, one for each thread. This thread's may be given."""
 
-    def __init__(self, instance: Instance, pool: Pool) -> None:
+    def __init__(self, instance: Instance, pool: Pool, searcher: kernels.Searcher | None = None) -> None:
         self.instance, self.pool, self._local = instance, pool, threading.local()
+        self._local.searcher = searcher
 
     def perform(self, job: Job) -> Done:
-        searchers = vars(self._local)
-        if job.role.name not in searchers:
-            searchers[job.role.name] = self.instance.searcher(self.pool)
-        searcher, tasks, unproved = searchers[job.role.name], list(job.tasks), math.inf
+        searcher = self._local.searcher = getattr(self._local, "searcher", None) or self.instance.searcher(self.pool)
+        tasks, unproved = list(job.tasks), math.inf
         started, work, nodes = kernels.clock(), searcher.work, searcher.nodes
         with suppress(Stopped):
             if job.role == Role.BEAM:
                 searcher.beam_search(tasks.pop(), job.width, self.pool.size)
             while tasks and (left := job.budget - (searcher.work - work)) > 0:
-                leftovers, bound = searcher.search(tasks[-1], job.cap, left)
+                leftovers, bound = searcher.search(tasks[-1], job.cap, left, job.role)
                 tasks[-1:], unproved = reversed(leftovers), min(unproved, bound)
         return Done(tasks, unproved, searcher.work - work, searcher.nodes - nodes, kernels.clock() - started)
 
@@ -67,7 +66,7 @@ class Threads:
     """Jobs share the data and the pool. The first runs in the calling thread, as do all if there is one."""
 
     def __init__(self, run: Run, count: int) -> None:
-        self.count, self._ledger, self._bench = count, run.ledger, Bench(run.instance, run.ledger)
+        self.count, self._ledger, self._bench = count, run.ledger, Bench(run.instance, run.ledger, run.searcher)
         self._executor: Executor | None = None
         self._running: dict[Future[Any], Job] = {}
         self._done: list[tuple[Job, Done]] = []
