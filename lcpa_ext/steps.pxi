@@ -136,9 +136,11 @@ cdef inline doubles weight_of(const Layout* layout, const words* counts, int hal
 cdef double slope_without_rows(Worker* w, const Base* base, const Column* column) noexcept nogil:
     """What a column's slope gets from its lower value and the side rows, per level."""
     cdef double slope = column.base * base.cut.slope[0]
+    cdef const double* row
     cdef int r
     for r in range(w.sides.count):
-        slope += base.cut.price[r] * w.sides.rows[r * w.sides.stride + column.feature]
+        row = w.sides.rows + r * w.sides.stride
+        slope += base.cut.price[r] * (row[column.feature] - column.base * row[w.features])
     return slope / column.step if column.step else slope
 
 

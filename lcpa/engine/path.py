@@ -31,8 +31,8 @@ def solve_path(problem: Problem, **settings: Any) -> list[Result]:
             continue
         known = results[-1].pool if results else ()
         results.append(solver.solve(problem.replace(max_size=size), share, known, proved and proved + 1))
+        if results[-1].status == Status.INTERRUPTED or results[-1].stats.ctrl_c:
+            break
         if results[-1].status == Status.OPTIMAL:
             proved = size
-        elif results[-1].status == Status.INTERRUPTED:
-            break
     return results

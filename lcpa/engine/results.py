@@ -41,6 +41,10 @@ def _cards(ledger: Ledger, instance: Instance | None, certificate: dict[str, obj
         "max_size": problem.max_size,
         "min_size": problem.min_size,
         "coef_bounds": [int(problem.low.min()), int(problem.high.max())],
+        "feature_bounds": {
+            problem.feature_names[j]: [int(problem.low[j]), int(problem.high[j])]
+            for j in np.flatnonzero((problem.low > problem.low.min()) | (problem.high < problem.high.max()))
+        },
         "intercept_bounds": list(problem.intercept_bounds),
         "l0_penalty": problem.l0_penalty,
         "scale": problem.scale,

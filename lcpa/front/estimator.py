@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
@@ -194,19 +193,10 @@ class RiskScoreClassifier(BinaryClassifier):
 
     def _solve(self, prepared: Prepared) -> Result:
         settings = {field.name: getattr(self, field.name) for field in fields(Settings)}
-        callback, stopped_by_callback = self.callback, threading.Event()
-
-        def watched(entry: TraceEntry) -> bool:
-            if callback is not None and callback(entry):
-                stopped_by_callback.set()
-            return stopped_by_callback.is_set()
-
-        if callable(callback):
-            settings["callback"] = watched
         if self.threads is None:
             settings["threads"] = _share_of_cores()
         result = prepared.solve(**settings)
-        if result.status == Status.INTERRUPTED and not stopped_by_callback.is_set():
+        if result.stats.ctrl_c:
             raise KeyboardInterrupt
         return result
 

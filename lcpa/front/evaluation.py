@@ -280,7 +280,7 @@ def cross_validate(
             )
         except ValueError as error:
             raise ValueError(f"in fold {fold + 1} of {folds}: {error}") from error
-        if result.status == Status.INTERRUPTED:
+        if result.status == Status.INTERRUPTED or result.stats.ctrl_c:
             raise KeyboardInterrupt
         if result.model is None:
             raise ValueError(f"fold {fold + 1} of {folds} found no card: its status is {result.status.value}")

@@ -201,11 +201,7 @@ def test_no_card_is_an_error_and_leaves_no_old_one(binary):
     "when",
     [
         pytest.param(lambda entry: True, id="early"),
-        pytest.param(
-            lambda entry: entry.gap == 0,
-            id="at the proof",
-            marks=pytest.mark.xfail(reason="solve does not report a Ctrl-C that comes after the gap closed"),
-        ),
+        pytest.param(lambda entry: entry.gap == 0, id="at the proof"),
     ],
 )
 def test_ctrl_c_stops_a_grid_search(binary, when):

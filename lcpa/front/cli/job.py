@@ -67,7 +67,7 @@ class Job:
             )
         results = [prepared.attach(result) for result in found]
         result = next((each for each in reversed(results) if each.model is not None), results[-1])
-        interrupted = any(each.status == Status.INTERRUPTED for each in results)
+        interrupted = any(each.stats.ctrl_c for each in results)
 
         with _ctrl_c_ignored():
             if not args.json:

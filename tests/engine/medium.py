@@ -1,0 +1,103 @@
+"""Seeded problems that enumeration can still solve, yet are wide and tall enough to reach every fast path."""
+
+import math
+import os
+from functools import cache
+
+import numpy as np
+from scipy import sparse
+
+import lcpa
+from lcpa.constraints import AtLeast, AtMost, Implies, Linear, MaxGroups, RiskRange
+from lcpa.core.settings import Settings
+from lcpa.engine.instance import Instance
+from lcpa.engine.ledger import Ledger
+from lcpa.engine.run import Run
+from lcpa.testing import brute_force
+
+SEEDS = range(int(os.environ.get("LCPA_SEEDS", 48)))
+KINDS = ("binary", "threshold", "counts", "mixed", "decimal", "sparse")
+# Features, size and points. Seventeen features fill more than a vector of lanes.
+SHAPES = ((21, 3, (-1, 1)), (17, 3, (0, 3)), (11, 4, (-1, 1)), (9, 3, (-3, 3)), (9, 6, (-1, 1)), (35, 2, (-2, 2)))
+
+
+def columns(kind, rows, count, rng):
+    latent = rng.normal(size=(rows, count)) + rng.choice([0, 0.8]) * rng.normal(size=(rows, 1))
+    binary = latent > rng.normal(0, 0.9, count)
+    counts = np.clip(np.round(latent), -1, rng.integers(1, 4, count))
+    decimal = np.round(np.maximum(latent, 0) ** 3 - 0.25 * (np.arange(count) % 2), 2)
+    X = {
+        "binary": binary,
+        "threshold": latent[:, np.arange(count) // 4] > np.arange(count) % 4 * 0.7 - 1,
+        "counts": np.where(np.arange(count) % 3, binary, counts),
+        "mixed": np.choose(np.arange(count) % 5, [binary, 0.5 * binary, counts, 3 - 2 * binary, latent]),
+        "decimal": decimal,
+        "sparse": np.maximum(latent - 1, 0),
+    }[kind].astype(float)
+    if rng.random() < 0.4:
+        X[:, 1], X[:, 2], X[:, 4] = X[:, 0], 1 - X[:, 3], rng.integers(2)
+    return X
+
+
+def rules(count, rng):
+    def some(n):
+        return rng.choice(count, n, replace=False).tolist()
+
+    risks = [(0.9, 1), (0, 0.1), (0.3, 0.6)][rng.integers(3)]
+    limits = [(1, 9), (-9, -0.3), (0, 0)][rng.integers(3)]
+    every_kind = [
+        AtMost(some(5), 1),
+        AtLeast(some(3), 1),
+        Implies(some(1)[0], some(2)),
+        MaxGroups([some(3), some(3), some(3)], 1),
+        Linear(dict(zip(some(3), [1, -0.3, 2], strict=True)), {}, *limits),
+        Linear({some(1)[0]: 1}, dict(zip(some(2), [1, 0.5], strict=True)), *limits),
+    ]
+    return [rule for rule in every_kind if rng.random() < 0.25] + [
+        RiskRange(dict.fromkeys(some(4), 1), *risks) for _ in range(rng.choice([0, 1, 1, 2]))
+    ]
+
+
+@cache
+def problem_for(seed):
+    rng = np.random.default_rng(seed)
+    kind, free = KINDS[seed % len(KINDS)], rng.random() < 0.3
+    count, size, points = SHAPES[rng.integers(len(SHAPES))]
+    rows = rng.choice([40, 150, 1100], p=[0.3, 0.4, 0.3])
+    if rows > 1000 and kind in ("mixed", "decimal", "sparse"):
+        count, size = min(count, 17), 2
+    X = columns(kind, rows, count, rng)
+    signal = (X - X.mean(axis=0)) @ (rng.normal(size=count) * (rng.random(count) < 0.6)) + 1e-9 * X.sum(axis=1)
+    y = rng.choice([0.7, 2, 6]) * signal / signal.std() + rng.logistic(size=rows) > rng.choice([0, 2])
+    y[:2] = False, True
+    weights = [None, None, rng.integers(1, 9, rows), np.where(y, 2.7, 1), rng.uniform(0.1, 3, rows)]
+    return lcpa.Problem(
+        sparse.csc_array(X) if kind == "sparse" else X,
+        y,
+        max_size=size - (free and size > 3),
+        min_size=rng.choice([0, 0, 0, 2]),
+        coef_bounds=points,
+        intercept_bounds=[(-20, 20), (-20, 20), (-1, 0)][rng.integers(3)],
+        l0_penalty=rng.choice([0, 1e-6, 1e-6, 0.01]),
+        scale="free" if free else rng.choice([1, 1, 0.4, 2]),
+        sample_weight=weights[rng.integers(len(weights))],
+        constraints=rules(count, rng) if rng.random() < 0.4 else (),
+    )
+
+
+@cache
+def oracle_for(seed):
+    """The best model on each support, best first."""
+    return brute_force(problem_for(seed), 10**6).pool
+
+
+def start_run(problem, pool_size=1):
+    ledger = Ledger(problem, Settings(pool_size=pool_size, time_limit=None))
+    return Run(ledger, Instance(problem))
+
+
+def search(run, task, cap=math.inf, budget=math.inf):
+    tasks = [task]
+    while tasks:
+        tasks += run.searcher.search(tasks.pop(), cap, budget)[0]
+    return {model.support: model.objective for model in run.ledger.models}

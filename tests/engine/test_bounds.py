@@ -1,0 +1,77 @@
+"""No bound discards a model that is under the cutoff, however narrowly. Every support is checked."""
+
+import math
+
+import numpy as np
+import pytest
+from medium import SEEDS, oracle_for, problem_for, search, start_run
+
+import lcpa
+from lcpa.engine import native, tightening
+
+pytestmark = pytest.mark.parametrize("seed", SEEDS)
+MARGIN = 2e-8
+
+
+def assert_finds_all_under(cap, found, oracle):
+    expected = {card.support: card.objective for card in oracle if card.objective < cap - MARGIN / 2}
+    assert {support: found.get(support) for support in expected} == pytest.approx(expected, abs=1e-8)
+
+
+def test_every_support_is_found_under_a_cap_just_above_it(seed, kernel):
+    problem, oracle = problem_for(seed), oracle_for(seed)
+    for card in oracle[:4] + oracle[4:200:28]:
+        run, cap = start_run(problem, 10_000), card.objective + MARGIN
+        assert_finds_all_under(cap, search(run, run.domain.task(), cap), oracle)
+    run = start_run(problem)
+    assert bool(search(run, run.domain.task())) == bool(oracle)
+
+
+@pytest.mark.parametrize("budget", [0, 2e4, math.inf])
+@pytest.mark.parametrize("by_value", [False, True])
+def test_suspended_searches_and_searches_by_value_lose_nothing(seed, by_value, budget):
+    problem, oracle = problem_for(seed), oracle_for(seed)
+    run, cap = start_run(problem, 10_000), oracle[:12][-1].objective + MARGIN if oracle else math.inf
+    found = search(run, run.domain.task()._replace(by_value=by_value), cap, budget)
+    assert_finds_all_under(cap, found, oracle)
+    assert bool(found) == bool(oracle)
+
+
+def test_a_tail_holds_no_model_under_the_cutoff(seed):
+    problem, oracle = problem_for(seed), oracle_for(seed)
+    run = start_run(problem, 10)
+    for card in oracle[:10]:
+        run.offer_model(card.coef, card.intercept, card.scale)
+    better = [set(card.support) for card in oracle if card.objective < run.cutoff - MARGIN]
+    for chosen in [set(), *({j} for j in range(problem.n_features))]:
+        tail = set(run.harmless(chosen))
+        assert not any(chosen < support <= chosen | tail for support in better)
+
+
+def test_tightening_keeps_every_model_under_the_cutoff(seed):
+    problem, oracle = problem_for(seed), oracle_for(seed)
+    run = start_run(problem, 5)
+    for card in oracle[:5]:
+        run.offer_model(card.coef, card.intercept, card.scale)
+    tightening.presolve(run)
+    tightening.probe(run, math.inf)
+    domain = run.domain
+    assert run.lower_bound <= min((card.objective for card in oracle), default=math.inf)
+    for card in (card for card in oracle[:5] if card.objective < run.cutoff - MARGIN):
+        assert np.all((domain.low[:-1] <= card.coef) & (card.coef <= domain.high[:-1]))
+        assert problem.free_scale or domain.low[-1] <= card.intercept <= domain.high[-1]
+        assert domain.min_size <= card.size <= domain.max_size
+        loss = card.objective - problem.l0_penalty * card.size
+        assert domain.loss_low <= loss + 1e-12 <= domain.loss_high + 2e-12
+
+
+@pytest.mark.parametrize(("aids", "threads"), [(True, 1), (False, 1), (True, 3)])
+def test_the_driver_with_short_jobs_a_rival_and_a_ladder(seed, aids, threads, monkeypatch):
+    for name, value in {"_SHORTEST_JOB": 1e4, "_QUIET": -1e5, "_HOPELESS": 0}.items():
+        monkeypatch.setattr(native, name, value)
+    problem, oracle = problem_for(seed), oracle_for(seed)
+    result = lcpa.solve(problem, pool_size=3, heuristics=aids, tightening=aids, threads=threads, time_limit=None)
+    assert result.status == ("optimal" if oracle else "infeasible")
+    expected = [card.objective for card in oracle[:3]]
+    assert [card.objective for card in result.pool] == pytest.approx(expected, abs=1e-8)
+    assert all(entry.lower_bound <= min(expected, default=math.inf) + 1e-12 for entry in result.trace)
