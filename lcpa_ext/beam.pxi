@@ -48,7 +48,7 @@ cdef class Beam:
     cdef list starts  # rounded models
 
     cdef Candidate fitted(self, Candidate guess):
-        """The real fit on the guess's support. With a fixed scale each feature gets at least a point."""
+        """The real fit on the guess's support, in which each feature gets at least a point."""
         cdef Worker* w = self.w
         cdef Mark mark = w.top
         cdef Node node
@@ -63,7 +63,7 @@ cdef class Beam:
         node_for(w, self.base, guess, 1, w.rules.count or self.base.min_size, &node)
         if propagate(w, &node):
             node.count = node.chosen
-            for j in range(1, 1 if w.free_scale else node.count):
+            for j in range(1, node.count):
                 column = &node.columns[j]
                 if column.value > 0 and column.high > 0:
                     column.low = max(column.low, 1.0)
@@ -181,16 +181,18 @@ cdef class Beam:
     cdef int run(self, int width, int pool_size) except -1:
         cdef Candidate empty = self.fitted(as_candidate(self.base, 0, False))
         cdef list leaders = [] if empty is None else [empty], children
-        cdef double best
+        cdef double best, before
         cdef int stalled = 0
         self.round_best(leaders, 1, 0)
         while leaders and stalled < 4:
             children = self.grow(leaders, <int> (TUNE[13] * width))
             if not children:
                 break
-            leaders, best = children[:width], self.w.limits.cutoff
+            best, before = self.w.limits.cutoff, objective_of(leaders[0])
+            leaders = children[:width]
             self.round_best(leaders, 1, 0)
-            stalled = stalled + 1 if best == self.w.limits.cutoff < INFINITY else 0
+            on_the_way = best <= objective_of(leaders[0]) < before  # improving, but not yet under the cutoff
+            stalled = stalled + 1 if best == self.w.limits.cutoff < INFINITY and not on_the_way else 0
         self.swap(leaders, max(<int> (TUNE[14] * width), pool_size // 4, 1), <int> (TUNE[15] * width) + pool_size)
         fits = sorted([fit for fit in self.fits.values() if fit is not None], key=objective_of)
         self.round_best(fits, <int> (TUNE[16] * width) + 2 * pool_size, 0)

@@ -108,18 +108,29 @@ cdef int make_cut(Worker* w, const Node* node, const Expansion* e, bint lattice,
 
 
 cdef void price_sides(Worker* w, const Node* node, const Expansion* e, Cut* cut) noexcept nogil:
-    """Add price * (row . v - limit), which no feasible model makes positive, for each side row."""
+    """Add price * (row . v - limit), which no feasible model makes positive, for each side row.
+
+    Any prices will do. A stiff row's is too coarse to leave no slope on a free intercept, so the highest is
+    set to do that.
+    """
     cdef const double* row
-    cdef double price, limit
-    cdef int r, j
-    cut.side_height = 0
+    cdef double price, limit, left = cut.slope[0]
+    cdef int r, j, highest = -1
     for r in range(w.sides.count):
         row, price = w.sides.rows + r * w.sides.stride, e.price[r]
         for j in range(node.count):
             price += e.spring[r] * row[node.columns[j].feature] * cut.step[j]
+        cut.price[r], left = price, left + price * row[w.features]
+        if row[w.features] == 1 and price != 0 and (highest < 0 or fabs(price) > fabs(cut.price[highest])):
+            highest = r
+    if w.free_scale and highest >= 0:
+        cut.price[highest] -= left
+    cut.side_height = 0
+    for r in range(w.sides.count):
+        row, price = w.sides.rows + r * w.sides.stride, cut.price[r]
         limit = w.sides.high[r] if price > 0 else w.sides.low[r]
-        cut.price[r] = 0 if isinf(limit) else price
-        if cut.price[r] == 0:
+        if price == 0 or isinf(limit):
+            cut.price[r] = 0
             continue
         cut.side_height -= price * limit + 8 * DBL_EPSILON * fabs(price * limit)
         for j in range(node.count):

@@ -65,7 +65,7 @@ cdef int find_direction(Worker* w, Program* p, bint scale_moves) except -1 nogil
             which[loose] = j
             loose += 1
         p.direction[j] = tied_points(&columns[j], p.ties[j]) if scale_moves else 0
-        reach += fabs(p.direction[j]) * columns[j].size
+        reach += fabs(p.direction[j]) * (columns[j].size + 1e-100)  # side rows act on a column of zeros too
     size = loose + (reach > 0)
     CNT[31] += 1  # DEBUG
     cdef double* matrix = take_rows(w, size, size)

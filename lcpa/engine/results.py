@@ -61,7 +61,7 @@ def _cards(ledger: Ledger, instance: Instance | None, certificate: dict[str, obj
             problem.feature_names,
             label_name=problem.label_name,
             event=problem.event,
-            objective=model.objective,
+            objective=max(model.objective, cards[-1].objective if cards else 0),  # level, among ties
             ranges={j: instance.ranges[j] for j in model.support} if instance else None,
             settings=settings,
             certificate=certificate,

@@ -100,7 +100,9 @@ def _fitted_models(problem: Problem) -> Iterator[tuple[float, Any, float, float]
             coefs = coefs[_obeys(problem, constraint, coefs)]
         if not len(coefs):
             continue
-        batch = Batch(coefs @ rows.T, events, others, coefs @ examples.T, lows, highs)
+        scores = coefs @ rows.T
+        scores[np.abs(scores) < 1e-15 * (np.abs(coefs) @ np.abs(rows.T))] = 0  # a free scale would fit the noise
+        batch = Batch(scores, events, others, coefs @ examples.T, lows, highs)
         if problem.free_scale:
             loss, intercept, scale = batch.fit_free_scale()
         else:

@@ -64,8 +64,8 @@ def problem_for(seed):
     kind, free = KINDS[seed % len(KINDS)], rng.random() < 0.3
     count, size, points = SHAPES[rng.integers(len(SHAPES))]
     rows = rng.choice([40, 150, 1100], p=[0.3, 0.4, 0.3])
-    if rows > 1000 and kind in ("mixed", "decimal", "sparse"):
-        count, size = min(count, 17), 2
+    while math.comb(count, size) * (points[1] - points[0]) ** size * rows > (4e5 if free else 1.5e7):
+        count, size = (count, size - 1) if size > 2 else (count - 1, size)  # to keep enumeration quick
     X = columns(kind, rows, count, rng)
     signal = (X - X.mean(axis=0)) @ (rng.normal(size=count) * (rng.random(count) < 0.6)) + 1e-9 * X.sum(axis=1)
     y = rng.choice([0.7, 2, 6]) * signal / signal.std() + rng.logistic(size=rows) > rng.choice([0, 2])
@@ -74,7 +74,7 @@ def problem_for(seed):
     return lcpa.Problem(
         sparse.csc_array(X) if kind == "sparse" else X,
         y,
-        max_size=size - (free and size > 3),
+        max_size=size,
         min_size=rng.choice([0, 0, 0, 2]),
         coef_bounds=points,
         intercept_bounds=[(-20, 20), (-20, 20), (-1, 0)][rng.integers(3)],
