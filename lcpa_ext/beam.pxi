@@ -142,14 +142,15 @@ cdef class Beam:
         """Swap one feature of each of the best supports, until those have all had their turn."""
         cdef Candidate leader
         cdef set swapped = set()
+        leaders = leaders[:width]
         for _ in range(4 * width + 2 * self.w.max_size):
-            for leader in leaders[:width]:
+            for leader in leaders:
                 if leader not in swapped:
                     break
             else:
                 break
             swapped.add(leader)
-            leaders = distinct(leaders + self.grow(self.without_one(leader), tries))
+            leaders = distinct(leaders + self.grow(self.without_one(leader), tries))[:width]
         return 0
 
     cdef int round_best(self, list fits, int most, double effort) except -1:

@@ -64,10 +64,15 @@ class Ladder:
         self.proved = self.work = 0.0
         self._problem, self._cap, self._step, self._last_work = problem, 0.0, 0.0, 0.0
         self._rung: Frontier | None = None
+        self._steepness = 0.0  # how fast the logarithm of a rung's work rose with its cap, at the last one
 
     @property
     def idle(self) -> bool:
         return self._rung is None
+
+    def projected_work(self, cutoff: float) -> float:
+        """A guess at the work of a rung at the cutoff, which is the whole search."""
+        return self._last_work * math.exp(min(self._steepness * (cutoff - self.proved), 50))
 
     def climb(self, root: Task, bound: float, cutoff: float) -> None:
         self._step = min(self._step or math.inf, (cutoff - bound) / 4)
@@ -83,6 +88,7 @@ class Ladder:
         rung.take_back(job, done)
         growth = rung.work / max(self._last_work, 1e7)
         if rung.finished:
+            self._steepness = math.log(min(max(growth, 1), self._GROWTH**1.5)) / (self._step + 1e-300)
             self.proved, self._rung, self._last_work = max(self.proved, rung.bound()), None, rung.work
             self._step *= min(max(math.log(self._GROWTH) / math.log(max(growth, 1.01)), 0.3), 1.5)
         elif growth > 4 * self._GROWTH:
