@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from lcpa.core.scorecard import Scorecard
 from lcpa.engine import feasibility
+from lcpa.engine.pool import Model
 from lcpa_ext.records import BOOST, FEATURE
 
 if TYPE_CHECKING:
@@ -29,8 +30,13 @@ def start(run: "Run") -> None:
         if found is None:
             run.raise_bound(math.inf)
         elif found is not feasibility.UNKNOWN:
-            points = dict(zip(found.support, found.points, strict=True))
-            run.searcher.improve(task, points, found.intercept * found.scale, found.scale, True)
+            from_model(run, found)
+
+
+def from_model(run: "Run", model: Model) -> None:
+    """Descend from a feasible model."""
+    points = dict(zip(model.support, map(float, model.points), strict=True))
+    run.searcher.improve(run.domain.task(), points, model.intercept * model.scale, model.scale, True)
 
 
 def from_card(run: "Run", card: Scorecard) -> None:

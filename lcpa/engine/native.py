@@ -41,6 +41,7 @@ class _Search:
         self.root_work = 0.1 * (rows + 100) * min(columns + 8, 1500) ** 2  # of one relaxation of everything
         self.probed, self.promise, self.budget_at = False, 0.0, _BUDGET_WORK
         self.width, self.patience, self.cutoff_before_beam = heuristics.FIRST_WIDTH, 10.0, math.inf
+        self.descended_from = run.objective
         self.beam_at = self.patience * run.searcher.work + _SHORTEST_JOB
 
     def root(self) -> Task:
@@ -65,6 +66,9 @@ class _Search:
                     self.beam_at = self.patience * done.work if job.width < _WIDEST_BEAM else math.inf
                 else:
                     {Role.PROOF: self.proof, Role.RIVAL: self.rival, Role.RUNG: self.ladder}[job.role].take_back(job, done)
+            if run.settings.heuristics and run.objective < self.descended_from and not self.finished():
+                heuristics.from_model(run, run.ledger.models[0])
+                self.descended_from = run.objective
             run.raise_bound(max(self.proof.bound(), self.rival.bound() if self.rival else 0, self.ladder.proved))
 
     def finished(self) -> bool:
