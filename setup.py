@@ -9,6 +9,7 @@ from setuptools import Extension, setup
 
 # No -ffast-math: bounds rely on IEEE results. These flags only say that errno and traps are never read.
 FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing"]
+FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]  # constant arguments then specialise loops
 AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mpopcnt"]
 AVX512 = [*AVX2, *(f"-mavx512{name}" for name in ("f", "dq", "bw", "vl", "vpopcntdq"))]
 TARGETS = {"portable": []}

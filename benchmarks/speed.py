@@ -49,7 +49,9 @@ def kernel() -> Iterator[Row]:
             row = {"table": name, "point uses": kind, "kernel, us": ours}
             for form, twin in ("plain", plain_numpy), ("tuned", tuned_numpy):
                 expected = np.append(*twin(signed_rows, point))
-                np.testing.assert_allclose(np.append(*instance.loss_and_gradient(point)), expected, 1e-9, 1e-12)
+                np.testing.assert_allclose(
+                    np.append(*instance.loss_and_gradient(point)), expected, 1e-9, 1e-12
+                )
                 theirs = microseconds(twin, signed_rows, point)
                 row |= {f"{form} NumPy, us": theirs, f"speed-up over {form}": theirs / ours}
             yield row

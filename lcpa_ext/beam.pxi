@@ -1,6 +1,10 @@
 # Beam search over supports with real coefficients, then swaps, then rounding, after FasterRisk
 # (Liu, Zhong, Li, Seltzer and Rudin, 2022). This only finds models.
 
+cdef enum:
+    ROUNDING_EFFORT = 10  # of the branch and bound on a promising support, over that of rounding it
+
+
 cdef int measure_boosts(Worker* w, Node* node) except -1 nogil:
     """The score test misjudges a column with a long tail. Note by how much, from a fit of each on its own."""
     cdef Mark start = w.top, mark
@@ -8,6 +12,7 @@ cdef int measure_boosts(Worker* w, Node* node) except -1 nogil:
     cdef Screen screen
     cdef Node single
     cdef double* diagonal
+    cdef double gain
     cdef int j
     if 0 < most_levels(node) <= MOST_LEVELS:
         return 0
@@ -20,7 +25,8 @@ cdef int measure_boosts(Worker* w, Node* node) except -1 nogil:
         if node.columns[j].levels != 2 and score_gain(&screen, j) > 1e-3 * e.value:
             copy_node(w, node, node.chosen, &single)
             single.columns[node.chosen], single.count = node.columns[j], node.chosen + 1
-            node.columns[j].boost = clamp((e.value - fit(w, &single, 1e-4)) / score_gain(&screen, j), 0.25, 10)
+            gain = e.value - fit(w, &single, 1e-4)
+            node.columns[j].boost = clamp(gain / score_gain(&screen, j), 0.25, 10)
             w.top = mark
     w.top = start
     return 0
@@ -166,17 +172,17 @@ cdef class Beam:
                     self.starts.append(model)
         return 0
 
-    cdef int polish(self, int most, int checks) except -1:
+    cdef int polish(self, int most) except -1:
         """Descend from the best rounded models, and solve each support that they end on."""
         cdef Candidate model, end
         for model in sorted(self.starts, key=objective_of)[:most]:
-            end = descend(self.w, self.base, model, checks, self.visited)
+            end = descend(self.w, self.base, model, self.visited)
             if end is not model:
                 model = Candidate.__new__(Candidate)
                 model.values = {feature: points * end.scale for feature, points in end.values.items()}
                 model.intercept, model.scale = end.intercept, end.scale
                 model = self.fitted(model)
-                self.round_best([] if model is None else [model], 1, TUNE[12])
+                self.round_best([] if model is None else [model], 1, ROUNDING_EFFORT)
         return 0
 
     cdef int run(self, int width, int pool_size) except -1:
@@ -186,7 +192,7 @@ cdef class Beam:
         cdef int stalled = 0
         self.round_best(leaders, 1, 0)
         while leaders and stalled < 4:
-            children = self.grow(leaders, <int> (TUNE[13] * width))
+            children = self.grow(leaders, 2 * width)
             if not children:
                 break
             best, before = self.w.limits.cutoff, objective_of(leaders[0])
@@ -194,14 +200,16 @@ cdef class Beam:
             self.round_best(leaders, 1, 0)
             on_the_way = best <= objective_of(leaders[0]) < before  # improving, but not yet under the cutoff
             stalled = stalled + 1 if best == self.w.limits.cutoff < INFINITY and not on_the_way else 0
-        self.swap(leaders, max(<int> (TUNE[14] * width), pool_size // 4, 1), <int> (TUNE[15] * width) + pool_size)
+        self.swap(leaders, max(3 * width // 10, pool_size // 4, 1), 3 * width // 2 + pool_size)
         fits = sorted([fit for fit in self.fits.values() if fit is not None], key=objective_of)
-        self.round_best(fits, <int> (TUNE[16] * width) + 2 * pool_size, 0)
-        self.round_best(fits, <int> (TUNE[17] * width) + pool_size, TUNE[12])
-        return self.polish(<int> (TUNE[18] * width), <int> TUNE[19])
+        self.round_best(fits, 2 * (width + pool_size), 0)
+        self.round_best(fits, width + pool_size, ROUNDING_EFFORT)
+        return self.polish(2 * width // 5)
 
 
-cdef inline double first_step(Worker* w, const Node* node, const Screen* screen, int j, double* step) noexcept nogil:
+cdef inline double first_step(
+    Worker* w, const Node* node, const Screen* screen, int j, double* step
+) noexcept nogil:
     """A free column's Newton step within its range, and the change in loss that it promises."""
     cdef const Column* column = &node.columns[j]
     cdef double slope = screen.gradient[j], bend = max(screen.diagonal[j], screen.least[j]) / column.boost
@@ -210,7 +218,7 @@ cdef inline double first_step(Worker* w, const Node* node, const Screen* screen,
     cdef double jump = length * fabs(column.step)
     if column.levels == 2 and jump > 2:  # the curvature grows on the way to a risk near 1/2
         bend *= jump * jump / (4 * jump - 4 + 2.4 * (jump * log(jump / 2) - jump + 2))
-        length = min(-sign * slope / bend, (2 + 1.2 * log(jump / 2)) / fabs(column.step) * TUNE[34])
+        length = min(-sign * slope / bend, (3 + 1.8 * log(jump / 2)) / fabs(column.step))
     if not w.free_scale:
         length = clamp(length, node.scale, node.scale * (column.high if sign > 0 else -column.low))
     step[0] = sign * length

@@ -102,7 +102,7 @@ cdef int start_screen(
 cdef int eliminate(Worker* w, const Expansion* e, int pivot, Screen* screen) except -1 nogil:
     """Let one more column adjust freely."""
     cdef doubles* row = <doubles*> (screen.done + screen.steps * <size_t> screen.stride)
-    cdef double factor = 1 / sqrt(screen.diagonal[pivot]) if screen.diagonal[pivot] > screen.least[pivot] else 0
+    cdef double bend = screen.diagonal[pivot], factor = 1 / sqrt(bend) if bend > screen.least[pivot] else 0
     cdef double slope = screen.gradient[pivot] * factor
     cdef int at
     memcpy(row, e.hessian + pivot * e.stride, screen.count * sizeof(double))

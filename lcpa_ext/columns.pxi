@@ -12,52 +12,6 @@ cdef inline double value_of(const Column* column, int code) noexcept nogil:
     return column.top if code == column.levels - 1 else column.base + column.step * code
 
 
-cdef int index_places(Worker* w, Column* column, Py_ssize_t rows) except -1 nogil:
-    """Give a sparse column its index, with no more entries than it has values."""
-    cdef int k = 0, i
-    column.shift = lowest_bit(BLOCK)
-    while rows >> column.shift > column.stored:
-        column.shift += 1
-    cdef int* index = take_ints(w, (rows >> column.shift) + 2)
-    for i in range((rows >> column.shift) + 2):
-        while k < column.stored and column.places[k] >> column.shift < i:
-            k += 1
-        index[i] = k
-    column.index = index
-    return 0
-
-
-cdef inline int stored_before(const Column* column, Py_ssize_t start) noexcept nogil:
-    cdef int k = column.index[start >> column.shift]
-    while k < column.stored and column.places[k] < start:
-        k += 1
-    return k
-
-
-cdef inline void scatter(const Column* column, double weight, Py_ssize_t start, double* out) noexcept nogil:
-    """out += weight * the block of a sparse column"""
-    cdef const double* values = <const double*> column.data
-    cdef const int* places = column.places
-    cdef Py_ssize_t k
-    for k in range(stored_before(column, start), stored_before(column, start + BLOCK)):
-        out[places[k] - start] += weight * values[k]
-
-
-cdef inline double sparse_dot(const Column* column, Py_ssize_t start, const double* other) noexcept nogil:
-    cdef const double* values = <const double*> column.data
-    cdef const int* places = column.places
-    cdef Py_ssize_t k = stored_before(column, start), end = stored_before(column, start + BLOCK)
-    cdef double a = 0, b = 0, c = 0, d = 0
-    other -= start
-    while k + 4 <= end:
-        a, b = a + values[k] * other[places[k]], b + values[k + 1] * other[places[k + 1]]
-        c, d = c + values[k + 2] * other[places[k + 2]], d + values[k + 3] * other[places[k + 3]]
-        k += 4
-    for k in range(k, end):
-        a += values[k] * other[places[k]]
-    return (a + b) + (c + d)
-
-
 cdef int gather_rows(Worker* w, Column* column, const int* rows, int count) except -1 nogil:
     """Replace the column by one of doubles that holds just these rows, which are in rising order."""
     cdef double* values = <double*> zeros(w, vectors_in(count) * sizeof(doubles))
@@ -100,7 +54,8 @@ cdef inline const void* data_from(const Column* column, Kind kind, Py_ssize_t st
 
 
 cdef inline void add_dense(
-    const Column* column, Kind kind, double weight, Py_ssize_t start, Py_ssize_t vectors, doubles* sums, bint fresh
+    const Column* column, Kind kind, double weight, Py_ssize_t start, Py_ssize_t vectors,
+    doubles* sums, bint fresh,
 ) noexcept nogil:
     cdef const void* data = data_from(column, kind, start)
     cdef doubles base = splat(weight * column.base), top = splat(weight * column.top), x
@@ -234,7 +189,9 @@ cdef inline double dot_column(
         return column.base * other_total + column.step * dot_dense(column, SHORTS, start, vectors, other)
     if column.kind == BYTES:
         return column.base * other_total + column.step * dot_dense(column, BYTES, start, vectors, other)
-    return sparse_dot(column, start, <const double*> other) if column.kind == SPARSE else column.base * other_total
+    if column.kind == SPARSE:
+        return sparse_dot(column, start, <const double*> other)
+    return column.base * other_total
 
 
 cdef inline double sum_of(const doubles* values, Py_ssize_t vectors) noexcept nogil:

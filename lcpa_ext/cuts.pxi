@@ -42,14 +42,17 @@ cdef inline bint on_lattice(Worker* w, const Node* node) noexcept nogil:
 
 cdef int allocate_cut(Worker* w, const Node* node, Cut* cut) except -1 nogil:
     cut.slope = take_doubles(w, 3 * node.count + w.sides.count)
-    cut.error, cut.step, cut.price = cut.slope + node.count, cut.slope + 2 * node.count, cut.slope + 3 * node.count
-    cut.residual, cut.clipped = take_doubles(w, vectors_in(node.rows) * WIDTH), take_ints(w, node.rows + WIDTH)
-    cut.mass = 0
+    cut.error, cut.step = cut.slope + node.count, cut.slope + 2 * node.count
+    cut.price, cut.mass = cut.slope + 3 * node.count, 0
+    cut.residual = take_doubles(w, vectors_in(node.rows) * WIDTH)
+    cut.clipped = take_ints(w, node.rows + WIDTH)
     return 0
 
 
 cdef int predict_residuals(Worker* w, const Node* node, const Expansion* e, Cut* cut) except -1 nogil:
     """The residuals that the expansion predicts at the columns' values, clipped to their range."""
+    cdef const doubles* pos = <const doubles*> node.pos
+    cdef const doubles* neg = <const doubles*> node.neg
     cdef doubles* residual = <doubles*> cut.residual
     cdef doubles before, wanted, moved, mass = splat(0.0), excess = splat(0.0)
     cdef Py_ssize_t block, start, vectors, at
@@ -64,7 +67,7 @@ cdef int predict_residuals(Worker* w, const Node* node, const Expansion* e, Cut*
         for at in range(start // WIDTH, start // WIDTH + vectors):
             before = (<doubles*> e.residual)[at]
             wanted = before + (<doubles*> e.curvature)[at] * residual[at]
-            residual[at] = smaller(larger(wanted, -(<const doubles*> node.pos)[at]), (<const doubles*> node.neg)[at])
+            residual[at] = smaller(larger(wanted, -pos[at]), neg[at])
             moved = absolute(wanted - residual[at])
             excess += moved
             mass += absolute(before) + absolute(residual[at]) + (<doubles*> e.curvature)[at]
@@ -80,6 +83,8 @@ cdef int predict_residuals(Worker* w, const Node* node, const Expansion* e, Cut*
 cdef int make_cut(Worker* w, const Node* node, const Expansion* e, bint lattice, Cut* cut) except -1 nogil:
     """The plane of the cut's residuals. After a Newton step with none clipped, its slope is zero to rounding,
     save on columns at a bound."""
+    cdef const doubles* pos = <const doubles*> node.pos
+    cdef const doubles* neg = <const doubles*> node.neg
     cdef const doubles* residual = <const doubles*> cut.residual
     cdef doubles height
     cdef double spacing = node.scale if lattice else 0, rounding = DBL_EPSILON * (48 + blocks_in(node) / 2)
@@ -87,15 +92,11 @@ cdef int make_cut(Worker* w, const Node* node, const Expansion* e, bint lattice,
     cdef int j
     memset(cut.slope, 0, node.count * sizeof(double))
     cut.height = 0
-    CNT[12] += 1  # DEBUG
     for block in range(blocks_in(node)):
         start = block * BLOCK
         vectors, height = block_vectors(node, start), splat(0.0)
         for at in range(start // WIDTH, start // WIDTH + vectors):
-            height += row_height(
-                w, (<const doubles*> node.pos)[at] + residual[at], (<const doubles*> node.neg)[at] - residual[at],
-                spacing,
-            )
+            height += row_height(w, pos[at] + residual[at], neg[at] - residual[at], spacing)
         cut.height += total(height)
         add_dots(node, start, vectors, residual + start // WIDTH, cut.slope)
         spend(w, 50 + 2 * node.count + vectors * (7 + 0.3 * node.count))

@@ -27,7 +27,8 @@ cdef inline void add_tile(
         else:
             add_totals(
                 out + a * stride,
-                folded(sums[4 * a]), folded(sums[4 * a + 1]), folded(sums[4 * a + 2]), folded(sums[4 * a + 3]),
+                folded(sums[4 * a]), folded(sums[4 * a + 1]),
+                folded(sums[4 * a + 2]), folded(sums[4 * a + 3]),
             )
 
 
@@ -65,7 +66,9 @@ cdef inline void add_block(
             add_tile(left + 4 * k * length, length, right, e.hessian + 4 * (k * e.stride + tile), e.stride)
 
 
-cdef void add_squares(const Node* node, const Expansion* e, Py_ssize_t start, double* diagonal) noexcept nogil:
+cdef void add_squares(
+    const Node* node, const Expansion* e, Py_ssize_t start, double* diagonal
+) noexcept nogil:
     """Add a block's share of the diagonal, for the columns that have more than two values."""
     cdef doubles buffer[BLOCK_VECTORS]
     cdef doubles weighted[BLOCK_VECTORS]
@@ -88,8 +91,7 @@ cdef int differentiate(Worker* w, const Node* node, Expansion* e, int full, doub
     cdef doubles* left = <doubles*> take(w, height * block_vectors(node, 0) * sizeof(doubles))
     cdef const Column* column
     cdef Py_ssize_t block, start, vectors, i
-    memset(e.gradient, 0, (height + 1) * <size_t> e.stride * sizeof(double))  # the Hessian follows the gradient
-    CNT[10] += 1; CNT[11] += node.rows  # DEBUG
+    memset(e.gradient, 0, (height + 1) * <size_t> e.stride * sizeof(double))  # and the Hessian after it
     if diagonal != NULL:
         memset(diagonal, 0, count * sizeof(double))
     for block in range(blocks_in(node)):

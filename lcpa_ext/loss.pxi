@@ -11,7 +11,7 @@ cdef struct Expansion:
     double* gradient
     double* hessian
     int stride
-    bint coarse  # the Hessian is summed in floats, so that a step leaves a slope of a millionth of the gradient
+    bint coarse  # the Hessian is summed in floats, so a step leaves a millionth of the gradient
     double* shift  # per side row: the multiplier that its penalty is centred on
     double* price  # the penalty's slope
     double* spring  # and its curvature

@@ -81,7 +81,7 @@ cdef int relax(
     """
     cdef Expansion* e = &out.e
     cdef double* start = take_doubles(w, node.count + 1)
-    cdef bint lattice = on_lattice(w, node), borrowed = given != NULL, settled
+    cdef bint lattice = on_lattice(w, node), borrowed = given != NULL, settled, trusted
     cdef double value, predicted, decrease, lift, hope, tolerance
     cdef bint coarse = effort == QUICK and not w.free_scale and suits_floats(w, node)
     cdef Mark mark
@@ -99,7 +99,6 @@ cdef int relax(
     out.bound = 0
     for _ in range(100):
         value = e.value
-        CNT[30] += 1  # DEBUG
         for j in range(node.count):
             start[j] = node.columns[j].value
             if start[j] != e.point[j]:
@@ -111,7 +110,7 @@ cdef int relax(
         if e.rounding:
             hope = min(predicted, e.ceiling)
         else:
-            out.estimate, hope = predicted, predicted + TUNE[0] * lift
+            out.estimate, hope = predicted, predicted + 0.6 * lift
         mark = w.top
         if effort == EXACT and not decrease > 1e-9:
             out.bound = max(out.bound, certify(w, node, e, predicted, INFINITY, 0, &cut))
@@ -120,14 +119,15 @@ cdef int relax(
         w.top = mark
         if out.bound >= target or w.work > w.allowance:
             break
-        if effort == QUICK and hope < target and (borrowed or e.value < target or decrease < 0.1 * e.value) and w.sides.count == 0:
-            out.estimate -= TUNE[32] * min(decrease, predicted)
+        trusted = borrowed or e.value < target or decrease < 0.1 * e.value  # a far start may overshoot
+        if effort == QUICK and hope < target and trusted and w.sides.count == 0:
+            out.estimate -= 0.3 * min(decrease, predicted)
             break
         tolerance = precision
         if predicted < target and effort != EXACT and target < INFINITY:
-            tolerance = max(precision, min(TUNE[1] * (target - predicted), 0.003))
+            tolerance = max(precision, min(0.2 * (target - predicted), 0.003))
         if e.rounding:
-            tolerance = TUNE[2] * lift * e.rounding
+            tolerance = 0.3 * lift * e.rounding
         settled = not decrease > tolerance
         if settled and not tighten_sides(w, e, tolerance):
             if not (effort == SHARP and lattice and sharpen_further(e, target, predicted, lift)):
@@ -144,9 +144,9 @@ cdef int relax(
 cdef inline bint sharpen_further(Expansion* e, double target, double predicted, double lift) noexcept nogil:
     """Round the polyline's kinks less, if the bound might then reach the target."""
     if not e.rounding:
-        if predicted + TUNE[3] * lift < target:
+        if predicted + 2.5 * lift < target:
             return False
-        e.rounding = TUNE[4]
+        e.rounding = 0.2
     elif e.ceiling < target or e.rounding < 0.01:
         return False
     else:

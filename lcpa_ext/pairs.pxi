@@ -43,13 +43,14 @@ cdef inline words count_both(
     const Tally* tally, const uint32_t* first, const words* second, int start, int end, bint plain
 ) noexcept nogil:
     cdef words weight = word_splat(0), other = word_splat(0)
+    cdef int k
     while start + 4 <= end:
-        weight += count_word(tally, first, second, start, plain) + count_word(tally, first, second, start + 1, plain)
-        other += count_word(tally, first, second, start + 2, plain) + count_word(tally, first, second, start + 3, plain)
+        for k in range(2):
+            weight += count_word(tally, first, second, start + k, plain)
+            other += count_word(tally, first, second, start + k + 2, plain)
         start += 4
-    while start < end:
-        weight += count_word(tally, first, second, start, plain)
-        start += 1
+    for k in range(start, end):
+        weight += count_word(tally, first, second, k, plain)
     return weight + other
 
 
@@ -179,14 +180,13 @@ cdef inline floats threshold_of(const Scan* scan, double limit) noexcept nogil:
 cdef int scan_pairs(
     Worker* w, const Layout* layout, const Cells* cells, int last, double limit, Scan* scan
 ) except -1 nogil:
-    """Add up the entropies until they reach `limit`, and leave open the entries with a lane that never does."""
+    """Add up the entropies, and leave open the entries with a lane that never reaches `limit`."""
     cdef Mark mark = w.top
     cdef int vectors = (last + LANES - 1) // LANES, most = 0, i
     cdef int* order = take_ints(w, cells.count)
     cdef int mixed = order_cells(cells, order)
     cdef Tally tally
     cdef floats threshold = threshold_of(scan, limit)
-    CNT[0] += 1; CNT[1] += scan.count  # DEBUG
     for i in range(mixed):
         most = max(most, cells.start[2 * order[i] + 2] - cells.start[2 * order[i]])
     tally.single = <words*> take(w, (most + 2) * <size_t> (vectors * layout.planes) * sizeof(words))
@@ -196,7 +196,6 @@ cdef int scan_pairs(
     for i in range(mixed):
         load_cell(layout, cells, order[i], vectors, &tally, shifts)
         spend(w, 15 + (scan.count + 2 * vectors) * (6 + 0.35 * tally.size) * layout.planes * layout.planes)
-        CNT[2] += scan.count; CNT[3] += scan.count * tally.size  # DEBUG
         if layout.planes > 1 or scan.pairs[0].lane < 0:
             add_cell(layout, &tally, scan, threshold, False, False)
         elif layout.plain:

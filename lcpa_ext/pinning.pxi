@@ -33,7 +33,6 @@ cdef int pin_rows(Worker* w, const Node* node, Expansion* e, const Cut* cut) exc
     cdef int k, row, i, j
     copy_node(w, node, node.count, &few)
     few.rows = cut.clips
-    CNT[32] += 1  # DEBUG
     for j in range(1, node.count):
         gather_rows(w, &few.columns[j], cut.clipped, cut.clips)
     allocate_expansion(w, &few, few.count, &change)
@@ -93,7 +92,7 @@ cdef double certify(
             if not w.free_scale or bound > 0 or cut.height < target or refined == 2:
                 break
             refined += 1
-        elif 4 * cut.clips > node.rows > 65536 or cut.excess * TUNE[26] > spare - lost:
+        elif 4 * cut.clips > node.rows > 65536 or cut.excess > spare - lost:
             break
         if e != &pinned:
             copy_node(w, node, node.count, &trial)

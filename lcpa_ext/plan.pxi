@@ -6,6 +6,7 @@
 
 cdef enum:
     MOST_LEVELS = 8  # of a column that is enumerated on bits
+    PART = 10  # the most features in one part of a tail that is proved in parts
     MOST_COLUMNS = 1500  # in a full Hessian
 
 cdef struct Plan:
@@ -54,10 +55,10 @@ cdef inline double planning_work(const Node* node, int count) noexcept nogil:
 
 
 cdef bint worth_planning(Worker* w, const Node* node, bint on_bits, int free, int space) noexcept nogil:
-    cdef double saving = max(w.costs[on_bits].saving[min(space, ROOMS - 1)], TUNE[7])
+    cdef double saving = max(w.costs[on_bits].saving[min(space, ROOMS - 1)], 0.04)
     if space <= 0 or free < 2 or node.chosen + free > MOST_COLUMNS:
         return False
-    cdef double work = planning_work(node, node.chosen + free) * (TUNE[28] + TUNE[29] * w.costs[on_bits].tries[0].work)
+    cdef double work = planning_work(node, node.chosen + free) * (1 + w.costs[on_bits].tries[0].work)
     return saving * plain_work(w, node, on_bits, free, space) > work
 
 
@@ -84,15 +85,13 @@ cdef int make_plan(Worker* w, Node* node, Plan* plan) except -1 nogil:
     cdef int count = node.count, free = node.count - node.chosen, awkward = 0, step, j, best
     cdef double gain, least
     cdef Screen screen
-    CNT[6] += 1; CNT[24] += room(w, node) == 1  # DEBUG
-    CNT[17] -= seconds()  # DEBUG
     fit_chosen(w, node)
-    CNT[17] += seconds(); CNT[18] -= seconds()  # DEBUG
     plan.gain = take_doubles(w, free + 1)
     expand(w, node, count, NULL, not w.free_scale, &plan.e)
-    CNT[18] += seconds()  # DEBUG
     cdef Mark mark = w.top
-    cdef Column* columns = <Column*> memcpy(take(w, count * sizeof(Column)), node.columns, count * sizeof(Column))
+    cdef Node before
+    copy_node(w, node, count, &before)
+    cdef const Column* columns = before.columns
     cdef double* handicap = take_doubles(w, count)
     for j in range(node.chosen, count):
         awkward += not has_few_levels(&columns[j])
@@ -132,7 +131,7 @@ cdef int relax_tail(
     copy_node(w, node, node.count, &trial)
     memcpy(trial.columns + node.chosen, node.columns + node.count - end, (end - start) * sizeof(Column))
     trial.count = node.chosen + end - start
-    cdef bint wide = end - start > TUNE[24] and most_levels(&trial) == 0
+    cdef bint wide = end - start > PART and most_levels(&trial) == 0
     cdef const Expansion* given = &plan.e
     if wide:
         copy_node(w, &trial, trial.count, &recalled)
@@ -141,7 +140,6 @@ cdef int relax_tail(
         move_into_region(w, &recalled)
         if plain_loss(w, &recalled, NULL) < plan.e.value:
             trial, given = recalled, NULL
-    CNT[7] += 1  # DEBUG
     relax(w, &trial, given, target, 1e-9, QUICK, relaxed)
     for j in range(trial.count if wide else 0):
         w.recalled[trial.columns[j].feature] = relaxed.e.point[j]
@@ -150,7 +148,7 @@ cdef int relax_tail(
 
 
 cdef inline bint worth_a_try(const Tries* tries, double worth, double usual) noexcept nogil:
-    return worth * tries.held > TUNE[10] * usual * tries.work
+    return worth * tries.held > 1.5 * usual * tries.work
 
 
 cdef int find_tail(Worker* w, const Node* node, const Plan* plan, bint on_bits, int space) except -1 nogil:
@@ -158,45 +156,40 @@ cdef int find_tail(Worker* w, const Node* node, const Plan* plan, bint on_bits, 
 
     With room for just one feature, the tail may be proved in parts.
     """
-    cdef double t0  # DEBUG
     cdef Relaxation relaxed
     cdef Costs* costs = &w.costs[on_bits]
     cdef Tries* tries
     cdef double* optimism = &costs.optimism[min(space, ROOMS - 1)]
     cdef double target = cutoff(w) - w.penalty * max(node.chosen, node.min_size)
     cdef double slack = plan.e.value - target, worth, usual, before, gain
-    cdef double factor = optimism[0] or costs.optimism[0]
+    cdef double factor = optimism[0] or costs.optimism[0], caution = 2.5 if space == 1 else 1.05
     cdef int proved = 0, most = node.count - node.chosen, attempts = 0, start, tail
     if on_lattice(w, node):
-        slack += TUNE[8] * plan.e.spread * node.scale * node.scale / 8
+        slack += 0.5 * plan.e.spread * node.scale * node.scale / 8
     while attempts < 4:
         start = proved if space == 1 else 0
-        tail = min(most, start + <int> TUNE[24]) if space == 1 else most
-        tail = longest_tail(plan, proved, tail, plan.gain[start] + slack / (factor * (TUNE[25] if space == 1 else TUNE[9])))
+        tail = min(most, start + PART) if space == 1 else most
+        tail = longest_tail(plan, proved, tail, plan.gain[start] + slack / (factor * caution))
         worth = plain_work(w, node, on_bits, tail, space) - plain_work(w, node, on_bits, proved, space)
         usual, tries = planning_work(node, node.chosen + tail - start), &costs.tries[proved > 0]
         if tail <= start + 1 if space == 1 else not worth_a_try(tries, worth, usual):
             tries.held += 0.02 * (1 - tries.held) * (tail > proved)
             break
-        before, w.allowance = w.work, w.work + TUNE[27] * worth
-        t0 = seconds(); CNT[30] = CNT[31] = CNT[32] = 0  # DEBUG
+        before, w.allowance = w.work, w.work + worth
         relax_tail(w, node, plan, start, tail, target, &relaxed)
-        CNT[19 + (space > 1)] += seconds() - t0  # DEBUG
-        if TUNE[39]: printf('tail sp %d %d of %d proved %d ok %d worth %.2g work %.2g real %.2g its %.0f dirs %.0f pins %.0f est %.4f tgt %.4f val %.4f f %.2f\n', space, tail, node.count - node.chosen, proved, relaxed.bound >= target, worth, w.work - before, 1e9*(seconds() - t0), CNT[30], CNT[31], CNT[32], relaxed.estimate, target, plan.e.value, factor)  # DEBUG
         w.allowance, gain = INFINITY, max(plan.gain[tail] - plan.gain[start], 1e-9)
         if space > 1:
             tries.work += 0.15 * ((w.work - before) / usual - tries.work)
             tries.held += 0.15 * ((relaxed.bound >= target) - tries.held)
         factor = clamp((plan.e.value - relaxed.estimate) / gain, 0.2, 20)
         if relaxed.bound < target:
-            factor = clamp(TUNE[30] * slack / gain, factor, 20)
+            factor = clamp(1.1 * slack / gain, factor, 20)
         if attempts == 0:
             optimism[0] = optimism[0] or costs.optimism[0]
-            optimism[0] += (0.1 if relaxed.bound >= target else TUNE[31]) * (factor - optimism[0])
+            optimism[0] += (0.1 if relaxed.bound >= target else 0.4) * (factor - optimism[0])
             costs.optimism[0] = optimism[0]
         if relaxed.bound >= target:
             proved, attempts = tail, attempts + (space > 1)
-            CNT[8] += 1  # DEBUG
             if space == 1:
                 factor, most = optimism[0], node.count - node.chosen
         else:

@@ -67,7 +67,6 @@ cdef int find_direction(Worker* w, Program* p, bint scale_moves) except -1 nogil
         p.direction[j] = tied_points(&columns[j], p.ties[j]) if scale_moves else 0
         reach += fabs(p.direction[j]) * (columns[j].size + 1e-100)  # side rows act on a column of zeros too
     size = loose + (reach > 0)
-    CNT[31] += 1  # DEBUG
     cdef double* matrix = take_rows(w, size, size)
     cdef int width = padded(size)
     for i in range(loose):
@@ -222,9 +221,9 @@ cdef double minimise_expansion(Worker* w, Node* node, const Expansion* e) except
     """
     cdef Mark mark = w.top
     cdef int count = node.count, j
-    cdef Program p = Program(node, e, take_doubles(w, 2 * count), NULL, 0, <Tie*> take(w, count * sizeof(Tie)))
+    cdef Tie* ties = <Tie*> take(w, count * sizeof(Tie))
+    cdef Program p = Program(node, e, take_doubles(w, count), take_doubles(w, count), 0, ties)
     cdef double value = e.value
-    p.direction = p.gradient + count
     memcpy(p.gradient, e.gradient, count * sizeof(double))
     for j in range(count):
         shift_gradient(&p, j, node.columns[j].value - e.point[j])

@@ -84,20 +84,22 @@ cdef int apply_terms(Worker* w, Node* node, const Rule* rule, int space, int* ne
             rest.least = fixed.least - own.least + max(extra.least, space * single.least)
             rest.most = fixed.most - own.most + min(extra.most, space * single.most)
         else:
-            rest = Span(fixed.least + extra.least - min(own.least, 0.0), fixed.most + extra.most - max(own.most, 0.0))
+            rest.least = fixed.least + extra.least - min(own.least, 0.0)
+            rest.most = fixed.most + extra.most - max(own.most, 0.0)
             if rest.least > rule.high or rest.most < rule.low:
                 needed[0], outcome = j, 2
             elif rest.least + own.least > rule.high or rest.most + own.most < rule.low:
                 column.low = column.high = 0
                 outcome = 2
         if j < node.chosen and term.coef != 0 and column.low < column.high:
-            if narrow(column, term.coef, rule.low - rest.most - term.used, rule.high - rest.least - term.used):
+            own = Span(rule.low - rest.most - term.used, rule.high - rest.least - term.used)
+            if narrow(column, term.coef, own.least, own.most):
                 outcome = 2
     return outcome
 
 
 cdef int tidy(Worker* w, Node* node) noexcept nogil:
-    """Bring the chosen and free columns in line with their ranges and the size limits. 0: no model is left."""
+    """Bring the columns in line with their ranges and the size limits. Return 0 if no model is left."""
     cdef Column* column
     cdef int j, kept = node.chosen, space
     for j in range(node.chosen, node.count):

@@ -43,8 +43,8 @@ cdef class Searcher:
         self.table, self.host, self.shared = table, host, shared
         start_worker(w, host, &shared.limits)
         w.root, w.features, w.fuzz, w.unit = &table.root, table.root.count - 1, table.fuzz, table.unit
-        w.max_size, w.penalty, w.pooled, w.free_scale = spec.max_size, spec.penalty, spec.pooled, not spec.scale
-        w.near_zero = table.near_zero
+        w.max_size, w.penalty, w.pooled = spec.max_size, spec.penalty, spec.pooled
+        w.free_scale, w.near_zero = not spec.scale, table.near_zero
         tabulate_polyline(w, spec.scale)
         self.place = numpy.full(w.features + 1, -1, numpy.intc)
         self.recalled = numpy.zeros(w.features + 1)
@@ -93,7 +93,8 @@ cdef class Searcher:
         for j in range(node.count):
             column = &node.columns[j]
             column[0] = w.root.columns[<int> cells[j, 0] + 1 if j else 0]
-            column.low, column.high, column.value, column.boost = cells[j, 1], cells[j, 2], cells[j, 3], cells[j, 4]
+            column.low, column.high = cells[j, 1], cells[j, 2]
+            column.value, column.boost = cells[j, 3], cells[j, 4]
         return propagate(w, node)
 
     cdef int load_merged(self, task, double budget, Node* node) except -1:
@@ -113,7 +114,8 @@ cdef class Searcher:
         cdef Node node
         cdef list leftovers = []
         if self.load_merged(task, budget, &node):
-            self.w.cap, self.w.leftovers, self.w.costs = cap, <void*> leftovers, &self.costs[which % SEARCHES * 2]
+            self.w.cap, self.w.leftovers = cap, <void*> leftovers
+            self.w.costs = &self.costs[which % SEARCHES * 2]
             with nogil:
                 visit(&self.w, &node, NULL)
         return leftovers, self.w.unproved
@@ -175,7 +177,7 @@ cdef class Searcher:
             start = None if start is None else round_support(&self.w, &node, start, 0)
         if start is not None:
             beam.starts.append(start)
-            beam.polish(1, <int> TUNE[19])
+            beam.polish(1)
 
     def fit(self, task):
         """The task with the values that minimise its smooth loss."""
@@ -199,7 +201,7 @@ cdef class Searcher:
         return 0
 
     def loss(self, const double[::1] point, double scale, double[::1] gradient):
-        """The loss at the coefficients, then the intercept, in points. Fills `gradient` unless that is None."""
+        """The loss at the coefficients, then the intercept, in points. Fills `gradient` unless it is None."""
         cdef Node node
         cdef int j
         self.at_point(point, scale, &node)

@@ -191,7 +191,6 @@ cdef int check_clock(Worker* w) except -1 nogil:
 
 cdef inline int spend(Worker* w, double work) except -1 nogil:
     w.work += work
-    CNT[39] += work  # DEBUG
     if w.work >= w.next_clock:
         check_clock(w)
     return 0

@@ -24,13 +24,11 @@ cdef int settle(Worker* w, const Enumeration* run, const Cells* cells, int chose
     cdef Cells finer
     cdef Relaxation relaxed
     cdef double target
-    CNT[4] += 1  # DEBUG
     if lane >= 0:
         run.path[chosen] = lane_column(&run.layout, lane)[0]
     path_node(w, run, chosen + (lane >= 0), 0, &leaf)
     if propagate(w, &leaf):
         if lane >= 0:
-            if TUNE[38]: printf('S %d %d\n', run.path[chosen].feature, run.path[chosen-1].feature)  # DEBUG
             split_weights(w, &run.layout, cells, lane, chosen, &finer)
             cells = &finer
         copy_node(w, &leaf, leaf.count, &counted)
@@ -55,7 +53,8 @@ cdef int open_lanes(const Scan* scan, int start, int end, double limit) noexcept
 
 
 cdef int step_from(
-    Worker* w, const Enumeration* run, const Cells* cells, int chosen, Scan* scan, int start, int end, bint paired
+    Worker* w, const Enumeration* run, const Cells* cells, int chosen, Scan* scan, int start, int end,
+    bint paired,
 ) except -1 nogil:
     """Close the lanes of a range of entries that one step from the cells' fit bounds at the cutoff.
 
@@ -64,13 +63,13 @@ cdef int step_from(
     cdef Mark mark = w.top
     cdef Node counted
     cdef Base base
-    cdef double limit = cutoff(w) - max(run.penalty, w.penalty * (chosen - (not paired and scan.pairs[0].lane >= 0)))
+    cdef int size = chosen - (not paired and scan.pairs[0].lane >= 0)  # of the smallest support
+    cdef double limit = cutoff(w) - max(run.penalty, w.penalty * size)
     cdef float* entropy
     cdef uint32_t closed
     cdef int i, entry
     path_node(w, run, chosen, 0, &counted)
     cells_as_rows(w, &run.layout, cells, &counted)
-    CNT[13 + (not paired)] += 1  # DEBUG
     if fit_base(w, run.node, &counted, &run.layout, cells, &base):
         for i in range(chosen):
             run.path[i].value = counted.columns[i].value
@@ -78,7 +77,6 @@ cdef int step_from(
             entry = scan.open[i]
             closed = lanes_below(scan.entropy[entry], threshold_of(scan, limit))
             if closed:
-                CNT[15 + (not paired)] += count_bits(closed)  # DEBUG
                 closed &= lanes_closed_by_step(
                     w, &base, scan.pairs[entry].lane if paired else -1, scan.pairs[entry].vector, limit
                 )
@@ -105,7 +103,7 @@ cdef int screen_pairs(
     cdef double limit = cutoff(w) - run.penalty
     cdef int entries = scan.count, passed = 0
     cdef bint steps = limit < INFINITY, paired = scan.pairs[0].lane >= 0
-    if steps and kept[0] > TUNE[23] * 0.5:
+    if steps and kept[0] > 0.7:
         passed, steps = step_from(w, run, cells, chosen, scan, 0, scan.count, paired), False
         forget_closed(scan, limit)
         kept[0] *= 0.995
@@ -116,7 +114,7 @@ cdef int screen_pairs(
         scan_pairs(w, &run.layout, cells, last, limit, scan)
     if steps:
         kept[0] += min(entries / 100.0, 0.3) * (scan.count / <double> entries - kept[0])
-        if open_lanes(scan, 0, scan.count, limit) >= TUNE[21]:
+        if open_lanes(scan, 0, scan.count, limit) >= 3:
             passed = step_from(w, run, cells, chosen, scan, 0, scan.count, paired)
     return passed or scan.count < before
 
@@ -134,7 +132,7 @@ cdef int settle_entries(
         split(w, &run.layout, cells, first, chosen, &finer)
         run.path[chosen] = lane_column(&run.layout, first)[0]
         cells, chosen = &finer, chosen + 1
-        if count >= TUNE[22] and cutoff(w) < INFINITY:
+        if count >= 4 and cutoff(w) < INFINITY:
             step_from(w, run, cells, chosen, scan, start, end, False)
     for i in range(start, end if count else start):
         for k in range(LANES - 1, -1, -1):
@@ -223,16 +221,12 @@ cdef int enumerate_supports(Worker* w, const Node* node, int tail) except -1 nog
     cdef int space = room(w, node), lanes = node.count - node.chosen
     cdef double before
     run.node, run.penalty = node, least_penalty(w, node)
-    cdef double t0 = seconds()  # DEBUG
     lay_out(w, node, space, &run.layout, &cells)
-    CNT[22] += seconds() - t0; t0 = seconds()  # DEBUG
     run.path = <Column*> take(w, run.layout.depth * sizeof(Column))
     memcpy(run.path, node.columns, node.chosen * sizeof(Column))
     before = w.work
-    CNT[5] += 1  # DEBUG
     if not extend(w, &run, &cells, node.chosen, tail, lanes, space):
         settle(w, &run, &cells, node.chosen, -1)
-    CNT[23] += seconds() - t0  # DEBUG
     if w.work <= w.budget:
         w.costs[1].leaf_work += w.work - before
         w.costs[1].leaves += subsets(lanes, space) - subsets(tail, space)

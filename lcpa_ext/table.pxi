@@ -78,11 +78,13 @@ cdef class Table:
         cdef int count = len(columns) + 1, j
         cdef Column* column
         start_worker(w, host, &shared.limits)
-        self.root = Node(len(events), NULL, NULL, <Column*> zeros(w, count * sizeof(Column)), count, 1, 0, 0, 1, 0)
+        column = <Column*> zeros(w, count * sizeof(Column))
+        self.root = Node(len(events), NULL, NULL, column, count, 1, 0, False, 1, 0)
         for j, packed in enumerate([(CONSTANT, None, None, 1, 1, 1, 0, 1, 1, True), *columns]):
             column = &self.root.columns[j]
-            kind, data, places, column.levels, column.base, column.top, column.step, least, most, whole = packed
-            column.kind, column.whole, column.size = kind, whole, max(-least, most)
+            kind, data, places, column.levels, column.base, column.top, column.step = packed[:7]
+            least, most, column.whole = packed[7:]
+            column.kind, column.size = kind, max(-least, most)
             column.data, column.places = address(data), <const int*> address(places)
             column.stored, column.feature = 0 if places is None else len(places), j - 1 if j else count - 1
             if column.kind == SPARSE:

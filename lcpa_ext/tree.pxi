@@ -15,7 +15,7 @@ cdef int visit(Worker* w, Node* node, const Expansion* given) except -1 nogil:
     w.depth += 1
     if free == 0:
         branch_on_values(w, node, given)
-    elif node.by_value and plain_work(w, node, on_bits, free, space) > TUNE[33] * planning_work(node, node.count):
+    elif node.by_value and plain_work(w, node, on_bits, free, space) > 2 * planning_work(node, node.count):
         branch_on_values(w, node, NULL)
     elif on_bits and not worth_planning(w, node, True, free, space):
         w.nodes, node.by_value = w.nodes + 1, False

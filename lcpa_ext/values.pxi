@@ -71,7 +71,7 @@ cdef int branching_column(Worker* w, const Node* node, const Expansion* e) excep
             distance = fabs(points - rint(points))
             if 0 < j < node.chosen and fabs(points) < 1:
                 distance = 1 - fabs(points)
-            cost = (distance + TUNE[5]) * (distance + TUNE[5]) / variances[j]
+            cost = (distance + 0.2) ** 2 / variances[j]
             if best < 0 or cost > most:
                 best, most = j, cost
     return best
@@ -87,10 +87,7 @@ cdef int branch_on_values(Worker* w, Node* node, const Expansion* given) except 
     cdef double penalty = least_penalty(w, node)
     cdef double limit = ceiling(w, node) if settled_support and node.by_value else cutoff(w)
     w.nodes += 1
-    CNT[9] += 1  # DEBUG
-    cdef double t0 = seconds()  # DEBUG
-    relax(w, node, given, limit - penalty, 1e-12, SHARP if not settled_support or TUNE[6] else SMOOTH, &relaxed)
-    CNT[21] += seconds() - t0  # DEBUG
+    relax(w, node, given, limit - penalty, 1e-12, SMOOTH if settled_support else SHARP, &relaxed)
     node.bound, node.by_value = max(node.bound, relaxed.bound), True
     if node.bound + penalty < limit and not (
         settled_support

@@ -14,7 +14,7 @@ _STIFFNESS = 0.2  # of the penalty on exceeding the budget; it only steers
 
 
 def raise_bound_by_budget(run: Run, evaluations: int) -> None:
-    """Minimise the relaxation with L-BFGS-B. The bound does not rely on that: it comes from each point's cut."""
+    """Minimise the relaxation with L-BFGS-B. The bound does not rely on that: it comes from the cuts."""
     from scipy.optimize import minimize
 
     domain = run.domain
@@ -31,7 +31,7 @@ def raise_bound_by_budget(run: Run, evaluations: int) -> None:
         point = (parts * units)[:count] - (parts * units)[count:]
         constant, gradient = run.cut(point, lattice=False)
         best = max(best, _least_of_cut(run, constant, gradient))
-        excess = max(parts @ shares - domain.max_size, 0)
+        excess = max(float(parts @ shares) - domain.max_size, 0)
         slopes = np.append(gradient, -gradient) * units + _STIFFNESS * excess * shares
         return constant + gradient @ point + _STIFFNESS * excess**2 / 2, slopes
 

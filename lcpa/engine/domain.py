@@ -30,7 +30,9 @@ class Domain:
     @classmethod
     def of(cls, problem: Problem) -> "Domain":
         low, high = map(np.append, (problem.low, problem.high), problem.intercept_bounds)
-        return cls(low, high, problem.min_size, problem.max_size, 1.0 if problem.free_scale else problem.scale)
+        return cls(
+            low, high, problem.min_size, problem.max_size, 1.0 if problem.free_scale else problem.scale
+        )
 
     def task(self, chosen: Iterable[int] = (), excluded: Iterable[int] = ()) -> Task:
         """The models that use all of `chosen` and none of `excluded`."""

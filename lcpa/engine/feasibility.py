@@ -38,9 +38,12 @@ def find_model(problem: Problem, clock: Pool) -> Model | None:
     searcher = kernels.Searcher(table, host, host.shared, make_spec(host.problem, np.ones(count), False))
     # Features that no row names differ only in their bounds, so `min_size` of them are as good as all.
     named = {j for row in problem.rows for j in (*row.coef, *row.used, *sum(row.groups, ()))}
-    usable = (problem.low != 0) | (problem.high != 0)
-    spare = [j for j in np.flatnonzero(usable & (problem.low <= 0) & (problem.high >= 0)) if j not in named]
-    tasks, unproved = [Domain.of(problem).task((), spare[problem.min_size :])._replace(by_value=True)], math.inf
+    optional = (problem.low <= 0) & (problem.high >= 0) & (problem.low < problem.high)
+    spare = [j for j in np.flatnonzero(optional).tolist() if j not in named]
+    tasks, unproved = (
+        [Domain.of(problem).task((), spare[problem.min_size :])._replace(by_value=True)],
+        math.inf,
+    )
     while tasks and searcher.work < _WORK and not host.models:
         leftovers, bound = searcher.search(tasks.pop(), 1e-6, _WORK)
         tasks, unproved = tasks + leftovers, min(unproved, bound)
@@ -54,7 +57,10 @@ def conflict(problem: Problem, clock: Pool) -> tuple[Any, ...]:
         low, high = DEFAULT_COEF_BOUNDS
         loosened["coef_bounds"] = min(low, int(problem.low.min())), max(high, int(problem.high.max()))
     if not problem.free_scale:
-        loosened["intercept_bounds"] = min(-100, *problem.intercept_bounds), max(100, *problem.intercept_bounds)
+        loosened["intercept_bounds"] = (
+            min(-100, *problem.intercept_bounds),
+            max(100, *problem.intercept_bounds),
+        )
     causes: list[Any] = [*problem.constraints, *loosened]
     with suppress(Stopped):
         for cause in reversed(causes.copy()):

@@ -11,7 +11,7 @@ from lcpa_ext.records import Task
 class Frontier:
     """A stack of tasks, so that it stays as small as a depth-first search's."""
 
-    def __init__(self, root: Task, problem: Problem, role: Role = Role.PROOF) -> None:
+    def __init__(self, root: Task, problem: Problem, role: Role) -> None:
         self.tasks, self.work, self._role = [root], 0.0, role
         self._problem, self._running, self._closed = problem, dict[int, Job](), math.inf
         self.supports = self._supports(root)
@@ -39,7 +39,7 @@ class Frontier:
         return self.tasks + [task for job in self._running.values() for task in job.tasks]
 
     def bound(self) -> float:
-        """A part that was searched proves only the cap it was searched under; an open one keeps its own bound."""
+        """A searched part proves only the cap that it was searched under; an open one keeps its own bound."""
         penalty = self._problem.l0_penalty
         bounds = (task.bound + penalty * max(task.chosen - 1, task.min_size) for task in self._open())
         return min(self._closed, min(bounds, default=math.inf))
@@ -48,7 +48,7 @@ class Frontier:
         free = len(task.ranges) - task.chosen
         return math.comb(free, max(min(self._problem.max_size + 1 - task.chosen, free // 2, 30), 0))
 
-    def projected_work(self) -> float:
+    def projected(self) -> float:
         """A rough guess at the whole search's work, from the share of supports that it has dealt with."""
         done = self.supports - sum(map(self._supports, self._open()))
         return self.work * self.supports / done if done > 0 else math.inf
@@ -70,7 +70,7 @@ class Ladder:
     def idle(self) -> bool:
         return self._rung is None
 
-    def projected_work(self, cutoff: float) -> float:
+    def projected(self, cutoff: float) -> float:
         """A guess at the work of a rung at the cutoff, which is the whole search."""
         return self._last_work * math.exp(min(self._steepness * (cutoff - self.proved), 50))
 

@@ -14,13 +14,12 @@ from lcpa_ext.records import BOOST, FEATURE
 if TYPE_CHECKING:
     from lcpa.engine.run import Run
 
-import os
-BEAM_WIDTH = int(os.environ.get("BW", 8))  # when the heuristics give the answer
-FIRST_WIDTH = int(os.environ.get("FW", 2))  # when a search follows, which calls for wider beams if it takes long
+BEAM_WIDTH = 8  # when the heuristics give the answer
+FIRST_WIDTH = 2  # when a search follows, which calls for wider beams if it takes long
 
 
 def start(run: "Run") -> None:
-    """Find the first models. If the beam finds none, look for any feasible one, or show that there is none."""
+    """Find the first models. If the beam finds none, look for any, or show that none is feasible."""
     task = run.searcher.with_boosts(run.domain.task())
     run.domain.boosts[task.ranges[:, FEATURE].astype(int)] = task.ranges[:, BOOST]
     native = run.settings.certify and run.settings.backend == "native"
@@ -44,7 +43,9 @@ def from_card(run: "Run", card: Scorecard) -> None:
     problem = run.problem
     scale = card.scale if problem.free_scale else problem.scale
     if broken := problem.violated(card.coef, card.intercept, scale):
-        run.ledger.notices.append(f"The initial model is not feasible: it breaks {', '.join(map(str, broken))}.")
+        run.ledger.notices.append(
+            f"The initial model is not feasible: it breaks {', '.join(map(str, broken))}."
+        )
     run.offer_model(card.coef, card.intercept, scale)
     if run.settings.heuristics:
         from_fractional(run, np.append(card.coef, card.intercept) * card.scale / run.domain.scale)
@@ -74,4 +75,6 @@ def simplify(run: "Run") -> None:
                     coef, intercept = plainer, shifted
         if run.problem.free_scale and (factor := math.gcd(*coef.tolist())) != 1:
             divisor = factor or 1 / model.scale  # an empty model has scale 1
-            run.offer_model(coef // max(factor, 1), intercept / divisor, model.scale * divisor if factor else 1.0)
+            run.offer_model(
+                coef // max(factor, 1), intercept / divisor, model.scale * divisor if factor else 1.0
+            )

@@ -34,7 +34,9 @@ class Instance:
 
     def searcher(self, pool: Pool) -> kernels.Searcher:
         """Kernels for one thread, which search the pool's problem and offer it their models."""
-        return kernels.Searcher(self.table, pool, pool.shared, make_spec(pool.problem, self.sizes, pool.size > 1))
+        return kernels.Searcher(
+            self.table, pool, pool.shared, make_spec(pool.problem, self.sizes, pool.size > 1)
+        )
 
     @cached_property
     def _evaluator(self) -> kernels.Searcher:
@@ -44,6 +46,8 @@ class Instance:
         """At real coefficients followed by the intercept, under the problem's fixed scale."""
         point = np.ascontiguousarray(point, dtype=np.float64)
         if point.shape != (self.problem.n_features + 1,):
-            raise ValueError(f"a point has one entry per feature and one for the intercept, not {point.shape}")
+            raise ValueError(
+                f"a point has one entry per feature and one for the intercept, not {point.shape}"
+            )
         gradient = np.empty(len(point))
         return self._evaluator.loss(point, self.problem.scale, gradient), gradient

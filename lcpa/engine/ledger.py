@@ -49,7 +49,9 @@ class Ledger(Pool):
             self._record()
 
     def _record(self) -> None:
-        objective = min(self.objective, self.trace[-1].objective if self.trace else math.inf)  # a tie is no change
+        objective = min(
+            self.objective, self.trace[-1].objective if self.trace else math.inf
+        )  # a tie is no change
         state = objective, min(self.lower_bound, objective)
         if state != (self.trace[-1][1:] if self.trace else (math.inf, 0.0)):
             entry = TraceEntry(kernels.clock() - self.started, *state)
@@ -63,7 +65,10 @@ class Ledger(Pool):
         if not self.trace:
             print(f"{'seconds':>9} {'objective':>14} {'lower bound':>14} {'gap':>9}", file=sys.stderr)
         gap = f"{entry.gap:.2%}" if math.isfinite(entry.gap) else "-"
-        print(f"{entry.seconds:9.3f} {entry.objective:14.8f} {entry.lower_bound:14.8f} {gap:>9}", file=sys.stderr)
+        print(
+            f"{entry.seconds:9.3f} {entry.objective:14.8f} {entry.lower_bound:14.8f} {gap:>9}",
+            file=sys.stderr,
+        )
 
     def interrupt(self) -> None:
         self.interrupted = True

@@ -22,7 +22,7 @@ def pack(X: Matrix, check: Callable[[], None]) -> list[Packed]:
 
 
 def weight_units(events: NDArray[np.bool_], weights: NDArray[np.float64] | None) -> tuple[float, float]:
-    """A weight that all non-events are a small multiple of, and one for the events; zeros if there is none."""
+    """A weight that all non-events are a small multiple of, and one for the events; else zeros."""
     if weights is None:
         return 1.0, 1.0
     units = []
@@ -68,7 +68,9 @@ def _pack_dense(X: NDArray[Any], check: Callable[[], None]) -> list[Packed]:
             for start, chunk in _chunks(X, check):
                 data[:, start : start + len(chunk)] = chunk.T[which] - base
             for j, values in zip(which, data, strict=True):
-                columns[j] = (_without_gaps if kind == Kind.BYTES else _as_decimals)(columns[j]._replace(data=values))
+                columns[j] = (_without_gaps if kind == Kind.BYTES else _as_decimals)(
+                    columns[j]._replace(data=values)
+                )
     return columns
 
 

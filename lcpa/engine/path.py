@@ -27,7 +27,9 @@ def solve_path(problem: Problem, **settings: Any) -> list[Result]:
             left = max(given.time_limit - (kernels.clock() - started), 0.0)
             share = replace(given, time_limit=left / (problem.max_size + 1 - size))
         if size < problem.min_size:
-            results.append(Result(Status.INFEASIBLE, inf, inf, None, [], [], Stats(), (), ("min_size", "max_size")))
+            results.append(
+                Result(Status.INFEASIBLE, inf, inf, None, [], [], Stats(), (), ("min_size", "max_size"))
+            )
             continue
         known = results[-1].pool if results else ()
         results.append(solver.solve(problem.replace(max_size=size), share, known, proved and proved + 1))

@@ -44,7 +44,7 @@ class Pool:
     def consider(
         self, support: tuple[int, ...], points: tuple[int, ...], intercept: float, scale: float, loss: float
     ) -> bool:
-        """Keep a model that is within the bounds and size limits, if it meets the rows and is among the best."""
+        """Keep a model within the bounds and size limits, if it meets the rows and is among the best."""
         objective = loss + self.problem.l0_penalty * len(support)
         if not math.isfinite(objective):
             return False
@@ -54,7 +54,9 @@ class Pool:
                 return False
         level, magnitude = math.floor(objective / tolerances.TIE), sum(map(abs, points))
         return self.add(
-            Model(level, len(support), support, magnitude, abs(intercept), points, intercept, scale, objective)
+            Model(
+                level, len(support), support, magnitude, abs(intercept), points, intercept, scale, objective
+            )
         )
 
     def add(self, model: Model) -> bool:
@@ -76,7 +78,9 @@ class Pool:
     def _rival(self, support: tuple[int, ...]) -> Model | None:
         """The member that a model on this support has to beat."""
         with self.lock:
-            return self._by_support.get(support) or (self.models[-1] if len(self.models) == self.size else None)
+            return self._by_support.get(support) or (
+                self.models[-1] if len(self.models) == self.size else None
+            )
 
     def _cutoff_from(self, model: Model) -> float:
         return (model.level + 1) * tolerances.TIE if self._keeps_ties else self.floor_of(model)
@@ -90,7 +94,7 @@ class Pool:
         return math.inf if rival is None else self._cutoff_from(rival)
 
     def outranks(self, bound: float, support: tuple[int, ...], points: float, intercept: float) -> bool:
-        """No model on the support can sort before the best that these bounds allow, so none beats the rival."""
+        """No model on the support sorts before the best that these bounds allow, so none beats the rival."""
         rival = self._rival(support)
         best = (math.floor(bound / tolerances.TIE), len(support), support, points, intercept)
         return rival is not None and rival[:5] < best

@@ -1,5 +1,7 @@
 """Turn a finished ledger into a Result."""
 
+from typing import Any
+
 import numpy as np
 
 from lcpa.core import limits
@@ -35,8 +37,8 @@ def make_result(ledger: Ledger, instance: Instance | None) -> Result:
     return Result(status, objective, lower_bound, model, pool, ledger.trace, stats, tuple(notices), conflict)
 
 
-def _cards(ledger: Ledger, instance: Instance | None, certificate: dict[str, object]) -> list[Scorecard]:
-    problem, cards = ledger.problem, []
+def _cards(ledger: Ledger, instance: Instance | None, certificate: dict[str, Any]) -> list[Scorecard]:
+    problem, cards, objective = ledger.problem, list[Scorecard](), 0.0
     settings = {
         "max_size": problem.max_size,
         "min_size": problem.min_size,
@@ -52,6 +54,7 @@ def _cards(ledger: Ledger, instance: Instance | None, certificate: dict[str, obj
         **ledger.settings.to_dict(),
     }
     for model in ledger.models:
+        objective = max(objective, model.objective)  # the rule for ties may put a shade more first
         coef = np.zeros(problem.n_features, np.int64)
         coef[list(model.support)] = model.points
         card = Scorecard(
@@ -61,7 +64,7 @@ def _cards(ledger: Ledger, instance: Instance | None, certificate: dict[str, obj
             problem.feature_names,
             label_name=problem.label_name,
             event=problem.event,
-            objective=max(model.objective, cards[-1].objective if cards else 0),  # level, among ties
+            objective=objective,
             ranges={j: instance.ranges[j] for j in model.support} if instance else None,
             settings=settings,
             certificate=certificate,
@@ -88,7 +91,7 @@ def _coarse_columns(problem: Problem, instance: Instance, card: Scorecard) -> li
     if not coarse:
         return []
     return [
-        f"One point on {limits.listing(coarse, 20)} would change the risk so much that whole points cannot fit, "
-        "however well the column predicts. Divide such a column by a round number, binarize it, or use a free "
-        "scale."
+        f"One point on {limits.listing(coarse, 20)} would change the risk so much that whole points cannot "
+        "fit, however well the column predicts. Divide such a column by a round number, binarize it, or use "
+        "a free scale."
     ]

@@ -57,7 +57,7 @@ class Run:
         return self.searcher.loss(self._checked(point), self.problem.scale, None)
 
     def cut(self, point: ArrayLike, lattice: bool) -> tuple[float, Point]:
-        """(constant, gradient) such that loss(v) >= constant + gradient . v at every whole v in the domain."""
+        """(constant, gradient) with loss(v) >= constant + gradient . v at every whole v in the domain."""
         reach = np.maximum(-self.domain.low, self.domain.high).astype(np.float64)
         gradient = np.empty(len(reach))
         return self.searcher.cut(self._checked(point), self.problem.scale, reach, lattice, gradient), gradient
@@ -79,7 +79,7 @@ class Run:
         return self.ledger.consider(features, points, intercept, scale, loss)
 
     def polish(self, point: ArrayLike) -> bool:
-        """Round a fractional point, descend from there and offer the result. Return whether the pool changed."""
+        """Round a fractional point, descend and offer the result. Return whether the pool changed."""
         before = list(self.ledger.models)
         if self.settings.heuristics:
             with suppress(Stopped):

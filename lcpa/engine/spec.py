@@ -10,14 +10,17 @@ from lcpa.core.constraints import Row
 from lcpa.core.problem import Problem
 from lcpa_ext.records import RULE, TERM, Spec
 
-_MOST_LINEAR_SIDES = 32  # more are only propagated, since each costs every Newton step a pass over the columns
+_MOST_LINEAR_SIDES = (
+    32  # more are only propagated, since each costs every Newton step a pass over the columns
+)
 _STIFFNESS = 4.0  # of a side row's first penalty, against a loss whose curvature is at most 1/4
 
 
 def make_spec(problem: Problem, sizes: NDArray[np.float64], pooled: bool) -> Spec:
     """`sizes` holds the largest magnitude in each column."""
     scale, rows = 0.0 if problem.free_scale else problem.scale, _merged(problem.rows)
-    rules, terms, starts, members = [], [], [0], []
+    rules, starts, members = [], [0], list[int]()
+    terms: list[tuple[int, float, float]] = []
     for row in rows:
         if row.logit and not scale:
             continue  # it limits the real scale and intercept, not the points

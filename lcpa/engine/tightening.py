@@ -35,7 +35,9 @@ def _narrow_intercept(run: "Run") -> None:
     rate = instance.table.event_rate
     if problem.free_scale or not 1e-9 < rate < 1 - 1e-9 or any(row.logit for row in problem.rows):
         return
-    ends = np.array([b * x for b in (domain.low[:-1], domain.high[:-1]) for x in (instance.least, instance.most)])
+    ends = np.array(
+        [b * x for b in (domain.low[:-1], domain.high[:-1]) for x in (instance.least, instance.most)]
+    )
     highest = np.sort(ends.max(axis=0, initial=0))[::-1][: domain.max_size].sum()
     lowest = np.sort(ends.min(axis=0, initial=0))[: domain.max_size].sum()
     centre = math.log(rate / (1 - rate)) / problem.scale

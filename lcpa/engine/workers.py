@@ -50,7 +50,9 @@ class Bench:
         self._local.searcher = searcher
 
     def perform(self, job: Job) -> Done:
-        searcher = self._local.searcher = getattr(self._local, "searcher", None) or self.instance.searcher(self.pool)
+        searcher = self._local.searcher = getattr(self._local, "searcher", None) or self.instance.searcher(
+            self.pool
+        )
         tasks, unproved = list(job.tasks), math.inf
         started, work, nodes = kernels.clock(), searcher.work, searcher.nodes
         with suppress(Stopped):
@@ -66,7 +68,11 @@ class Threads:
     """Jobs share the data and the pool. The first runs in the calling thread, as do all if there is one."""
 
     def __init__(self, run: Run, count: int) -> None:
-        self.count, self._ledger, self._bench = count, run.ledger, Bench(run.instance, run.ledger, run.searcher)
+        self.count, self._ledger, self._bench = (
+            count,
+            run.ledger,
+            Bench(run.instance, run.ledger, run.searcher),
+        )
         self._executor: Executor | None = None
         self._running: dict[Future[Any], Job] = {}
         self._done: list[tuple[Job, Done]] = []

@@ -101,7 +101,9 @@ def _fitted_models(problem: Problem) -> Iterator[tuple[float, Any, float, float]
         if not len(coefs):
             continue
         scores = coefs @ rows.T
-        scores[np.abs(scores) < 1e-15 * (np.abs(coefs) @ np.abs(rows.T))] = 0  # a free scale would fit the noise
+        scores[np.abs(scores) < 1e-15 * (np.abs(coefs) @ np.abs(rows.T))] = (
+            0  # a free scale would fit the noise
+        )
         batch = Batch(scores, events, others, coefs @ examples.T, lows, highs)
         if problem.free_scale:
             loss, intercept, scale = batch.fit_free_scale()

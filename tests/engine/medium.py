@@ -18,7 +18,14 @@ from lcpa.testing import brute_force
 SEEDS = range(int(os.environ.get("LCPA_SEEDS", 48)))
 KINDS = ("binary", "threshold", "counts", "mixed", "decimal", "sparse")
 # Features, size and points. Seventeen features fill more than a vector of lanes.
-SHAPES = ((21, 3, (-1, 1)), (17, 3, (0, 3)), (11, 4, (-1, 1)), (9, 3, (-3, 3)), (9, 6, (-1, 1)), (35, 2, (-2, 2)))
+SHAPES = (
+    (21, 3, (-1, 1)),
+    (17, 3, (0, 3)),
+    (11, 4, (-1, 1)),
+    (9, 3, (-3, 3)),
+    (9, 6, (-1, 1)),
+    (35, 2, (-2, 2)),
+)
 
 
 def columns(kind, rows, count, rng):
@@ -67,7 +74,9 @@ def problem_for(seed):
     while math.comb(count, size) * (points[1] - points[0]) ** size * rows > (4e5 if free else 1.5e7):
         count, size = (count, size - 1) if size > 2 else (count - 1, size)  # to keep enumeration quick
     X = columns(kind, rows, count, rng)
-    signal = (X - X.mean(axis=0)) @ (rng.normal(size=count) * (rng.random(count) < 0.6)) + 1e-9 * X.sum(axis=1)
+    signal = (X - X.mean(axis=0)) @ (rng.normal(size=count) * (rng.random(count) < 0.6)) + 1e-9 * X.sum(
+        axis=1
+    )
     y = rng.choice([0.7, 2, 6]) * signal / signal.std() + rng.logistic(size=rows) > rng.choice([0, 2])
     y[:2] = False, True
     weights = [None, None, rng.integers(1, 9, rows), np.where(y, 2.7, 1), rng.uniform(0.1, 3, rows)]

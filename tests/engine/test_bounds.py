@@ -7,7 +7,7 @@ import pytest
 from medium import SEEDS, oracle_for, problem_for, search, start_run
 
 import lcpa
-from lcpa.engine import native, tightening
+from lcpa.engine import budget, schedule, tightening
 
 pytestmark = pytest.mark.parametrize("seed", SEEDS)
 MARGIN = 2e-8
@@ -65,12 +65,22 @@ def test_tightening_keeps_every_model_under_the_cutoff(seed):
         assert domain.loss_low <= loss + 1e-12 <= domain.loss_high + 2e-12
 
 
+def test_the_size_budget_gives_a_valid_bound(seed):
+    problem = problem_for(seed).replace(scale=1) if problem_for(seed).free_scale else problem_for(seed)
+    run, optimum = start_run(problem), lcpa.solve(problem, threads=1, time_limit=None).objective
+    budget.raise_bound_by_budget(run, 300)
+    assert 0 <= run.lower_bound <= optimum
+    assert run.lower_bound >= 0.9 * start_run(problem.replace(constraints=(), min_size=0)).relax(())[0] - 0.02
+
+
 @pytest.mark.parametrize(("aids", "threads"), [(True, 1), (False, 1), (True, 3)])
 def test_the_driver_with_short_jobs_a_rival_and_a_ladder(seed, aids, threads, monkeypatch):
-    for name, value in {"_SHORTEST_JOB": 1e4, "_QUIET": -1e5, "_HOPELESS": 0}.items():
-        monkeypatch.setattr(native, name, value)
+    for name, value in {"_SHORTEST_JOB": 1e4, "_QUIET": -1e5, "_HOPELESS": 0, "_LONG": 0}.items():
+        monkeypatch.setattr(schedule, name, value)
     problem, oracle = problem_for(seed), oracle_for(seed)
-    result = lcpa.solve(problem, pool_size=3, heuristics=aids, tightening=aids, threads=threads, time_limit=None)
+    result = lcpa.solve(
+        problem, pool_size=3, heuristics=aids, tightening=aids, threads=threads, time_limit=None
+    )
     assert result.status == ("optimal" if oracle else "infeasible")
     expected = [card.objective for card in oracle[:3]]
     assert [card.objective for card in result.pool] == pytest.approx(expected, abs=1e-8)

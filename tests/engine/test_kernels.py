@@ -31,7 +31,9 @@ def table(kind, rows, weighted=False):
 
 
 def problem_of(kind, X, y, weights, **settings):
-    return lcpa.Problem(sparse.csc_array(X) if kind == Kind.SPARSE else X, y, sample_weight=weights, **settings)
+    return lcpa.Problem(
+        sparse.csc_array(X) if kind == Kind.SPARSE else X, y, sample_weight=weights, **settings
+    )
 
 
 def twin(X, y, weights, point, scale=1.0):

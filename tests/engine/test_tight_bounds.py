@@ -1,4 +1,4 @@
-"""Tables on which the entropy bound and the dual step are exact, so that any excess in either loses a model."""
+"""Tables on which the entropy bound and the dual step are exact, so that any excess loses a model."""
 
 import numpy as np
 import pytest
@@ -21,7 +21,10 @@ def assert_finds(problem, loss):
 @pytest.mark.parametrize("events", [1, 2, 5, 13, 30, 47, 64, 91, 127, 150, 199, 200])
 def test_one_feature_on_a_free_scale_reaches_the_entropy(events):
     X = np.repeat([[0], [0], [1], [1]], 8, axis=1)
-    for counts in ([events, 400 - events, 390 - events, events + 3], [events, 400 - events, events, 399 - events]):
+    for counts in (
+        [events, 400 - events, 390 - events, events + 3],
+        [events, 400 - events, events, 399 - events],
+    ):
         problem = lcpa.Problem(X, [1, 0, 1, 0], sample_weight=counts, max_size=1, scale="free", l0_penalty=0)
         assert_finds(problem, (entropy(*counts[:2]) + entropy(*counts[2:])) / sum(counts))
 

@@ -18,7 +18,7 @@ import lcpa
 from lcpa.core.columns import Column
 from lcpa.core.files import check_writable
 from lcpa.core.problem import Problem
-from lcpa.core.result import Result, Status
+from lcpa.core.result import Result
 from lcpa.core.scorecard import Scorecard
 from lcpa.front.cli import summary
 from lcpa.front.cli.console import Exit, complain, say, say_json, say_notices
