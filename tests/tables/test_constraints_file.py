@@ -1,7 +1,6 @@
 """The constraints file: every kind of entry, clear errors, and no crash on any damage."""
 
 import json
-import os
 
 import numpy as np
 import pytest
@@ -43,7 +42,7 @@ coef = { "age >= 40" = 1 }
 used = { sex = 2 }
 high = 4
 """
-FUZZ = settings(max_examples=int(os.environ.get("LCPA_FUZZ", "150")), derandomize=True, deadline=None)
+FUZZ = settings(max_examples=6 * settings().max_examples)
 
 
 def test_every_kind_of_entry(tmp_path):
