@@ -20,6 +20,11 @@ class Frontier:
     def finished(self) -> bool:
         return not (self.tasks or self._running)
 
+    @property
+    def promised(self) -> float:
+        """The work that running jobs may yet do."""
+        return sum(job.budget for job in self._running.values())
+
     def hand_out(self, domain: Domain, workers: int, budget: float, cap: float) -> Job | None:
         if not self.tasks:
             return None
@@ -69,6 +74,10 @@ class Ladder:
     @property
     def idle(self) -> bool:
         return self._rung is None
+
+    @property
+    def promised(self) -> float:
+        return 0 if self._rung is None else self._rung.promised
 
     def projected(self, cutoff: float) -> float:
         """A guess at the work of a rung at the cutoff, which is the whole search."""

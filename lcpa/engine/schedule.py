@@ -14,7 +14,7 @@ from lcpa_ext.records import Task
 
 _SHORTEST_JOB, _LONGEST_JOB = 5e6, 2e8
 _QUIET = 1e8  # a search that ends within this much work needs no bound on the way
-_LADDER_SHARE = 0.06
+_LADDER_SHARE = 0.04
 _BUDGET_WORK = 3e8  # for the size budget's relaxation, once the search has done as much
 _LONG = 1e12  # projected work to finish, past which a poor bound is worth mending
 _HOPELESS = 1e14  # and past which most effort goes to the bound
@@ -105,9 +105,9 @@ class Schedule:
         cap = run.cutoff * (1 - gap) if gap and run.cutoff < math.inf else math.inf
         if proof.work + ladder.work > self._beams.due:
             return self._beams.hand_out(self._root())
-        if rival.tasks and rival.work < self._rival_allowance():
+        if rival.tasks and rival.work + rival.promised < self._rival_allowance():
             return rival.hand_out(run.domain, workers, min(work, self._shortest + rival.work / 4), cap)
-        if run.cutoff < math.inf and ladder.work < self._ladder_allowance():
+        if run.cutoff < math.inf and ladder.work + ladder.promised < self._ladder_allowance():
             if ladder.idle:
                 ladder.climb(self._root(), run.ledger.searched, min(cap, run.cutoff))
             if job := ladder.hand_out(run.domain, workers, min(work, self._shortest + ladder.work / 2)):

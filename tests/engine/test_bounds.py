@@ -49,7 +49,22 @@ def test_a_tail_holds_no_model_under_the_cutoff(seed):
 
 
 def test_tightening_keeps_every_model_under_the_cutoff(seed):
-    problem, oracle = problem_for(seed), oracle_for(seed)
+    assert_tightening_keeps(problem_for(seed), oracle_for(seed))
+
+
+@pytest.mark.parametrize(("size", "penalty"), [(2, 1e-6), (3, 0.05)])
+def test_probing_where_a_second_order_estimate_misleads(seed, size, penalty):
+    """Few columns leave probing much to remove, and rare ones make the loss flat on one side."""
+    rng = np.random.default_rng(seed)
+    X = rng.random((80, 3)) < [0.5, 0.2, 0.1]
+    X[:, 2] |= X[:, 1] & (rng.random(80) < 0.9)
+    y = X @ rng.normal(0, 3, 3) + rng.logistic(size=80) > 0.5
+    y[:2] = False, True
+    problem = lcpa.Problem(X, y, max_size=size, l0_penalty=penalty)
+    assert_tightening_keeps(problem, lcpa.testing.brute_force(problem, 5).pool)
+
+
+def assert_tightening_keeps(problem, oracle):
     run = start_run(problem, 5)
     for card in oracle[:5]:
         run.offer_model(card.coef, card.intercept, card.scale)
