@@ -1,20 +1,4 @@
-# Enumerating the supports of a node on bits. Those that the entropy bound leaves go on to be fitted.
-
-cdef struct Enumeration:
-    const Node* node
-    Layout layout
-    Column* path  # the chosen columns, then those added so far
-    double penalty  # that every model of the node pays
-
-
-cdef int path_node(Worker* w, const Enumeration* run, int chosen, int lanes, Node* out) except -1 nogil:
-    """The node with the path's first columns chosen, and the first `lanes` lanes free."""
-    out[0] = run.node[0]
-    out.columns = <Column*> take(w, (chosen + lanes) * sizeof(Column))
-    out.chosen, out.count = chosen, chosen + lanes
-    memcpy(out.columns, run.path, chosen * sizeof(Column))
-    memcpy(out.columns + chosen, run.layout.last + 1 - lanes, lanes * sizeof(Column))
-    return 0
+# Enumerating the supports of a node on bits. Those that screening leaves go on to be fitted.
 
 
 cdef int settle(Worker* w, const Enumeration* run, const Cells* cells, int chosen, int lane) except -1 nogil:
@@ -45,80 +29,6 @@ cdef int settle(Worker* w, const Enumeration* run, const Cells* cells, int chose
     return 0
 
 
-cdef int open_lanes(const Scan* scan, int start, int end, double limit) noexcept nogil:
-    cdef int i, count = 0
-    for i in range(start, end):
-        count += count_bits(lanes_below(scan.entropy[scan.open[i]], threshold_of(scan, limit)))
-    return count
-
-
-cdef int step_from(
-    Worker* w, const Enumeration* run, const Cells* cells, int chosen, Scan* scan, int start, int end,
-    bint paired,
-) except -1 nogil:
-    """Close the lanes of a range of entries that one step from the cells' fit bounds at the cutoff.
-
-    Return whether the fit's own bound is there.
-    """
-    cdef Mark mark = w.top
-    cdef Node counted
-    cdef Base base
-    cdef int size = chosen - (not paired and scan.pairs[0].lane >= 0)  # of the smallest support
-    cdef double limit = cutoff(w) - max(run.penalty, w.penalty * size)
-    cdef float* entropy
-    cdef uint32_t closed
-    cdef int i, entry
-    path_node(w, run, chosen, 0, &counted)
-    cells_as_rows(w, &run.layout, cells, &counted)
-    if fit_base(w, run.node, &counted, &run.layout, cells, &base):
-        for i in range(chosen):
-            run.path[i].value = counted.columns[i].value
-        for i in range(start, end):
-            entry = scan.open[i]
-            closed = lanes_below(scan.entropy[entry], threshold_of(scan, limit))
-            if closed:
-                closed &= lanes_closed_by_step(
-                    w, &base, scan.pairs[entry].lane if paired else -1, scan.pairs[entry].vector, limit
-                )
-            entropy = <float*> &scan.entropy[entry]
-            while closed:
-                entropy[lowest_bit(closed)], closed = INFINITY, closed & (closed - 1)
-    w.top = mark
-    return base.bound + run.penalty >= cutoff(w)
-
-
-cdef void forget_closed(Scan* scan, double limit) noexcept nogil:
-    cdef int i, kept = 0
-    for i in range(scan.count):
-        scan.open[kept] = scan.open[i]
-        kept += open_lanes(scan, i, i + 1, limit) > 0
-    scan.count = kept
-
-
-cdef int screen_pairs(
-    Worker* w, const Enumeration* run, const Cells* cells, int chosen, int last, Scan* scan
-) except -1 nogil:
-    """Apply the entropy bound and the step, the one that has lately paid first. Return as `extend` does."""
-    cdef double* kept = &w.costs[1].entropy_kept[min(chosen, ROOMS - 1)]
-    cdef double limit = cutoff(w) - run.penalty
-    cdef int entries = scan.count, passed = 0
-    cdef bint steps = limit < INFINITY, paired = scan.pairs[0].lane >= 0
-    if steps and kept[0] > 0.7:
-        passed, steps = step_from(w, run, cells, chosen, scan, 0, scan.count, paired), False
-        forget_closed(scan, limit)
-        kept[0] *= 0.995
-        if open_lanes(scan, 0, scan.count, limit) < scan.count * cells.count / 200.0:
-            return passed
-    cdef int before = scan.count
-    if before:
-        scan_pairs(w, &run.layout, cells, last, limit, scan)
-    if steps:
-        kept[0] += min(entries / 100.0, 0.3) * (scan.count / <double> entries - kept[0])
-        if open_lanes(scan, 0, scan.count, limit) >= 3:
-            passed = step_from(w, run, cells, chosen, scan, 0, scan.count, paired)
-    return passed or scan.count < before
-
-
 cdef int settle_entries(
     Worker* w, const Enumeration* run, const Cells* cells, int chosen, Scan* scan, int start, int end
 ) except -1 nogil:
@@ -126,14 +36,14 @@ cdef int settle_entries(
     cdef Mark mark = w.top
     cdef Cells finer
     cdef int first = scan.pairs[scan.open[start]].lane, i, k, lane
-    cdef int count = open_lanes(scan, start, end, cutoff(w) - w.penalty * chosen)
-    cdef double entropy
+    cdef double entropy, limit = limit_for(w, run, chosen)
+    cdef int count = open_lanes(scan, start, end, limit)
     if count and first >= 0:
         split(w, &run.layout, cells, first, chosen, &finer)
         run.path[chosen] = lane_column(&run.layout, first)[0]
         cells, chosen = &finer, chosen + 1
-        if count >= 4 and cutoff(w) < INFINITY:
-            step_from(w, run, cells, chosen, scan, start, end, False)
+        if count >= FEW and limit < INFINITY:
+            step_from(w, run, cells, chosen, scan, start, end, False, limit)
     for i in range(start, end if count else start):
         for k in range(LANES - 1, -1, -1):
             lane = scan.pairs[scan.open[i]].vector * LANES + k
@@ -150,13 +60,13 @@ cdef int finish_with_pairs(
     """Add one or two features, the higher lane being in the range. Return as `extend` does."""
     cdef Mark mark = w.top
     cdef Scan scan
-    cdef int start = 0, i, passed
+    cdef int start = 0, end, passed
     list_pairs(w, &run.layout, cells, first, last, alone, &scan)
     passed = screen_pairs(w, run, cells, chosen, last, &scan)
-    for i in range(1, scan.count + 1):
-        if i == scan.count or scan.pairs[scan.open[i]].lane != scan.pairs[scan.open[start]].lane:
-            settle_entries(w, run, cells, chosen, &scan, start, i)
-            start = i
+    while start < scan.count:
+        end = end_of_group(&scan, start)
+        settle_entries(w, run, cells, chosen, &scan, start, end)
+        start = end
     w.top = mark
     return passed
 
@@ -173,8 +83,8 @@ cdef int extend(
 ) except -1 nogil:
     """Search the supports that add up to `space` of the lanes below `last`, the highest at `first` or above.
 
-    Return whether some support's entropy passed the cutoff. The path's own then does too: merging cells
-    never lowers entropy.
+    Return whether the entropy or the relaxation of some superset of the path passed the cutoff. That bound
+    covers the path too: merging cells never lowers entropy, and a relaxation lets points be 0.
     """
     cdef Mark mark = w.top
     cdef Cells finer
