@@ -38,7 +38,23 @@ cdef inline double hessian_work(Py_ssize_t rows, int count, int full) noexcept n
 
 
 cdef inline bint suits_floats(Worker* w, const Node* node) noexcept nogil:
-    return node.count >= 16 and node.rows >= 128 and w.near_zero
+    return node.count >= 16 and node.rows >= 128 and w.floats_fit
+
+
+cdef inline bint add_sparse_tile(
+    const Node* node, Expansion* e, int full, int tile, Py_ssize_t start, Py_ssize_t length, const doubles* left
+) noexcept nogil:
+    """Return False, and add nothing, unless all four columns are sparse."""
+    cdef const double* row
+    cdef int end = min(4 * tile + 4, node.count), i, j
+    for j in range(4 * tile, end):
+        if node.columns[j].kind != SPARSE:
+            return False
+    for j in range(4 * tile, end):
+        for i in range(full if has_stored(&node.columns[j], start) else 0):
+            row = <const double*> (left + i * length)
+            e.hessian[i * e.stride + j] += sparse_dot(&node.columns[j], start, row)
+    return True
 
 
 cdef inline void add_block(
@@ -52,6 +68,9 @@ cdef inline void add_block(
     cdef int height = rounded_up(full, 4), j, k, tile
     memset(left + full * length, 0, (height - full) * length * sizeof(vector))
     for tile in range(e.stride // 4):
+        if vector is doubles:
+            if 4 * tile >= full and add_sparse_tile(node, e, full, tile, start, length, left):
+                continue
         for k in range(4):
             j = 4 * tile + k
             if j >= node.count:
@@ -76,7 +95,9 @@ cdef void add_squares(
     cdef Py_ssize_t vectors = block_vectors(node, start), i
     cdef int j
     for j in range(node.count):
-        if node.columns[j].kind != BITS:
+        if node.columns[j].kind == SPARSE:
+            diagonal[j] += sparse_squares(&node.columns[j], start, e.curvature)
+        elif node.columns[j].kind != BITS:
             values = read(&node.columns[j], start, vectors, buffer)
             for i in range(vectors):
                 weighted[i] = values[i] * (<const doubles*> (e.curvature + start))[i]

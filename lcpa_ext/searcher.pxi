@@ -44,7 +44,7 @@ cdef class Searcher:
         start_worker(w, host, &shared.limits)
         w.root, w.features, w.fuzz, w.unit = &table.root, table.root.count - 1, table.fuzz, table.unit
         w.max_size, w.penalty, w.pooled = spec.max_size, spec.penalty, spec.pooled
-        w.free_scale, w.near_zero = not spec.scale, table.near_zero
+        w.free_scale, w.floats_fit = not spec.scale, table.floats_fit
         tabulate_polyline(w, spec.scale)
         self.place = numpy.full(w.features + 1, -1, numpy.intc)
         self.recalled = numpy.zeros(w.features + 1)

@@ -44,3 +44,16 @@ cdef inline double sparse_dot(const Column* column, Py_ssize_t start, const doub
     for k in range(k, end):
         a += values[k] * other[places[k]]
     return (a + b) + (c + d)
+
+
+cdef inline bint has_stored(const Column* column, Py_ssize_t start) noexcept nogil:
+    return stored_before(column, start) < stored_before(column, start + BLOCK)
+
+
+cdef inline double sparse_squares(const Column* column, Py_ssize_t start, double* weights) noexcept nogil:
+    """The block's sum of squares, under `weights` for all rows."""
+    cdef double squares = 0
+    cdef int k
+    for k in range(stored_before(column, start), stored_before(column, start + BLOCK)):
+        squares += (<const double*> column.data)[k] ** 2 * weights[column.places[k]]
+    return squares

@@ -99,7 +99,7 @@ cdef struct Worker:
     Node* root
     int features, max_size
     bint free_scale, pooled
-    bint near_zero  # no column is so far from 0 that floats would lose its spread
+    bint floats_fit  # few columns are sparse, and none is so far from 0 that floats would lose its spread
     double penalty
     double fuzz  # the relative error that adding up merged rows may leave in a weight
     double unit[2]  # the weight that all non-events, and all events, are a multiple of; else 0

@@ -69,7 +69,7 @@ cdef class Table:
     cdef Node root
     cdef object arrays
     cdef double unit[2]
-    cdef bint near_zero
+    cdef bint floats_fit
     cdef readonly double fuzz, event_rate
 
     def __init__(self, list columns, const uint8_t[::1] events, const double[::1] weights, units, host,
@@ -89,11 +89,13 @@ cdef class Table:
             column.stored, column.feature = 0 if places is None else len(places), j - 1 if j else count - 1
             if column.kind == SPARSE:
                 index_places(w, column, self.root.rows)
-        self.near_zero = not any([0 < 20 * (c.most - c.least) < max(c.least, -c.most) for c in columns])
+        sparse = sum([c.kind == SPARSE for c in columns])
+        far = any([0 < 20 * (c.most - c.least) < max(c.least, -c.most) for c in columns])
+        self.floats_fit = 2 * sparse < count and not far
         self.arrays = columns
-        self.merge(events, weights, units)
+        self.merge(events, weights, units, sparse * len(events) < 2e7)  # each takes a pass over all rows
 
-    cdef int merge(self, const uint8_t[::1] events, const double[::1] weights, units) except -1:
+    cdef int merge(self, const uint8_t[::1] events, const double[::1] weights, units, bint wanted) except -1:
         cdef Worker* w = &self.owner
         cdef Py_ssize_t rows = self.root.rows, size, i
         cdef int[::1] of_row = numpy.empty(rows, numpy.intc)
@@ -102,7 +104,7 @@ cdef class Table:
         cdef double weight = 0, events_weight = 0
         cdef bint merged, weighted = weights is not None
         with nogil:
-            merged = group_rows(w, &self.root, 0.95 * rows, &groups)
+            merged = wanted and group_rows(w, &self.root, 0.95 * rows, &groups)
             free_chunks_after(w.top.chunk)
             size = rounded_up(groups.count if merged else rows, WIDTH)
             sums = <double*> zeros(w, 2 * size * sizeof(double))

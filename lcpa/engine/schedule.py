@@ -117,7 +117,10 @@ class Schedule:
     def _rival_allowance(self) -> float:
         """A search by values takes some hundred relaxations, so it gets little if the proof is shorter."""
         need = max(3 * self._proof.work, _SUPPORT_WORK * self._proof.supports) / (200 * self._root_work)
-        return self._promise * min(need, 1 + 3 * self._promise) * self._proof.work
+        models = self._run.ledger.models
+        slack = bool(models) and models[0].size < self._run.problem.max_size  # the size limit prunes little
+        promise = max(self._promise, 0.5 * slack * (self._probe not in self._chores))
+        return promise * min(need, 1 + 3 * promise) * self._proof.work
 
     def _ladder_allowance(self) -> float:
         """A small share of the proof's work, but of its projected work too, so that the bound comes early."""
