@@ -6,14 +6,6 @@ cdef inline double least_pivot(double diagonal, double size) noexcept nogil:
     return 1e-11 * diagonal + 1e-22 * size * size + 1e-280
 
 
-cdef inline int padded(int count) noexcept nogil:
-    return (count + WIDTH - 1) & -WIDTH
-
-
-cdef inline double* take_rows(Worker* w, size_t rows, int count) except NULL nogil:
-    return <double*> zeros(w, rows * padded(count) * sizeof(double))
-
-
 cdef inline void subtract_earlier(double* rows, int stride, int steps, int pivot, int first) noexcept nogil:
     """From row `steps`, take each earlier row times its own entry at `pivot`. Columns start at `first`."""
     cdef doubles* row = <doubles*> (rows + steps * <size_t> stride)

@@ -42,7 +42,8 @@ cdef inline bint suits_floats(Worker* w, const Node* node) noexcept nogil:
 
 
 cdef inline bint add_sparse_tile(
-    const Node* node, Expansion* e, int full, int tile, Py_ssize_t start, Py_ssize_t length, const doubles* left
+    const Node* node, Expansion* e, int full, int tile, Py_ssize_t start, Py_ssize_t length,
+    const doubles* left,
 ) noexcept nogil:
     """Return False, and add nothing, unless all four columns are sparse."""
     cdef const double* row

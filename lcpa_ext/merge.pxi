@@ -180,11 +180,50 @@ cdef void* keep_stored(Worker* w, Column* column, const Groups* groups, const in
     return values
 
 
+cdef int tally_rows(Worker* w, Node* node, int span) except -1 nogil:
+    """Merge by adding each row to the entry for its combination of codes, of which there are `span`."""
+    cdef double keys[BLOCK]
+    cdef double* pos = take_rows(w, 2, span)
+    cdef double* neg = pos + padded(span)
+    cdef int* codes = take_ints(w, span)
+    cdef int count = 0, key, j
+    cdef Py_ssize_t block, i
+    cdef Column* column
+    cdef uint8_t* data
+    for block in range(blocks_in(node)):
+        gather_keys(node, 0, node.count, block * BLOCK, <doubles*> keys)
+        for i in range(block * BLOCK, min(node.rows, (block + 1) * BLOCK)):
+            key = <int> keys[i & (BLOCK - 1)]
+            pos[key], neg[key] = pos[key] + node.pos[i], neg[key] + node.neg[i]
+        spend(w, block_vectors(node, block * BLOCK) * (8 + 0.4 * node.count))
+    for key in range(span):
+        pos[count], neg[count], codes[count] = pos[key], neg[key], key
+        count += pos[key] + neg[key] > 0
+    for i in range(count, padded(count)):
+        pos[i] = neg[i] = 0
+    for j in range(1, node.count):
+        column, data = &node.columns[j], <uint8_t*> zeros(w, rounded_up(count, 64))
+        for i in range(count):
+            if column.kind == BITS:
+                data[i >> 3], codes[i] = data[i >> 3] | (codes[i] & 1) << (i & 7), codes[i] >> 1
+            else:
+                data[i], codes[i] = codes[i] % column.levels, codes[i] // column.levels
+        column.data = data
+    node.pos, node.neg, node.rows = pos, neg, count
+    return spend(w, span + count * node.count)
+
+
 cdef int merge_rows(Worker* w, Node* node, double share) except -1 nogil:
     """Merge the node's equal rows, if that leaves at most `share` of them. Return whether it did."""
     cdef Mark mark = w.top
     cdef Groups groups
     cdef Py_ssize_t i
+    cdef double span = 1
+    for i in range(node.count):
+        span = min(span * node.columns[i].levels, 1e9)
+    if 0 < 2 * span <= node.rows:
+        tally_rows(w, node, <int> span)
+        return 1
     groups.of_row = take_ints(w, node.rows)
     if not group_rows(w, node, share * node.rows, &groups):
         w.top = mark

@@ -221,6 +221,14 @@ cdef inline Py_ssize_t rounded_up(Py_ssize_t count, Py_ssize_t step) noexcept no
     return (count + step - 1) // step * step
 
 
+cdef inline int padded(int count) noexcept nogil:
+    return (count + WIDTH - 1) & -WIDTH
+
+
+cdef inline double* take_rows(Worker* w, size_t rows, int count) except NULL nogil:
+    return <double*> zeros(w, rows * padded(count) * sizeof(double))
+
+
 cdef inline double clamp(double x, double low, double high) noexcept nogil:
     return min(max(x, low), high)
 

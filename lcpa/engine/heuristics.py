@@ -14,7 +14,7 @@ from lcpa_ext.records import BOOST, FEATURE
 if TYPE_CHECKING:
     from lcpa.engine.run import Run
 
-BEAM_WIDTH = 8  # when the heuristics give the answer
+BEAM_WIDTH = 7  # when the heuristics give the answer
 FIRST_WIDTH = 2  # when a search follows, which calls for wider beams if it takes long
 
 
