@@ -14,13 +14,21 @@ cdef struct Relaxation:
 
 cdef int evaluate_start(Worker* w, Node* node, Expansion* e) except -1 nogil:
     """Newton's method crawls where every risk is near 0 or 1, so a bad start in a cone moves to its apex."""
+    cdef Node apex
+    cdef double value
     cdef int j
     evaluate(w, node, e)
     if w.free_scale and not e.value < 1:
-        node.scale = 0
+        value = e.value
+        copy_node(w, node, node.count, &apex)
         for j in range(node.count):
-            node.columns[j].value = 0
-        evaluate(w, node, e)
+            apex.columns[j].value = 0
+        evaluate(w, &apex, e)
+        if value <= e.value:  # side rows can make every point that bad
+            evaluate(w, node, e)
+        else:
+            node.scale = 0
+            memcpy(node.columns, apex.columns, node.count * sizeof(Column))
     return 1
 
 

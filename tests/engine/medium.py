@@ -15,7 +15,8 @@ from lcpa.engine.ledger import Ledger
 from lcpa.engine.run import Run
 from lcpa.testing import brute_force
 
-SEEDS = range(int(os.environ.get("LCPA_SEEDS", 48)))
+# At 402, risk ranges hold some free-scale losses above 1.
+SEEDS = sorted({*range(int(os.environ.get("LCPA_SEEDS", 48))), 402})
 KINDS = ("binary", "threshold", "counts", "mixed", "decimal", "sparse")
 # Features, size and points. Seventeen features fill more than a vector of lanes.
 SHAPES = (
