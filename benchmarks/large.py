@@ -65,6 +65,7 @@ def overrun(problem: lcpa.Problem, backend: str, limit: float) -> float | None:
 
 
 def ctrl_c_delay(problem: lcpa.Problem, backend: str, after: float) -> float | None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
     timer = threading.Timer(after, os.kill, (os.getpid(), signal.SIGINT))
     start = time.perf_counter()
     timer.start()
