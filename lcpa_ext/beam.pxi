@@ -2,6 +2,8 @@
 # (Liu, Zhong, Li, Seltzer and Rudin, 2022). This only finds models.
 
 cdef enum:
+    MOST_PROPOSALS = 40  # for one parent
+    MOST_FITS = 60000  # after which swapping stops; these two keep a wide beam within about 150 MB
     ROUNDING_EFFORT = 10  # of the branch and bound on a promising support, over that of rounding it
 
 
@@ -115,7 +117,7 @@ cdef class Beam:
         for place, parent in enumerate(parents):
             key = frozenset(parent.values)
             if key not in self.proposals:
-                self.proposals[key] = self.propose(parent, tries)
+                self.proposals[key] = self.propose(parent, min(tries, MOST_PROPOSALS))
             options += [(option, place) for option in self.proposals[key]]
         options.sort()
         spend(self.w, 500 * len(options))
@@ -151,7 +153,7 @@ cdef class Beam:
         leaders = leaders[:width]
         for _ in range(4 * width + 2 * self.w.max_size):
             for leader in leaders:
-                if leader not in swapped:
+                if leader not in swapped and len(self.fits) < MOST_FITS:
                     break
             else:
                 break

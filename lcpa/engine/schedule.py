@@ -19,7 +19,7 @@ _BUDGET_WORK = 3e8  # for the size budget's relaxation, once the search has done
 _LONG = 1e12  # projected work to finish, past which a poor bound is worth mending
 _HOPELESS = 1e14  # and past which most effort goes to the bound
 _SUPPORT_WORK = 10.0  # the least that a support costs
-_WIDEST_BEAM = 1000
+_WIDEST_BEAM = 486
 
 
 class _Beams:
