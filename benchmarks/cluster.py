@@ -33,8 +33,10 @@ def compare(args: Any) -> Iterator[Row]:
         "dashboard_address": None,
     }
     problem = common.load(args.table).problem(max_size=args.size)
+    common.warm_up()
     alone = lcpa.solve(problem, threads=1, time_limit=args.time_limit)
     with LocalCluster(**options) as cluster, Client(cluster) as client:
+        client.run(common.warm_up)
         spread = lcpa.solve(problem, executor=client, time_limit=args.time_limit)
     if not alone.status == spread.status == "optimal":
         raise SystemExit("The problem was not proved in time: choose an easier one, or raise --time-limit.")
@@ -56,8 +58,8 @@ def compare(args: Any) -> Iterator[Row]:
 
 def main() -> None:
     options = common.parser(__doc__)
-    options.add_argument("--table", choices=common.TABLES, default="ionosphere")
-    options.add_argument("--size", type=int, default=5)
+    options.add_argument("--table", choices=common.TABLES, default="mushroom")
+    options.add_argument("--size", type=int, default=7)
     options.add_argument("--workers", type=int, default=2)
     options.add_argument("--time-limit", type=float, default=300)
     args = options.parse_args()

@@ -98,8 +98,8 @@ class Schedule:
 
     def next_job(self) -> Job | None:
         run, proof, rival, ladder, workers = self._run, self._proof, self._rival, self._ladder, self._workers
-        starved = len(proof.tasks) < workers > 1
-        work = max(self._shortest, min(proof.work / (32 if starved else 4), _LONGEST_JOB))
+        starved = len(proof.tasks) < workers > 1  # a short job soon hands its task back in parts
+        work = self._shortest if starved else max(self._shortest, min(proof.work / 4, _LONGEST_JOB))
         # With a gap allowed, models within it of the pool's last need not be found.
         gap = run.settings.gap * (1 - 1e-6)
         cap = run.cutoff * (1 - gap) if gap and run.cutoff < math.inf else math.inf
