@@ -27,6 +27,19 @@ def test_every_support_is_found_under_a_cap_just_above_it(seed, kernel):
     assert bool(search(run, run.domain.task())) == bool(oracle)
 
 
+def test_bounds_that_exclude_zero(seed):
+    problem = problem_for(seed)
+    bounds = dict(enumerate(zip(problem.low.tolist(), problem.high.tolist(), strict=True)))
+    problem = problem.replace(coef_bounds=bounds | {seed % 5: (1, 2) if seed % 4 < 2 else (-2, -1)})
+    oracle = lcpa.testing.brute_force(problem, 200).pool
+    for card, by_value in zip(oracle[::20], [False, True] * 5, strict=False):
+        run, cap = start_run(problem, 10_000), card.objective + MARGIN
+        assert_finds_all_under(cap, search(run, run.domain.task()._replace(by_value=by_value), cap), oracle)
+    assert_tightening_keeps(problem, oracle)
+    run = start_run(problem)
+    assert bool(search(run, run.domain.task())) == bool(oracle)
+
+
 @pytest.mark.parametrize("budget", [0, 2e4, math.inf])
 @pytest.mark.parametrize("by_value", [False, True])
 def test_suspended_searches_and_searches_by_value_lose_nothing(seed, by_value, budget):
