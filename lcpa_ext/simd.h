@@ -63,7 +63,6 @@ static inline int widest_supported_vector(void) {
 INLINE doubles splat(double x) { return x - (doubles){0}; }
 INLINE doubles divide(doubles a, doubles b) { return a / b; }
 INLINE doubles absolute(doubles x) { return (doubles)((longs)x & INT64_MAX); }
-INLINE doubles with_sign(doubles x, doubles sign) { return (doubles)((longs)x ^ ((longs)sign & INT64_MIN)); }
 INLINE doubles mantissa(doubles x) { return (doubles)(((longs)x & 0xFFFFFFFFFFFFF) | (longs)splat(1)); }
 INLINE doubles exponent(doubles x) { return (doubles)(((longs)x >> 52) | (longs)splat(0x1p52)) - (0x1p52 + 1023); }
 /* 2 to the k, given k + 1.5 * 2^52 */

@@ -18,7 +18,6 @@ cdef extern from "simd.h" nogil:
     doubles splat(double x)
     doubles divide(doubles a, doubles b)
     doubles absolute(doubles x)
-    doubles with_sign(doubles x, doubles sign)
     doubles mantissa(doubles x)
     doubles exponent(doubles x)
     doubles power_of_two(doubles shifted)

@@ -1,13 +1,11 @@
 """The state of one solve that its user can see: models, bound, clock, trace and the reason to stop."""
 
 import math
-import signal
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 from lcpa.core import tolerances
+from lcpa.core.interrupts import on_ctrl_c
 from lcpa.core.problem import Problem
 from lcpa.core.result import Stats, Status, TraceEntry, relative_gap
 from lcpa.core.settings import Settings
@@ -82,18 +80,9 @@ class Ledger(Pool):
         self.stats.ctrl_c = True
         self.interrupt()
 
-    @contextmanager
-    def taking_ctrl_c(self) -> Iterator[None]:
+    def taking_ctrl_c(self) -> AbstractContextManager[None]:
         """Ctrl-C interrupts the solve, where it would otherwise raise KeyboardInterrupt."""
-        on_main_thread = threading.current_thread() is threading.main_thread()
-        if not on_main_thread or signal.getsignal(signal.SIGINT) in (None, signal.SIG_IGN):
-            yield
-            return
-        previous = signal.signal(signal.SIGINT, self._on_ctrl_c)
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, previous)
+        return on_ctrl_c(self._on_ctrl_c)
 
     def stopped(self) -> bool:
         gap = self.settings.gap

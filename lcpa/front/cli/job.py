@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import signal
 import sys
-import threading
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -17,6 +16,7 @@ import numpy as np
 import lcpa
 from lcpa.core.columns import Column
 from lcpa.core.files import check_writable
+from lcpa.core.interrupts import on_ctrl_c
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result
 from lcpa.core.scorecard import Scorecard
@@ -69,7 +69,8 @@ class Job:
         result = next((each for each in reversed(results) if each.model is not None), results[-1])
         interrupted = any(each.stats.ctrl_c for each in results)
 
-        with _ctrl_c_ignored():
+        # An impatient second Ctrl-C must not cost the user the outputs of a long solve.
+        with on_ctrl_c(signal.SIG_IGN):
             if not args.json:
                 say(summary.outcome(result, results if path else []))
                 say_notices(result.notices[len(prepared.notices) :])
@@ -86,7 +87,8 @@ class Job:
         except ValueError as error:
             status = Exit.INCOMPLETE
             complain(f"there are no held-out figures: {error}")
-        with _ctrl_c_ignored():
+        # An impatient second Ctrl-C must not cost the user the outputs of a long solve.
+        with on_ctrl_c(signal.SIG_IGN):
             self._finish(args, prepared, result, results if path else [], held_out)
         return status
 
@@ -147,19 +149,6 @@ def _solving(title: str, settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Yield `solve`'s keywords, with progress on standard error and nothing on standard output."""
     with live_line(title, not settings.get("verbose")) as callback, redirect_stdout(sys.stderr):
         yield {**settings, "callback": callback}
-
-
-@contextmanager
-def _ctrl_c_ignored() -> Iterator[None]:
-    """An impatient second Ctrl-C must not cost the user the outputs of a long solve."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
 
 
 def _aligned(card: Scorecard, problem: Problem) -> Scorecard:
