@@ -10,16 +10,16 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from lcpa import baselines, constraints, testing
+    from lcpa.card.scorecard import Scorecard
     from lcpa.core.problem import Problem
     from lcpa.core.result import Result, Status
-    from lcpa.core.scorecard import Scorecard
     from lcpa.engine.path import solve_path
     from lcpa.engine.solve import solve
     from lcpa.front import plots
-    from lcpa.front.estimator import RiskScoreClassifier
+    from lcpa.front.estimator.risk_score import RiskScoreClassifier
     from lcpa.front.evaluation import cross_validate, evaluate
+    from lcpa.front.features.transformer import Binarizer
     from lcpa.front.report import write_report
-    from lcpa.front.transformer import Binarizer
 
 __all__ = [
     "Binarizer",
@@ -47,11 +47,11 @@ _SUBMODULES = {
     "testing": "lcpa.testing",
 }
 _HOMES = {
-    "Binarizer": "lcpa.front.transformer",
+    "Binarizer": "lcpa.front.features.transformer",
     "Problem": "lcpa.core.problem",
     "Result": "lcpa.core.result",
-    "RiskScoreClassifier": "lcpa.front.estimator",
-    "Scorecard": "lcpa.core.scorecard",
+    "RiskScoreClassifier": "lcpa.front.estimator.risk_score",
+    "Scorecard": "lcpa.card.scorecard",
     "Status": "lcpa.core.result",
     "cross_validate": "lcpa.front.evaluation",
     "evaluate": "lcpa.front.evaluation",

@@ -19,12 +19,12 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lcpa.core import limits
+from lcpa.base import limits
+from lcpa.card.scorecard import Scorecard
 from lcpa.core.problem import Problem
-from lcpa.core.scorecard import Scorecard
 from lcpa.engine.instance import Instance
 from lcpa.engine.logistic import fit_logistic
-from lcpa.front.classifier import BinaryClassifier, read_target
+from lcpa.front.estimator.classifier import BinaryClassifier, read_target
 
 __all__ = ["ElasticNetLogistic", "NaiveRounding", "NewtonLogistic", "RescaledRounding"]
 

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from lcpa.base.limits import MAX_VALUE, real, whole
 from lcpa.core import tolerances
-from lcpa.core.limits import MAX_VALUE, real, whole
 
 Feature: TypeAlias = str | int
 IndexOf: TypeAlias = Callable[[Feature], int]

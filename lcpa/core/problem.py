@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lcpa.core import limits
-from lcpa.core.arrays import as_matrix, as_weights, score_blocks
+from lcpa.base import limits
+from lcpa.base.arrays import as_matrix, as_weights, score_blocks
+from lcpa.base.labels import as_events, label_name
 from lcpa.core.constraints import Constraint, Feature, Row, by_index
-from lcpa.core.labels import as_events, label_name
 
 DEFAULT_COEF_BOUNDS = (-5, 5)
 

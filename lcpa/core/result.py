@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from lcpa.core import tolerances
 
 if TYPE_CHECKING:
-    from lcpa.core.scorecard import Scorecard
+    from lcpa.card.scorecard import Scorecard
 
 
 class Status(StrEnum):

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lcpa.core import limits
+from lcpa.base import limits
 from lcpa.core.result import TraceEntry
 
 if TYPE_CHECKING:
-    from lcpa.core.scorecard import Scorecard
+    from lcpa.card.scorecard import Scorecard
 
 CUT_MODES = ("all", "loss")
 

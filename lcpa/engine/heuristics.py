@@ -1,49 +1,46 @@
 """Where the heuristics start from. They only find models, and prove nothing."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lcpa.core.scorecard import Scorecard
+from lcpa.card.scorecard import Scorecard
 from lcpa.engine import feasibility
 from lcpa.engine.pool import Model
+from lcpa.engine.run import Run
 from lcpa_ext.records import BOOST, FEATURE
-
-if TYPE_CHECKING:
-    from lcpa.engine.run import Run
 
 BEAM_WIDTH = 7  # when the heuristics give the answer
 FIRST_WIDTH = 2  # when a search follows, which calls for wider beams if it takes long
 
 
-def start(run: "Run") -> None:
+def start(run: Run) -> None:
     """Find the first models. If the beam finds none, look for any, or show that none is feasible."""
     task = run.searcher.with_boosts(run.domain.task())
     run.domain.boosts[task.ranges[:, FEATURE].astype(int)] = task.ranges[:, BOOST]
     native = run.settings.certify and run.settings.backend == "native"
     run.searcher.beam_search(task, FIRST_WIDTH if native else BEAM_WIDTH, run.settings.pool_size)
-    if not run.ledger.models:
-        found = feasibility.find_model(run.problem, run.ledger)
+    if not run.progress.models:
+        found = feasibility.find_model(run.problem, run.progress)
         if found is None:
             run.raise_bound(math.inf)
         elif found is not feasibility.UNKNOWN:
             from_model(run, found)
 
 
-def from_model(run: "Run", model: Model) -> None:
+def from_model(run: Run, model: Model) -> None:
     """Descend from a feasible model."""
     points = dict(zip(model.support, map(float, model.points), strict=True))
     run.searcher.improve(run.domain.task(), points, model.intercept * model.scale, model.scale, True)
 
 
-def from_card(run: "Run", card: Scorecard) -> None:
+def from_card(run: Run, card: Scorecard) -> None:
     """Start from the user's model. One that is not feasible here is only a hint."""
     problem = run.problem
     scale = card.scale if problem.free_scale else problem.scale
     if broken := problem.violated(card.coef, card.intercept, scale):
-        run.ledger.notices.append(
+        run.progress.notices.append(
             f"The initial model is not feasible: it breaks {', '.join(map(str, broken))}."
         )
     run.offer_model(card.coef, card.intercept, scale)
@@ -51,7 +48,7 @@ def from_card(run: "Run", card: Scorecard) -> None:
         from_fractional(run, np.append(card.coef, card.intercept) * card.scale / run.domain.scale)
 
 
-def from_fractional(run: "Run", point: NDArray[np.float64]) -> None:
+def from_fractional(run: Run, point: NDArray[np.float64]) -> None:
     """Round the features that weigh most in the point, and descend from there."""
     domain = run.domain
     weight = np.abs(point[:-1]) * np.minimum(run.instance.most - run.instance.least, 1)
@@ -60,11 +57,11 @@ def from_fractional(run: "Run", point: NDArray[np.float64]) -> None:
     run.searcher.improve(domain.task(), values, point[-1] * domain.scale, domain.scale, False)
 
 
-def simplify(run: "Run") -> None:
+def simplify(run: Run) -> None:
     """Offer the same risks more plainly: constant columns go into the intercept, and common factors into a
     free scale. Without a penalty the search has no reason to prefer either."""
     instance = run.instance
-    for model in list(run.ledger.models):
+    for model in list(run.progress.models):
         coef, intercept = np.zeros(run.problem.n_features, np.int64), model.intercept
         coef[list(model.support)] = model.points
         for j in model.support:

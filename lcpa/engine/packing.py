@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lcpa.core.arrays import Matrix, is_sparse
+from lcpa.base.arrays import Matrix, is_sparse
 from lcpa_ext import kernels
 from lcpa_ext.records import Kind, Packed
 

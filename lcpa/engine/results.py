@@ -1,44 +1,46 @@
-"""Turn a finished ledger into a Result."""
+"""Turn a finished progress into a Result."""
 
 from typing import Any
 
 import numpy as np
 
-from lcpa.core import limits
-from lcpa.core.arrays import is_sparse
+from lcpa.base import limits
+from lcpa.base.arrays import is_sparse
+from lcpa.card.scorecard import Scorecard
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result, Status, finite_or_none, relative_gap
-from lcpa.core.scorecard import Scorecard
 from lcpa.engine import feasibility
 from lcpa.engine.instance import Instance
-from lcpa.engine.ledger import Ledger
+from lcpa.engine.progress import Progress
 from lcpa_ext import kernels
 
 _COARSE_SPREAD = 5.0  # log-odds per standard deviation: one point would multiply the odds by about 150
 _SAMPLE = 4096  # rows that the spread is judged on
 
 
-def make_result(ledger: Ledger, instance: Instance | None) -> Result:
+def make_result(progress: Progress, instance: Instance | None) -> Result:
     """`instance` is None if the solve stopped before the data was read."""
-    problem, stats, status = ledger.problem, ledger.stats, ledger.status()
-    objective, lower_bound = ledger.objective, min(ledger.lower_bound, ledger.objective)
-    conflict = feasibility.conflict(problem, ledger) if status == Status.INFEASIBLE else ()
+    problem, stats, status = progress.problem, progress.stats, progress.status()
+    objective, lower_bound = progress.objective, min(progress.lower_bound, progress.objective)
+    conflict = feasibility.conflict(problem, progress) if status == Status.INFEASIBLE else ()
     certificate = {
         "status": status.value,
         "objective": finite_or_none(objective),
         "lower_bound": finite_or_none(lower_bound),
         "gap": finite_or_none(relative_gap(objective, lower_bound)),
     }
-    pool = _cards(ledger, instance, certificate)
-    notices = ledger.notices + (_coarse_columns(problem, instance, pool[0]) if pool and instance else [])
-    stats.seconds = kernels.clock() - ledger.started
+    pool = _cards(progress, instance, certificate)
+    notices = progress.notices + (_coarse_columns(problem, instance, pool[0]) if pool and instance else [])
+    stats.seconds = kernels.clock() - progress.started
     stats.core_seconds = stats.seconds - stats.solver_seconds
     model = pool[0] if pool else None
-    return Result(status, objective, lower_bound, model, pool, ledger.trace, stats, tuple(notices), conflict)
+    return Result(
+        status, objective, lower_bound, model, pool, progress.trace, stats, tuple(notices), conflict
+    )
 
 
-def _cards(ledger: Ledger, instance: Instance | None, certificate: dict[str, Any]) -> list[Scorecard]:
-    problem, cards, objective = ledger.problem, list[Scorecard](), 0.0
+def _cards(progress: Progress, instance: Instance | None, certificate: dict[str, Any]) -> list[Scorecard]:
+    problem, cards, objective = progress.problem, list[Scorecard](), 0.0
     settings = {
         "max_size": problem.max_size,
         "min_size": problem.min_size,
@@ -51,9 +53,9 @@ def _cards(ledger: Ledger, instance: Instance | None, certificate: dict[str, Any
         "l0_penalty": problem.l0_penalty,
         "scale": problem.scale,
         "constraints": [repr(constraint) for constraint in problem.constraints],
-        **ledger.settings.to_dict(),
+        **progress.settings.to_dict(),
     }
-    for model in ledger.models:
+    for model in progress.models:
         objective = max(objective, model.objective)  # the rule for ties may put a shade more first
         coef = np.zeros(problem.n_features, np.int64)
         coef[list(model.support)] = model.points

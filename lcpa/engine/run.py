@@ -7,10 +7,9 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lcpa.engine import heuristics, tightening
 from lcpa.engine.domain import Domain
 from lcpa.engine.instance import Instance
-from lcpa.engine.ledger import Ledger
+from lcpa.engine.progress import Progress
 from lcpa_ext import kernels
 from lcpa_ext.records import Stopped
 
@@ -23,52 +22,37 @@ class Run:
     No method raises at a stop: it returns the answer that claims nothing.
     """
 
-    def __init__(self, ledger: Ledger, instance: Instance) -> None:
-        self.ledger, self.instance = ledger, instance
-        self.problem, self.settings, self.stats = ledger.problem, ledger.settings, ledger.stats
+    def __init__(self, progress: Progress, instance: Instance) -> None:
+        self.progress, self.instance = progress, instance
+        self.problem, self.settings, self.stats = progress.problem, progress.settings, progress.stats
         self.domain = Domain.of(self.problem)
-        self.searcher = instance.searcher(ledger)
-        self.stopped, self.raise_bound = ledger.stopped, ledger.raise_bound
-        ledger.rounding = instance.table.fuzz
+        self.searcher = instance.searcher(progress)
+        self.stopped, self.raise_bound = progress.stopped, progress.raise_bound
+        progress.rounding = instance.table.fuzz
 
     @property
     def objective(self) -> float:
-        return self.ledger.objective
+        return self.progress.objective
 
     @property
     def cutoff(self) -> float:
-        return self.ledger.cutoff
+        return self.progress.cutoff
 
     @property
     def lower_bound(self) -> float:
-        return self.ledger.lower_bound
+        return self.progress.lower_bound
 
     def remaining(self) -> float:
-        return max(self.ledger.deadline - kernels.clock(), 0.0)
-
-    def pool_points(self) -> list[Point]:
-        points = []
-        for model in self.ledger.models:
-            points.append(np.zeros(self.problem.n_features + 1))
-            points[-1][[*model.support, -1]] = [*model.points, model.intercept]
-        return points
-
-    def loss(self, point: ArrayLike) -> float:
-        return self.searcher.loss(self._checked(point), self.problem.scale, None)
+        return max(self.progress.deadline - kernels.clock(), 0.0)
 
     def cut(self, point: ArrayLike, lattice: bool) -> tuple[float, Point]:
         """(constant, gradient) with loss(v) >= constant + gradient . v at every whole v in the domain."""
         reach = np.maximum(-self.domain.low, self.domain.high).astype(np.float64)
         gradient = np.empty(len(reach))
-        return self.searcher.cut(self._checked(point), self.problem.scale, reach, lattice, gradient), gradient
+        return self.searcher.cut(self.as_point(point), self.problem.scale, reach, lattice, gradient), gradient
 
-    def _checked(self, point: ArrayLike) -> Point:
+    def as_point(self, point: ArrayLike) -> Point:
         return np.ascontiguousarray(point, dtype=np.float64).reshape(self.problem.n_features + 1)
-
-    def offer(self, point: ArrayLike) -> bool:
-        """Keep a whole point if it is feasible and among the best. Return whether the pool changed."""
-        whole = np.rint(self._checked(point))
-        return self.offer_model(whole[:-1], float(whole[-1]), self.problem.scale)
 
     def offer_model(self, coef: ArrayLike, intercept: float, scale: float) -> bool:
         if self.problem.violated(coef, intercept, scale):
@@ -76,29 +60,7 @@ class Run:
         support = np.flatnonzero(coef)
         features, points = tuple(support.tolist()), tuple(np.asarray(coef, dtype=np.int64)[support].tolist())
         loss = self.searcher.model_loss(features, points, intercept, scale)
-        return self.ledger.consider(features, points, intercept, scale, loss)
-
-    def polish(self, point: ArrayLike) -> bool:
-        """Round a fractional point, descend and offer the result. Return whether the pool changed."""
-        before = list(self.ledger.models)
-        if self.settings.heuristics:
-            with suppress(Stopped):
-                heuristics.from_fractional(self, self._checked(point))
-        return self.ledger.models != before
-
-    def tighten(self) -> None:
-        if self.settings.tightening:
-            tightening.chain(self)
-
-    def exhaust(self, chosen: Iterable[int], excluded: Iterable[int] = (), work: float = math.inf) -> bool:
-        """Search the models that use all of `chosen` and none of `excluded`. Return whether that finished."""
-        tasks, end = [self.domain.task(chosen, excluded)], self.searcher.work + work
-        with suppress(Stopped):
-            while tasks and self.searcher.work <= end:
-                leftovers, _ = self.searcher.search(tasks.pop(), math.inf, end - self.searcher.work)
-                tasks += leftovers
-            return not tasks
-        return False
+        return self.progress.consider(features, points, intercept, scale, loss)
 
     def relax(self, chosen: Iterable[int], excluded: Iterable[int] = ()) -> tuple[float, Point]:
         """A bound on the objective of those models under the cutoff, and their relaxation's point."""
@@ -109,17 +71,3 @@ class Run:
             task = relaxed
         penalty = self.problem.l0_penalty * max(task.chosen - 1, task.min_size)
         return task.bound + penalty, self.domain.point_of(task)
-
-    def ranking(self, chosen: Iterable[int] = (), excluded: Iterable[int] = ()) -> list[int]:
-        """The other features that those models may use, strongest first."""
-        return self._plan(chosen, excluded, with_tail=False)[0]
-
-    def harmless(self, chosen: Iterable[int], excluded: Iterable[int] = ()) -> list[int]:
-        """Features such that no model under the cutoff uses all of `chosen`, some of these, and no others."""
-        order, tail = self._plan(chosen, excluded, with_tail=True)
-        return order[len(order) - tail :]
-
-    def _plan(self, chosen: Iterable[int], excluded: Iterable[int], with_tail: bool) -> tuple[list[int], int]:
-        with suppress(Stopped):
-            return self.searcher.plan(self.domain.task(chosen, excluded), with_tail)
-        return [], 0

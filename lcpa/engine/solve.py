@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from lcpa.card.scorecard import Scorecard
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result, TraceEntry
-from lcpa.core.scorecard import Scorecard
 from lcpa.core.settings import Settings
-from lcpa.engine import heuristics, native, tightening
+from lcpa.engine import heuristics, tightening
 from lcpa.engine.instance import Instance
-from lcpa.engine.ledger import Ledger
+from lcpa.engine.mip.run import MipRun
+from lcpa.engine.native import driver
+from lcpa.engine.progress import Progress
 from lcpa.engine.results import make_result
 from lcpa.engine.run import Run
 from lcpa_ext.records import Stopped
@@ -73,22 +75,22 @@ class Solver:
         self, problem: Problem, settings: Settings, known: Sequence[Scorecard] = (), smallest: int = 0
     ) -> Result:
         """`known` are feasible models, among them the proved best of all with under `smallest` features."""
-        ledger = Ledger(problem, settings)
+        progress = Progress(problem, settings)
         _check_initial(problem, settings.initial)
-        with ledger.taking_ctrl_c():
+        with progress.taking_ctrl_c():
             adapter = _adapter(problem, settings)
             with suppress(Stopped):
-                self._instance = self._instance or Instance(problem, ledger)
+                self._instance = self._instance or Instance(problem, progress)
             if self._instance is None:
-                _offer_without_data(ledger)
+                _offer_without_data(progress)
             else:
-                run = Run(ledger, self._instance)
+                run = (Run if adapter is None else MipRun)(progress, self._instance)
                 for card in known:
                     run.offer_model(card.coef, card.intercept, card.scale)
                 with suppress(Stopped):
                     _search(run, adapter, smallest)
                 heuristics.simplify(run)
-            return make_result(ledger, self._instance)
+            return make_result(progress, self._instance)
 
 
 def _search(run: Run, adapter: Any, smallest: int) -> None:
@@ -104,20 +106,21 @@ def _search(run: Run, adapter: Any, smallest: int) -> None:
     if settings.tightening:
         tightening.probe(run, _PROBING_WORK, coarse_only=adapter is None or settings.cuts == "all")
     if adapter is None:
-        native.run_search(run, smallest)
-    elif run.ledger.searched < run.cutoff:
-        from lcpa.engine import mip
+        driver.run_search(run, smallest)
+    elif run.progress.searched < run.cutoff:
+        from lcpa.engine.mip import drivers
 
-        mip.run(run, adapter)
+        assert isinstance(run, MipRun)
+        drivers.run(run, adapter)
 
 
 def _adapter(problem: Problem, settings: Settings) -> Any:
     """None stands for the native search."""
     if isinstance(settings.backend, str) and settings.backend == "native":
         return None
-    from lcpa.engine import mip
+    from lcpa.engine.mip.registry import resolve
 
-    adapter = mip.resolve(settings.backend)
+    adapter = resolve(settings.backend)
     if problem.free_scale:
         raise ValueError("a MIP backend cannot optimise a free scale: use backend='native', or a fixed scale")
     if settings.executor is not None:
@@ -130,9 +133,9 @@ def _check_initial(problem: Problem, card: Scorecard | None) -> None:
         raise ValueError(f"initial has {len(card.coef)} features, but the problem has {problem.n_features}")
 
 
-def _offer_without_data(ledger: Ledger) -> None:
+def _offer_without_data(progress: Progress) -> None:
     """With no time to read the features, the labels alone still give the model that uses none."""
-    problem = ledger.problem
+    problem = progress.problem
     rate = float(np.average(problem.y, weights=problem.weights))
     if not 0 < rate < 1:
         return
@@ -142,4 +145,4 @@ def _offer_without_data(ledger: Ledger) -> None:
         intercept = min(max(round(intercept / scale), low), high)
     if not problem.violated(np.zeros(problem.n_features), intercept, scale):
         loss = rate * np.logaddexp(0, -scale * intercept) + (1 - rate) * np.logaddexp(0, scale * intercept)
-        ledger.consider((), (), intercept, scale, float(loss))
+        progress.consider((), (), intercept, scale, float(loss))

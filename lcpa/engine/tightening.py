@@ -1,23 +1,21 @@
 """Bound tightening: rules that narrow the domain, for every backend, without losing a model worth keeping."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from lcpa.engine.run import Run
+from lcpa.engine.run import Run
 
 _COARSE = 16.0  # log-odds that one point can be worth, above which a column is probed before any search
 
 
-def presolve(run: "Run") -> None:
+def presolve(run: Run) -> None:
     """The rules that need no incumbent."""
     _drop_zero_columns(run)
     _narrow_intercept(run)
 
 
-def _drop_zero_columns(run: "Run") -> None:
+def _drop_zero_columns(run: Run) -> None:
     """Points on an all-zero column change no score, so the model without them is as good and is smaller."""
     problem, domain = run.problem, run.domain
     if problem.min_size or run.settings.pool_size > 1:
@@ -28,7 +26,7 @@ def _drop_zero_columns(run: "Run") -> None:
     domain.low[:-1][zero] = domain.high[:-1][zero] = 0
 
 
-def _narrow_intercept(run: "Run") -> None:
+def _narrow_intercept(run: Run) -> None:
     """The best intercept makes the mean risk equal the event rate, so some row's risk is at least the rate
     and some row's at most. The loss is convex in it, so the best whole one in range is next to that."""
     problem, domain, instance = run.problem, run.domain, run.instance
@@ -47,7 +45,7 @@ def _narrow_intercept(run: "Run") -> None:
     domain.high[-1] = min(max(math.ceil(centre - lowest + slack), low), high)
 
 
-def chain(run: "Run") -> None:
+def chain(run: Run) -> None:
     """Ustun and Rudin's chain. A model under the cutoff has lower_bound <= loss + penalty * size < cutoff,
     so a bound on either of loss and size bounds the other."""
     domain, penalty, slack = run.domain, run.problem.l0_penalty, 1e-13 * (1 + run.lower_bound)
@@ -60,7 +58,7 @@ def chain(run: "Run") -> None:
     domain.loss_low = max(domain.loss_low, run.lower_bound - penalty * max(domain.max_size, 0) - slack)
 
 
-def probe(run: "Run", work: float, coarse_only: bool = False) -> None:
+def probe(run: Run, work: float, coarse_only: bool = False) -> None:
     """Bound the whole problem by its relaxation, then probe the ends of the ranges (see probing.pxi)."""
     least_size = _COARSE / run.domain.scale if coarse_only else 0.0
     if coarse_only and (run.problem.free_scale or run.instance.sizes.max() < least_size):

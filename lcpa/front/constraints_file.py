@@ -8,9 +8,9 @@ from dataclasses import MISSING, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from lcpa.base import limits
 from lcpa.constraints import AtLeast, AtMost, Constraint, Implies, Linear, MaxGroups, RiskRange
-from lcpa.core import limits
-from lcpa.front.binarize import ColumnOptions, column_options
+from lcpa.front.features.binarize import ColumnOptions, column_options
 
 KINDS: dict[str, Any] = {
     "at_most": AtMost,

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lcpa.core.arrays import as_vector, as_weights
-from lcpa.core.labels import as_events
-from lcpa.core.scoring import sigmoid
+from lcpa.base.arrays import as_vector, as_weights
+from lcpa.base.labels import as_events
+from lcpa.card.scoring import sigmoid
 
 Z = 1.959963984540054  # the normal quantile of a two-sided 95% interval
 BINS = 10

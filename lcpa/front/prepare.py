@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from lcpa.base.arrays import as_weights
+from lcpa.base.columns import as_cells, column_names, count_rows, get_columns
+from lcpa.base.labels import as_events
+from lcpa.card.conditions import Rule, Source, apply_rules
 from lcpa.constraints import Constraint
-from lcpa.core.arrays import as_weights
-from lcpa.core.columns import as_cells, column_names, count_rows, get_columns
-from lcpa.core.labels import as_events
 from lcpa.core.problem import DEFAULT_COEF_BOUNDS, Problem
 from lcpa.core.result import Result
-from lcpa.core.rules import Rule, Source, apply_rules
-from lcpa.front.binarize import Binning, learn_rules
-from lcpa.front.by_column import ByColumn, names_used
+from lcpa.front.features.binarize import Binning, learn_rules
+from lcpa.front.features.by_column import ByColumn, names_used
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,6 @@ class Prepared:
 
     def attach(self, result: Result) -> Result:
         """The result of solving `problem`, with cards that score raw rows and with the notices."""
-        from lcpa.core.scorecard import attach
-
         return replace(attach(result, self.rules), notices=self.notices + result.notices)
 
     def solve(self, **settings: Any) -> Result:
@@ -94,6 +92,16 @@ def prepare(
     )
     problem.label_name = label_name or problem.label_name
     return Prepared(problem, rules if binarize else None, notices)
+
+
+def attach(result: Result, rules: Sequence[Rule] | None) -> Result:
+    """`result` with cards that score raw rows by `rules`, one for each feature of the problem."""
+    if rules is None or not result.pool:
+        return result
+    rules = tuple(rules)
+    others = [card.replace(rules=rules) for card in result.pool[1:]]
+    best = result.pool[0].replace(rules=rules, alternatives=others)
+    return replace(result, model=best, pool=[best, *others])
 
 
 def take_rows(table: Any, rows: Any, names: Sequence[str] | None = None) -> dict[str, Any]:

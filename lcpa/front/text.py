@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from lcpa.core.scorecard import Scorecard
+from lcpa.card.scorecard import Scorecard
 
 
 def aligned(rows: Sequence[Sequence[str]], words: int = -1) -> str:

@@ -14,7 +14,8 @@ from lcpa.core import tolerances
 from lcpa.core.adapter import Adapter, Ending, Limits, Model, Outcome, Row, Vector
 from lcpa.core.constraints import AtLeast
 from lcpa.core.problem import Problem
-from lcpa.engine.mip import audit, resolve
+from lcpa.engine.mip import audit
+from lcpa.engine.mip.registry import resolve
 from lcpa.engine.solve import solve
 from lcpa.testing import mip_cases
 from lcpa.testing.enumeration import brute_force

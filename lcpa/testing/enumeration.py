@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lcpa.core import limits, tolerances
+from lcpa.base import limits
+from lcpa.card.scorecard import Scorecard
+from lcpa.core import tolerances
 from lcpa.core.constraints import AtLeast, AtMost, Implies, Linear, MaxGroups, RiskRange
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result, Stats, Status, TraceEntry
-from lcpa.core.scorecard import Scorecard
 from lcpa.testing.calibration import Batch, Floats
 
 MAX_MODELS = 5_000_000

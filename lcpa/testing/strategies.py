@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from lcpa.core.arrays import default_names
+from lcpa.base.arrays import default_names
 from lcpa.core.constraints import AtLeast, AtMost, Constraint, Implies, Linear, MaxGroups, RiskRange
 from lcpa.core.problem import Problem
 from lcpa.testing.enumeration import count_models

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from lcpa import Scorecard
-from lcpa.core.rules import Rule, Source
+from lcpa.card.conditions import Rule, Source
 
 AGE = Source("age")
 PAIN = Source("pain", "text", ("none", "dull", "sharp"))

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from lcpa import RiskScoreClassifier, Scorecard
-from lcpa.core.rules import Rule, Source
+from lcpa.card.conditions import Rule, Source
 
 
 def in_python(card, table):

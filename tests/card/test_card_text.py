@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from lcpa import Problem, Scorecard, solve
-from lcpa.core.card_layout import MAX_ROWS
+from lcpa.card.layout import MAX_ROWS
 
 
 def blocks(card):

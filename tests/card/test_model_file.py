@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lcpa import Problem, RiskScoreClassifier, Scorecard, solve
-from lcpa.core import model_file
+from lcpa.card import model_file
 
 FIXTURE = Path(__file__).with_name("version1.json")
 TEXT = FIXTURE.read_text(encoding="utf-8")

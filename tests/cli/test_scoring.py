@@ -11,7 +11,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from lcpa import Scorecard
-from lcpa.core.rules import Rule, Source
+from lcpa.card.conditions import Rule, Source
 
 RULES = [
     Rule(Source("age"), "at_least", 60),

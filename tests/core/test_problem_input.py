@@ -13,7 +13,7 @@ import pytest
 from scipy import sparse
 
 from lcpa import Problem
-from lcpa.core import limits
+from lcpa.base import limits
 
 X = np.array([[0, 1, 3], [1, 0, 2], [1, 1, 0], [0, 0, 1]])
 Y = [0, 1, 1, 0]

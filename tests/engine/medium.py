@@ -11,8 +11,8 @@ import lcpa
 from lcpa.constraints import AtLeast, AtMost, Implies, Linear, MaxGroups, RiskRange
 from lcpa.core.settings import Settings
 from lcpa.engine.instance import Instance
-from lcpa.engine.ledger import Ledger
-from lcpa.engine.run import Run
+from lcpa.engine.mip.run import MipRun
+from lcpa.engine.progress import Progress
 from lcpa.testing import brute_force
 
 # At 402, risk ranges hold some free-scale losses above 1.
@@ -102,12 +102,12 @@ def oracle_for(seed):
 
 
 def start_run(problem, pool_size=1):
-    ledger = Ledger(problem, Settings(pool_size=pool_size, time_limit=None))
-    return Run(ledger, Instance(problem))
+    progress = Progress(problem, Settings(pool_size=pool_size, time_limit=None))
+    return MipRun(progress, Instance(problem))
 
 
 def search(run, task, cap=math.inf, budget=math.inf):
     tasks = [task]
     while tasks:
         tasks += run.searcher.search(tasks.pop(), cap, budget)[0]
-    return {model.support: model.objective for model in run.ledger.models}
+    return {model.support: model.objective for model in run.progress.models}

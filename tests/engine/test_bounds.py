@@ -7,7 +7,8 @@ import pytest
 from medium import SEEDS, oracle_for, problem_for, search, start_run
 
 import lcpa
-from lcpa.engine import budget, schedule, tightening
+from lcpa.engine import tightening
+from lcpa.engine.native import schedule, size_budget
 
 pytestmark = pytest.mark.parametrize("seed", SEEDS)
 MARGIN = 2e-8
@@ -57,7 +58,7 @@ def test_a_tail_holds_no_model_under_the_cutoff(seed):
         run.offer_model(card.coef, card.intercept, card.scale)
     better = [set(card.support) for card in oracle if card.objective < run.cutoff - MARGIN]
     for chosen in [set(), *({j} for j in range(problem.n_features))]:
-        tail = set(run.harmless(chosen))
+        tail = set(run.tail(chosen))
         assert not any(chosen < support <= chosen | tail for support in better)
 
 
@@ -96,7 +97,7 @@ def assert_tightening_keeps(problem, oracle):
 def test_the_size_budget_gives_a_valid_bound(seed):
     problem = problem_for(seed).replace(scale=1) if problem_for(seed).free_scale else problem_for(seed)
     run, optimum = start_run(problem), lcpa.solve(problem, threads=1, time_limit=None).objective
-    budget.raise_bound_by_budget(run, 300)
+    size_budget.raise_bound_by_budget(run, 300)
     assert 0 <= run.lower_bound <= optimum
     assert run.lower_bound >= 0.9 * start_run(problem.replace(constraints=(), min_size=0)).relax(())[0] - 0.02
 

@@ -12,7 +12,7 @@ from lcpa.constraints import AtLeast, AtMost, Implies, Linear, MaxGroups, RiskRa
 from lcpa.core.adapter import Adapter, AdapterError, Ending, Outcome
 from lcpa.engine.mip import audit, master, supports
 from lcpa.engine.mip.master import Master
-from lcpa.engine.run import Run
+from lcpa.engine.mip.run import MipRun
 from lcpa.testing import brute_force
 
 BARE = {"heuristics": False, "tightening": False, "threads": 1}
@@ -107,14 +107,19 @@ def test_no_row_loses_a_model_under_the_cutoff(planted, monkeypatch, backend, cu
 
 
 def lifted_plane(patch):
-    cut = Run.cut
-    patch.setattr(Run, "cut", lambda *given, **more: (cut(*given, **more)[0] + 0.01, cut(*given, **more)[1]))
+    cut = MipRun.cut
+    patch.setattr(
+        MipRun, "cut", lambda *given, **more: (cut(*given, **more)[0] + 0.01, cut(*given, **more)[1])
+    )
 
 
 FAULTS = {
     "a lifted plane": ("loss_row", lifted_plane),
-    "an unsearched region": ("support_row", lambda patch: patch.setattr(Run, "exhaust", lambda *given: True)),
-    "all called harmless": ("support_row", lambda patch: patch.setattr(Run, "harmless", Run.ranking)),
+    "an unsearched region": (
+        "support_row",
+        lambda patch: patch.setattr(MipRun, "exhaust", lambda *given: True),
+    ),
+    "all called harmless": ("support_row", lambda patch: patch.setattr(MipRun, "tail", MipRun.ranking)),
     "a low cutoff": ("limit_rows", lambda patch: patch.setattr(master, "LOOSE", -0.01)),
 }
 
@@ -134,7 +139,7 @@ def test_a_row_broken_on_purpose_is_noticed(planted, monkeypatch, fault):
 
 def test_the_solver_steers_the_search(planted, monkeypatch, backend):
     """The core is never handed much of the problem at once."""
-    features, size, shares, exhaust = 24, 4, [], Run.exhaust
+    features, size, shares, exhaust = 24, 4, [], MipRun.exhaust
 
     def count(free, room):
         return sum(math.comb(free, k) for k in range(room + 1))
@@ -145,7 +150,7 @@ def test_the_solver_steers_the_search(planted, monkeypatch, backend):
         )
         return exhaust(run, chosen, excluded, work)
 
-    monkeypatch.setattr(Run, "exhaust", measured)
+    monkeypatch.setattr(MipRun, "exhaust", measured)
     problem = planted(features, rows=200, max_size=size)
     result = lcpa.solve(problem, backend=backend, **BARE)
     assert (result.status, result.objective) == (
@@ -158,8 +163,8 @@ def test_the_solver_steers_the_search(planted, monkeypatch, backend):
 def test_a_region_too_hard_for_the_core_is_split_further(planted, monkeypatch, backend):
     monkeypatch.setattr(supports, "SHARE", 1.0)
     monkeypatch.setattr(supports, "WORK", 0.0)
-    finished, exhaust = [], Run.exhaust
-    monkeypatch.setattr(Run, "exhaust", lambda *given: finished.append(exhaust(*given)) or finished[-1])
+    finished, exhaust = [], MipRun.exhaust
+    monkeypatch.setattr(MipRun, "exhaust", lambda *given: finished.append(exhaust(*given)) or finished[-1])
     problem = planted(7, max_size=3, coef_bounds=(-1, 2))
     result = lcpa.solve(problem, backend=backend, pool_size=3, **BARE)
     assert result.status == "optimal" and not all(finished)
@@ -180,9 +185,9 @@ def test_a_penalty_as_small_as_the_solvers_tolerance_decides(planted, backend):
 
 
 def test_a_point_that_its_plane_does_not_cut_off_is_settled_by_a_support_cut(planted, monkeypatch, backend):
-    cut = Run.cut
+    cut = MipRun.cut
     monkeypatch.setattr(
-        Run, "cut", lambda *given, **more: (cut(*given, **more)[0] - 1e-4, cut(*given, **more)[1])
+        MipRun, "cut", lambda *given, **more: (cut(*given, **more)[0] - 1e-4, cut(*given, **more)[1])
     )
     problem = planted(3, **SMALL)
     result = lcpa.solve(problem, backend=backend, cuts="loss", **BARE)

@@ -14,9 +14,9 @@ import pytest
 
 import lcpa
 from lcpa.core.adapter import AdapterError, Ending, Outcome
-from lcpa.engine.mip import resolve
 from lcpa.engine.mip.master import PRICE, UNIT
-from lcpa.engine.run import Run
+from lcpa.engine.mip.registry import resolve
+from lcpa.engine.mip.run import MipRun
 from lcpa.solvers.highs import HighsAdapter
 from lcpa.solvers.scip import ScipAdapter
 from lcpa.testing import brute_force
@@ -49,7 +49,7 @@ def at_step(patch, n, fault):
         return call
 
     for name in ("cut", "exhaust"):
-        patch.setattr(Run, name, counted(getattr(Run, name)))
+        patch.setattr(MipRun, name, counted(getattr(MipRun, name)))
     return fired
 
 
@@ -100,7 +100,7 @@ CTRL_C = """
 import os, signal, threading, time
 import numpy as np
 import lcpa
-from lcpa.engine.mip import resolve
+from lcpa.engine.mip.registry import resolve
 
 rng = np.random.default_rng(0)
 X = rng.integers(0, 2, (300, 120))

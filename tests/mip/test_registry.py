@@ -10,7 +10,7 @@ import pytest
 
 import lcpa
 from lcpa.core.adapter import AdapterError
-from lcpa.engine.mip import installed, resolve
+from lcpa.engine.mip.registry import installed, resolve
 from lcpa.testing import brute_force
 
 PLUGIN = """
@@ -104,7 +104,7 @@ def test_an_object_must_be_an_adapter_instance():
 
 def test_only_the_solver_asked_for_is_loaded():
     code = (
-        "import sys; from lcpa.engine.mip import installed, resolve; installed(); resolve('highs');"
+        "import sys; from lcpa.engine.mip.registry import installed, resolve; installed(); resolve('highs');"
         "print(*(name for name in ('highspy', 'pyscipopt', 'ortools') if name in sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["highspy"]

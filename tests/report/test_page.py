@@ -11,8 +11,8 @@ from playwright.sync_api import expect, sync_playwright
 from sklearn.metrics import roc_auc_score
 
 import lcpa
+from lcpa.card.layout import percent
 from lcpa.constraints import AtLeast
-from lcpa.core.card_layout import percent
 from lcpa.front.prepare import prepare
 
 

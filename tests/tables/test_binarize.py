@@ -12,9 +12,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from lcpa import Binarizer
 from lcpa.constraints import AtLeast, AtMost, Implies, Linear, MaxGroups, RiskRange
-from lcpa.front.binarize import Binning
+from lcpa.front.features.binarize import Binning
+from lcpa.front.features.thresholds import choose_thresholds
 from lcpa.front.prepare import prepare
-from lcpa.front.thresholds import choose_thresholds
 
 N = 400
 rng = np.random.default_rng(0)

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lcpa.constraints import AtLeast, AtMost, Implies, Linear, MaxGroups, RiskRange
-from lcpa.front.binarize import ColumnOptions
 from lcpa.front.constraints_file import load_constraints, parse_constraints
+from lcpa.front.features.binarize import ColumnOptions
 from lcpa.front.prepare import prepare
 
 FILE = """\

@@ -13,8 +13,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from lcpa.core.columns import as_cells
-from lcpa.front.profiles import profile_column
+from lcpa.base.columns import as_cells
+from lcpa.front.features.profiles import profile_column
 from lcpa.front.tables import read_table
 
 HEADER = ["age", "income", "city", "died"]

@@ -9,8 +9,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from lcpa.core import rules_code
-from lcpa.core.rules import Rule, Source, apply_rules, rules_from_json, rules_to_json
+from lcpa.card import conditions_code
+from lcpa.card.conditions import Rule, Source, apply_rules, rules_from_json, rules_to_json
 
 CHOL = Source("chol", blanks=True, missing=("0",))
 SEX = Source('it\'s "sex"', "text", ("Male", "Fe'male", "male"))
@@ -86,12 +86,13 @@ def test_one_row_as_a_mapping_and_missing_columns():
 
 def test_python_spelling():
     scope = {}
-    exec(rules_code.PYTHON_READER, scope)
+    exec(conditions_code.PYTHON_READER, scope)
 
     def features(row):
-        cells = (eval(rules_code.python_read(rule.source), scope, {"row": row}) for rule in RULES)
+        cells = (eval(conditions_code.python_read(rule.source), scope, {"row": row}) for rule in RULES)
         return [
-            eval(rules_code.python_rule(r, "cell"), {"cell": c}) for r, c in zip(RULES, cells, strict=True)
+            eval(conditions_code.python_rule(r, "cell"), {"cell": c})
+            for r, c in zip(RULES, cells, strict=True)
         ]
 
     for form in ("lists", "text", "pandas"):
@@ -106,11 +107,11 @@ def test_python_spelling():
 def test_sql_spelling(connect):
     db = connect(":memory:")
     types = zip(TABLE, ["DOUBLE", "VARCHAR", "BOOLEAN", "INTEGER", "DOUBLE"], strict=True)
-    db.execute(f"CREATE TABLE t ({', '.join(f'{rules_code.sql_name(n)} {kind}' for n, kind in types)})")
+    db.execute(f"CREATE TABLE t ({', '.join(f'{conditions_code.sql_name(n)} {kind}' for n, kind in types)})")
     db.executemany("INSERT INTO t VALUES (?, ?, ?, ?, ?)", list(zip(*TABLE.values(), strict=True)))
-    scorable = " AND ".join(rules_code.sql_scorable(rule.source) for rule in RULES)
+    scorable = " AND ".join(conditions_code.sql_scorable(rule.source) for rule in RULES)
     rows = db.execute(
-        f"SELECT {', '.join(map(rules_code.sql_rule, RULES))} FROM t WHERE {scorable}"
+        f"SELECT {', '.join(map(conditions_code.sql_rule, RULES))} FROM t WHERE {scorable}"
     ).fetchall()
     assert [list(row) for row in rows] == EXPECTED
 

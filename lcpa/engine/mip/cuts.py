@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,10 +10,8 @@ from lcpa.core import tolerances
 from lcpa.core.adapter import AdapterError, Ending, Model, Row, Vector
 from lcpa.engine.mip import audit
 from lcpa.engine.mip.master import Master
+from lcpa.engine.mip.run import MipRun
 from lcpa.engine.mip.supports import Region, Supports
-
-if TYPE_CHECKING:
-    from lcpa.engine.run import Run
 
 # A point of the master whose cost is this close to the cutoff needs no cut.
 ACCEPT = tolerances.OPTIMAL / 10
@@ -29,7 +26,7 @@ MOST_SEEN = 100_000
 class Cuts:
     """The rows found so far. Each holds for every model under the cutoff that has not been offered yet."""
 
-    def __init__(self, run: "Run", master: Master, lazy: bool) -> None:
+    def __init__(self, run: MipRun, master: Master, lazy: bool) -> None:
         self.run, self.master, self.supports = run, master, Supports(run)
         self.strong = run.settings.cuts == "all"
         # Then the proof is that the master runs out of points, so no point of it is accepted.

@@ -4,7 +4,6 @@ import dataclasses
 import math
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,15 +12,13 @@ from lcpa.engine.mip import audit
 from lcpa.engine.mip.cuts import Cuts
 from lcpa.engine.mip.lazy import CutOracle
 from lcpa.engine.mip.master import Master
-
-if TYPE_CHECKING:
-    from lcpa.engine.run import Run
+from lcpa.engine.mip.run import MipRun
 
 # A solver's clock is set this much later than ours, so that when it runs out, ours has too.
 CLOCK_SLACK = 0.01
 
 
-def run(run: "Run", adapter: Adapter) -> None:
+def run(run: MipRun, adapter: Adapter) -> None:
     """Search with `adapter` until the proof is complete or `run` says to stop."""
     domain = run.domain
     if (domain.low > domain.high).any() or domain.min_size > domain.max_size:
@@ -97,7 +94,7 @@ def _started(cuts: Cuts) -> Model:
 
 
 def _solve(
-    run: "Run", adapter: Adapter, model: Model, stop: Callable[[], bool], oracle: CutOracle | None = None
+    run: MipRun, adapter: Adapter, model: Model, stop: Callable[[], bool], oracle: CutOracle | None = None
 ) -> tuple[Outcome, list[Vector]]:
     limits = Limits(
         max(run.remaining(), 0.0) + CLOCK_SLACK, run.settings.thread_count, run.settings.seed, stop

@@ -8,17 +8,14 @@ master is a bound on those models.
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lcpa.core import constraints, tolerances
 from lcpa.core.adapter import Model, Row, Vector
 from lcpa.engine.mip.rounding import ROUNDING, normalised, relaxed
+from lcpa.engine.mip.run import MipRun
 from lcpa_ext.records import Stopped
-
-if TYPE_CHECKING:
-    from lcpa.engine.run import Run
 
 # Solver units per unit of loss. Solvers' tolerances are about 1e-6, as is the default penalty, and this puts
 # four digits between them.
@@ -43,7 +40,7 @@ class Master:
     only if a constraint involves it. Building a master raises `Stopped` if the run stops meanwhile.
     """
 
-    def __init__(self, run: "Run", integers_only: bool, supports_only: bool = False) -> None:
+    def __init__(self, run: MipRun, integers_only: bool, supports_only: bool = False) -> None:
         problem, domain, d = run.problem, run.domain, run.problem.n_features
         self.run, self.whole, self.supports_only = run, integers_only, supports_only
         self.unit, self.price = (INTEGER_UNIT, 1.0) if integers_only else (UNIT, PRICE)

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from importlib import metadata
 from typing import Any
 
+from lcpa.base.limits import suggestion
 from lcpa.core.adapter import Adapter, AdapterError
-from lcpa.core.limits import suggestion
 
 GROUP = "lcpa.backends"
 

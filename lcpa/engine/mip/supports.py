@@ -6,13 +6,12 @@ under the cutoff has been offered, and then the master need not look there again
 
 import math
 from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
 
-if TYPE_CHECKING:
-    from lcpa.engine.run import Run
+from lcpa.engine.mip.run import MipRun
 
 # The master steers the search: the core takes on at most this share of all supports at once, or just one.
 SHARE = 1 / 32
@@ -28,7 +27,7 @@ class Region(NamedTuple):
 class Supports:
     """What is known about supports. Forced features are in every model, so no region lists them."""
 
-    def __init__(self, run: "Run") -> None:
+    def __init__(self, run: MipRun) -> None:
         self.run = run
         low, high = run.domain.low[:-1], run.domain.high[:-1]
         self.forced = frozenset(np.flatnonzero((low > 0) | (high < 0)).tolist())
@@ -81,7 +80,7 @@ class Supports:
             frozenset() if blocked is None or len(chosen) >= self.room else self.optional - chosen - blocked
         )
         if widen and rest:
-            rest -= set(self.run.harmless(sorted(chosen | self.forced), sorted(blocked or ())))
+            rest -= set(self.run.tail(sorted(chosen | self.forced), sorted(blocked or ())))
         return [Region(chosen, rest) if rest else self._record(chosen)]
 
     def _exhaust_all(self, chosen: frozenset[int], blocked: frozenset[int]) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from pathlib import Path
 
-from lcpa.core.scorecard import Scorecard
+from lcpa.card.scorecard import Scorecard
 from lcpa.front.cli.console import Exit, complain, say, say_json, say_notices
 from lcpa.front.cli.inputs import card_columns, open_table, read_labels
 from lcpa.front.evaluation import evaluate

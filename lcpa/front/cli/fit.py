@@ -9,14 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lcpa.core import limits
-from lcpa.core.columns import Column
+from lcpa.base import limits
+from lcpa.base.columns import Column
 from lcpa.core.settings import Settings
-from lcpa.front.binarize import Binning, ColumnOptions
 from lcpa.front.cli.console import Exit
 from lcpa.front.cli.inputs import open_table, read_labels, two_valued_columns
 from lcpa.front.cli.job import Job, check_outputs
 from lcpa.front.constraints_file import ConstraintsFile, load_constraints
+from lcpa.front.features.binarize import Binning, ColumnOptions
 from lcpa.front.tables import Table
 
 PROBLEM_FLAGS = ("max_size", "min_size", "coef_bounds", "intercept_bounds", "l0_penalty", "scale")
@@ -54,7 +54,7 @@ def _given(args: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
 def _settings(args: Namespace) -> dict[str, Any]:
     settings = _given(args, (*Settings().to_dict(), "verbose"))
     if Settings(**settings).backend != "native":
-        from lcpa.engine.mip import resolve
+        from lcpa.engine.mip.registry import resolve
 
         options = dict(_pair(text, "--solver-option", "NAME=VALUE") for text in args.solver_option)
         adapter = resolve(args.backend, options)

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from lcpa.core import limits
-from lcpa.core.columns import Column, label_key
-from lcpa.core.labels import as_events
-from lcpa.core.rules import Source
-from lcpa.core.scorecard import Scorecard
-from lcpa.front.profiles import profile_column
+from lcpa.base import limits
+from lcpa.base.columns import Column, label_key
+from lcpa.base.labels import as_events
+from lcpa.card.conditions import Source
+from lcpa.card.scorecard import Scorecard
+from lcpa.front.features.profiles import profile_column
 from lcpa.front.tables import Table, read_table
 from lcpa.front.text import counted, either
 

@@ -14,19 +14,19 @@ from typing import Any
 import numpy as np
 
 import lcpa
-from lcpa.core.columns import Column
-from lcpa.core.files import check_writable
-from lcpa.core.interrupts import on_ctrl_c
+from lcpa.base.columns import Column
+from lcpa.base.files import check_writable
+from lcpa.base.interrupts import on_ctrl_c
+from lcpa.card.scorecard import Scorecard
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result
-from lcpa.core.scorecard import Scorecard
 from lcpa.front.cli import summary
 from lcpa.front.cli.console import Exit, complain, say, say_json, say_notices
 from lcpa.front.cli.inputs import Labels
 from lcpa.front.cli.progress import live_line
 from lcpa.front.evaluation import CrossValidation, assign_folds, cross_validate, evaluate
+from lcpa.front.features.profiles import plain_notices
 from lcpa.front.prepare import Prepared, prepare
-from lcpa.front.profiles import plain_notices
 
 
 def check_outputs(args: Namespace, inputs: Iterable[str | None]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from lcpa.core.scorecard import Scorecard
+from lcpa.card.scorecard import Scorecard
 from lcpa.front.cli.console import Exit, say
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from lcpa.card.conditions import sources_of
 from lcpa.core.result import Result, Status
-from lcpa.core.rules import sources_of
 from lcpa.front.cli.inputs import Labels
 from lcpa.front.evaluation import METRICS, CrossValidation, Figures
 from lcpa.front.prepare import Prepared

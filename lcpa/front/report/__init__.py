@@ -10,9 +10,9 @@ from typing import Any
 import jinja2
 
 import lcpa
-from lcpa.core.card_layout import percent
-from lcpa.core.card_text import visible
-from lcpa.core.files import PathLike, check_writable, write_atomic
+from lcpa.base.files import PathLike, check_writable, write_atomic
+from lcpa.card.layout import percent
+from lcpa.card.rendering import visible
 from lcpa.core.result import Result
 from lcpa.front import charts
 from lcpa.front.evaluation import CrossValidation, evaluate

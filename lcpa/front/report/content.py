@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from lcpa.core.card_layout import percent
+from lcpa.card.layout import percent
+from lcpa.card.scorecard import Scorecard
 from lcpa.core.result import Result, Status
-from lcpa.core.scorecard import Scorecard
 from lcpa.front.charts import MAX_SCORES
 from lcpa.front.evaluation import METRICS, CrossValidation, Figures
 from lcpa.front.metrics import Estimate, wilson

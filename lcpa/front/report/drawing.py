@@ -8,7 +8,7 @@ from decimal import Decimal
 import numpy as np
 
 from lcpa.front.charts import Chart
-from lcpa.front.thresholds import roundest
+from lcpa.front.features.thresholds import roundest
 
 
 class Axis:

@@ -1,0 +1,1 @@
+"""Checks on input, its limits, and files: what every other package builds on."""

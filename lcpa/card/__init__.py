@@ -1,0 +1,1 @@
+"""The scorecard: its conditions, scoring, printing, exports and model file."""

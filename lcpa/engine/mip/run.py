@@ -1,0 +1,67 @@
+"""What the MIP drivers ask of the engine, beyond what every driver does."""
+
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lcpa.engine import heuristics, tightening
+from lcpa.engine.run import Point, Run
+from lcpa_ext.records import Stopped
+
+
+class MipRun(Run):
+    """No method raises at a stop: it returns the answer that claims nothing."""
+
+    def pool_points(self) -> list[Point]:
+        points = []
+        for model in self.progress.models:
+            points.append(np.zeros(self.problem.n_features + 1))
+            points[-1][[*model.support, -1]] = [*model.points, model.intercept]
+        return points
+
+    def loss(self, point: ArrayLike) -> float:
+        return self.searcher.loss(self.as_point(point), self.problem.scale, None)
+
+    def offer(self, point: ArrayLike) -> bool:
+        """Keep a whole point if it is feasible and among the best. Return whether the pool changed."""
+        whole = np.rint(self.as_point(point))
+        return self.offer_model(whole[:-1], float(whole[-1]), self.problem.scale)
+
+    def polish(self, point: ArrayLike) -> bool:
+        """Round a fractional point, descend and offer the result. Return whether the pool changed."""
+        before = list(self.progress.models)
+        if self.settings.heuristics:
+            with suppress(Stopped):
+                heuristics.from_fractional(self, self.as_point(point))
+        return self.progress.models != before
+
+    def tighten(self) -> None:
+        if self.settings.tightening:
+            tightening.chain(self)
+
+    def exhaust(self, chosen: Iterable[int], excluded: Iterable[int] = (), work: float = math.inf) -> bool:
+        """Search the models that use all of `chosen` and none of `excluded`. Return whether that finished."""
+        tasks, end = [self.domain.task(chosen, excluded)], self.searcher.work + work
+        with suppress(Stopped):
+            while tasks and self.searcher.work <= end:
+                leftovers, _ = self.searcher.search(tasks.pop(), math.inf, end - self.searcher.work)
+                tasks += leftovers
+            return not tasks
+        return False
+
+    def ranking(self, chosen: Iterable[int] = (), excluded: Iterable[int] = ()) -> list[int]:
+        """The other features that those models may use, strongest first."""
+        return self._plan(chosen, excluded, with_tail=False)[0]
+
+    def tail(self, chosen: Iterable[int], excluded: Iterable[int] = ()) -> list[int]:
+        """Features such that no model under the cutoff uses all of `chosen`, some of these, and no others."""
+        order, tail = self._plan(chosen, excluded, with_tail=True)
+        return order[len(order) - tail :]
+
+    def _plan(self, chosen: Iterable[int], excluded: Iterable[int], with_tail: bool) -> tuple[list[int], int]:
+        with suppress(Stopped):
+            return self.searcher.plan(self.domain.task(chosen, excluded), with_tail)
+        return [], 0

@@ -1,0 +1,114 @@
+"""The state of one solve that its user can see: models, bound, clock, trace and the reason to stop."""
+
+import math
+import sys
+from contextlib import AbstractContextManager
+
+from lcpa.base.interrupts import on_ctrl_c
+from lcpa.core import tolerances
+from lcpa.core.problem import Problem
+from lcpa.core.result import Stats, Status, TraceEntry, relative_gap
+from lcpa.core.settings import Settings
+from lcpa.engine.pool import Model, Pool
+from lcpa_ext import KERNEL, kernels
+
+
+class Progress(Pool):
+    """A pool that also keeps the lower bound, and reports each change."""
+
+    def __init__(self, problem: Problem, settings: Settings) -> None:
+        self.started = kernels.clock()
+        limit = math.inf if settings.time_limit is None else settings.time_limit
+        super().__init__(problem, settings.pool_size, self.started + limit)
+        self.settings, self.stats = settings, Stats(kernel=KERNEL)
+        self.trace: list[TraceEntry] = []
+        self.notices: list[str] = []
+        self.lower_bound = 0.0  # no loss is negative
+        self.searched = 0.0  # every model that belongs in the pool and is under this has been offered
+        self.rounding = 0.0  # the relative error of a computed objective
+        self.interrupted = False
+
+    @property
+    def objective(self) -> float:
+        return self.models[0].objective if self.models else math.inf
+
+    def add(self, model: Model) -> bool:
+        with self.lock:
+            changed = super().add(model)
+            self._record()
+            return changed
+
+    def raise_bound(self, value: float) -> None:
+        """Take it as proved that no model that belongs in the pool is under both `value` and the cutoff."""
+        with self.lock:
+            self.searched = max(self.searched, min(value, self.cutoff))
+            bound = min(self.searched, self.floor_of(self.models[0])) if self.models else self.searched
+            self.lower_bound = max(self.lower_bound, bound * (1 - self.rounding))
+            self._record()
+
+    def _record(self) -> None:
+        objective = min(
+            self.objective, self.trace[-1].objective if self.trace else math.inf
+        )  # a tie is no change
+        state = objective, min(self.lower_bound, objective)
+        if state != (self.trace[-1][1:] if self.trace else (math.inf, 0.0)):
+            entry = TraceEntry(kernels.clock() - self.started, *state)
+            if self.settings.verbose:
+                self._print(entry)
+            self.trace.append(entry)
+            if self.settings.callback is not None and self.settings.callback(entry):
+                self.interrupt()
+
+    def _print(self, entry: TraceEntry) -> None:
+        if not self.trace:
+            print(f"{'seconds':>9} {'objective':>14} {'lower bound':>14} {'gap':>9}", file=sys.stderr)
+        gap = f"{entry.gap:.2%}" if math.isfinite(entry.gap) else "-"
+        print(
+            f"{entry.seconds:9.3f} {entry.objective:14.8f} {entry.lower_bound:14.8f} {gap:>9}",
+            file=sys.stderr,
+        )
+
+    def interrupt(self) -> None:
+        self.interrupted = True
+        self.halt()
+
+    def halt(self) -> None:
+        """Make every kernel of this solve raise `Stopped` at its next look at the clock."""
+        self.shared.set_deadline(-math.inf)
+
+    def _on_ctrl_c(self, *_: object) -> None:
+        self.stats.ctrl_c = True
+        self.interrupt()
+
+    def taking_ctrl_c(self) -> AbstractContextManager[None]:
+        """Ctrl-C interrupts the solve, where it would otherwise raise KeyboardInterrupt."""
+        return on_ctrl_c(self._on_ctrl_c)
+
+    def stopped(self) -> bool:
+        gap = self.settings.gap
+        return self.interrupted or super().stopped() or (gap > 0 and self.gap() <= gap)
+
+    def gap(self) -> float:
+        """The relative gap of the pool's last member, which is the largest."""
+        with self.lock:
+            if not self.models:
+                return math.inf
+            if len(self.models) < self.size and self.searched < math.inf:
+                return math.inf
+            last = self.models[-1]
+            bound = min(self.searched, self.floor_of(last)) * (1 - self.rounding)
+            return max(relative_gap(last.objective, bound), relative_gap(self.objective, self.lower_bound))
+
+    def status(self) -> Status:
+        if self.lower_bound == math.inf:
+            return Status.INFEASIBLE
+        if self.settings.certify and self.gap() == 0:
+            assert self.objective - self.lower_bound <= tolerances.OPTIMAL
+            return Status.OPTIMAL
+        if self.interrupted:
+            return Status.INTERRUPTED
+        if self.settings.certify and self.gap() <= self.settings.gap:
+            return Status.GAP_LIMIT
+        if super().stopped():
+            return Status.TIME_LIMIT
+        return Status.NUMERICAL_LIMIT if self.settings.certify else Status.HEURISTIC

@@ -1,0 +1,268 @@
+"""The solver as a scikit-learn classifier."""
+
+from __future__ import annotations
+
+import os
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from joblib.parallel import get_active_backend
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from lcpa.base.arrays import is_frame
+from lcpa.base.columns import column_names
+from lcpa.card.scorecard import Scorecard
+from lcpa.card.scoring import by_position
+from lcpa.core.constraints import Constraint
+from lcpa.core.problem import DEFAULT_COEF_BOUNDS, Problem
+from lcpa.core.result import Result, Status, TraceEntry
+from lcpa.core.settings import Settings
+from lcpa.front.estimator.classifier import BinaryClassifier, Target, read_target
+from lcpa.front.prepare import Prepared, prepare
+
+_PROBLEM_KEYWORDS = (
+    "max_size",
+    "min_size",
+    "coef_bounds",
+    "intercept_bounds",
+    "l0_penalty",
+    "scale",
+    "feature_names",
+    "constraints",
+)
+_SHARED = ("executor", "callback")  # live objects, of which a copy would be useless
+_ADVICE = {
+    Status.TIME_LIMIT: "raise time_limit or lower max_size",
+    Status.GAP_LIMIT: "set gap=0 to go on",
+    Status.NUMERICAL_LIMIT: "rounding error kept the gap open",
+    Status.INTERRUPTED: "the callback stopped the search",
+}
+
+
+class RiskScoreClassifier(BinaryClassifier):
+    """A sparse integer risk score that is proved optimal on its training data.
+
+    The parameters are those of `lcpa.Problem` and `lcpa.solve`, with these differences.
+
+    Parameters
+    ----------
+    positive : the event's label or labels; by default `classes_[1]`. With more than two labels the classes
+        become False and True.
+    binarize : True or a `lcpa.Binarizer` turns raw columns, with their text and blanks, into conditions
+    unseen : in predicting, a new category or blank is an "error", or with "zero" gets no points
+    threads : by default all available cores, or this fold's share of them when folds run in parallel
+
+    Attributes
+    ----------
+    scorecard_ : the card, which gives the risk of the event
+    result_ : the solve's status, bound, pool and notices
+    points_ : the points of each used feature, by name
+    classes_ : the two labels, sorted
+    coef_, intercept_ : shapes (1, features) and (1,), in log-odds of `classes_[1]`. With `binarize` the
+        features are `scorecard_.feature_names`.
+    """
+
+    def __init__(
+        self,
+        *,
+        positive: Any = None,
+        max_size: int | None = 5,
+        min_size: int = 0,
+        coef_bounds: tuple[int, int] | Mapping[Any, tuple[int, int]] = DEFAULT_COEF_BOUNDS,
+        intercept_bounds: tuple[int, int] = (-100, 100),
+        l0_penalty: float = 1e-6,
+        scale: float | str = 1.0,
+        feature_names: Sequence[str] | None = None,
+        constraints: Iterable[Constraint] = (),
+        binarize: Any = False,
+        unseen: str = "error",
+        backend: Any = "native",
+        cuts: str = "all",
+        heuristics: bool = True,
+        tightening: bool = True,
+        initial: Scorecard | None = None,
+        certify: bool = True,
+        time_limit: float | None = 60.0,
+        gap: float = 0.0,
+        pool_size: int = 1,
+        threads: int | None = None,
+        executor: Any = None,
+        seed: int = 0,
+        verbose: bool = False,
+        callback: Callable[[TraceEntry], Any] | None = None,
+    ) -> None:
+        self.positive = positive
+        self.max_size = max_size
+        self.min_size = min_size
+        self.coef_bounds = coef_bounds
+        self.intercept_bounds = intercept_bounds
+        self.l0_penalty = l0_penalty
+        self.scale = scale
+        self.feature_names = feature_names
+        self.constraints = constraints
+        self.binarize = binarize
+        self.unseen = unseen
+        self.backend = backend
+        self.cuts = cuts
+        self.heuristics = heuristics
+        self.tightening = tightening
+        self.initial = initial
+        self.certify = certify
+        self.time_limit = time_limit
+        self.gap = gap
+        self.pool_size = pool_size
+        self.threads = threads
+        self.executor = executor
+        self.seed = seed
+        self.verbose = verbose
+        self.callback = callback
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> RiskScoreClassifier:
+        """Solve. Stopping with a gap warns, finding no card raises, and Ctrl-C raises KeyboardInterrupt."""
+        self.__dict__.pop("scorecard_", None)  # a failed fit must not leave the last card in use
+        if self.unseen not in ("error", "zero"):
+            raise ValueError(f"unseen must be 'error' or 'zero', not {self.unseen!r}")
+        X = self._checked(X, reset=True)
+        target = read_target(y, X.shape[0], self.positive)
+        prepared = self._prepare(X, target, sample_weight)
+        result = self._solve(prepared)
+        card = _card_of(result)
+
+        self._columns = prepared.problem.feature_names
+        if prepared.rules is not None:
+            given = column_names(X) if self.feature_names is None else self.feature_names
+            self._columns = tuple(map(str, given))
+        self._merged = target.merged
+        self._sign = 1 if target.merged or target.classes[1] == target.event[0] else -1
+        self.classes_, self.result_, self.points_ = target.classes, result, card.points
+        self.coef_ = card.scale * (self._sign * card.coef)[np.newaxis]
+        self.intercept_ = np.array([card.scale * (self._sign * card.intercept)])
+        self.scorecard_ = card
+        _warn(result)
+        return self
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """The log-odds of `classes_[1]`. `X` has the columns that `fit` saw, in the same order."""
+        check_is_fitted(self)
+        X, card = self._checked(X, reset=False), self.scorecard_
+        if card.rules is not None or is_frame(X):
+            X = by_position(X, self._columns, card.columns)
+        unseen = "zero" if getattr(self.binarize, "unseen", None) == "zero" else self.unseen
+        return self._sign * card.log_odds(card.scores(X, unseen))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of `predict`. If `positive` merged several labels, those of `y` are merged alike."""
+        check_is_fitted(self)
+        if self._merged and np.asarray(y).dtype != bool:
+            y = np.isin(np.asarray(y, dtype=object), np.array(self.scorecard_.event, dtype=object))
+        return float(super().score(X, y, sample_weight))
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        """Record or compare the columns. Values are left to `Problem` and the card, which name a fault."""
+        if is_frame(X):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        if isinstance(X, np.ma.MaskedArray):
+            X = np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
+        if self.binarize:
+            X = np.array(X, dtype=object) if isinstance(X, list) else X
+            return validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
+        finite = not reset and self.unseen == "error"
+        formats = ("csr", "csc")
+        X = validate_data(self, X, reset=reset, accept_sparse=formats, dtype=None, ensure_all_finite=finite)
+        if X.dtype == object and not any(isinstance(cell, str) for cell in X.flat):
+            return check_array(X, ensure_all_finite=finite)
+        return X
+
+    def _prepare(self, X: Any, target: Target, sample_weight: Any) -> Prepared:
+        keywords = {name: getattr(self, name) for name in _PROBLEM_KEYWORDS}
+        if self.binarize:
+            prepared = prepare(
+                X, target.events, binarize=self.binarize, sample_weight=sample_weight, **keywords
+            )
+        else:
+            prepared = Prepared(_plain_problem(X, target.events, sample_weight, keywords), None, ())
+        prepared.problem.label_name, prepared.problem.event = target.name, target.event
+        return prepared
+
+    def _solve(self, prepared: Prepared) -> Result:
+        settings = {field.name: getattr(self, field.name) for field in fields(Settings)}
+        if self.threads is None:
+            settings["threads"] = _share_of_cores()
+        result = prepared.solve(**settings)
+        if result.stats.ctrl_c:
+            raise KeyboardInterrupt
+        return result
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "scorecard_")
+
+    def __sklearn_clone__(self) -> RiskScoreClassifier:
+        given = self.get_params(deep=False)
+        copied = {name: clone(value, safe=False) for name, value in given.items() if name not in _SHARED}
+        twin = type(self)(**given | copied)
+        if hasattr(self, "_metadata_request"):
+            twin._metadata_request = clone(self._metadata_request, safe=False)
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        # An executor belongs to one process, and the answer does not depend on it.
+        return {**super().__getstate__(), "executor": None}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = bool(self.binarize)
+        tags.input_tags.sparse = not self.binarize
+        return tags
+
+
+def _plain_problem(X: Any, events: NDArray[np.bool_], weights: Any, keywords: dict[str, Any]) -> Problem:
+    try:
+        return Problem(X, events, sample_weight=weights, **keywords)
+    except ValueError as error:
+        if not str(error).startswith("column "):
+            raise
+        raise ValueError(f"{error}. With binarize=True, columns may hold text and blanks") from None
+
+
+def _share_of_cores() -> int | None:
+    """None, for all of them, unless this fit is one of several that joblib runs at once."""
+    depth = get_active_backend()[0].nesting_level
+    if not depth:
+        return None
+    if depth == 1 and threading.current_thread() is threading.main_thread():
+        share = os.environ.get("OMP_NUM_THREADS", "")  # joblib gives each worker process cores // n_jobs
+        if share.isdecimal():
+            return max(1, min(int(share), Settings().thread_count))
+    return 1
+
+
+def _card_of(result: Result) -> Scorecard:
+    if result.model is not None:
+        return result.model
+    if result.status == Status.INFEASIBLE:
+        causes = "".join(f"\n  {cause}" for cause in result.conflict)
+        raise ValueError(f"the problem is infeasible: no card meets the settings and constraints{causes}")
+    raise RuntimeError(
+        f"the search ended with status {result.status.value!r} before it found a feasible card"
+    )
+
+
+def _warn(result: Result) -> None:
+    for notice in result.notices:
+        warnings.warn(notice, UserWarning, stacklevel=3)
+    if result.status in _ADVICE:
+        left = f"a gap of {result.gap:.2%}" if result.gap else "a gap in the pool"
+        warnings.warn(
+            f"The search stopped with {left} (status {result.status.value!r}), so the result is not proved "
+            f"optimal: {_ADVICE[result.status]}.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
