@@ -5,18 +5,15 @@ from __future__ import annotations
 import builtins
 import keyword
 import textwrap
-from typing import TYPE_CHECKING
 
 from lcpa.card import conditions_code
 from lcpa.card.conditions import Rule, Source, sources_of
-
-if TYPE_CHECKING:
-    from lcpa.card.scorecard import Scorecard
+from lcpa.card.data import CardData
 
 _EXP_LIMIT = 700  # some databases raise an error when EXP overflows or underflows, a little past this
 
 
-def as_python(card: Scorecard, name: str) -> str:
+def as_python(card: CardData, name: str) -> str:
     """One function, which needs nothing but the standard library's `math`."""
     if not isinstance(name, str) or not name.isidentifier() or keyword.iskeyword(name):
         raise ValueError(f"name must be a Python identifier, not {name!r}")
@@ -24,7 +21,7 @@ def as_python(card: Scorecard, name: str) -> str:
         raise ValueError(f"name={name!r} would hide the built-in of that name")
     sources = sources_of(card.used_rules)
     cells = {source.name: f"cell{k}" for k, source in enumerate(sources, 1)}
-    summary = f"{card.layout().title}, for one row given as a mapping from column name to value."
+    summary = f"{card.title}, for one row given as a mapping from column name to value."
     body = [
         repr(summary),
         "from math import exp",
@@ -42,7 +39,7 @@ def as_python(card: Scorecard, name: str) -> str:
     return f"def {name}(row):\n" + textwrap.indent("\n".join(body), "    ") + "\n"
 
 
-def as_sql(card: Scorecard) -> str:
+def as_sql(card: CardData) -> str:
     """Standard SQL, in double precision."""
     terms = [f"{_signed(points)} * {_sql_feature(rule)}" for rule, points in _terms(card)]
     total = "\n    ".join([repr(card.intercept), *terms])
@@ -57,7 +54,7 @@ def as_sql(card: Scorecard) -> str:
     return "\n  ".join(["CASE", *branches, f"ELSE {risk}"]) + "\nEND" if branches else f"({risk})"
 
 
-def _terms(card: Scorecard) -> list[tuple[Rule, int]]:
+def _terms(card: CardData) -> list[tuple[Rule, int]]:
     return list(zip(card.used_rules, card.points.values(), strict=True))
 
 

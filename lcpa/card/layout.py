@@ -5,15 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from lcpa.base.columns import format_number
 from lcpa.card.conditions import Rule, Source, sources_of
-
-if TYPE_CHECKING:
-    from lcpa.card.scorecard import Range, Scorecard
+from lcpa.card.data import CardData, Range
+from lcpa.card.wording import either
 
 MAX_ROWS = 60  # of a table that lists every score
 _STEPS = 25  # at most about this many, in a table that cannot
@@ -36,7 +35,7 @@ class Item(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class CardText:
     """The parts of a card, as plain text that a format must escape."""
 
     title: str
@@ -47,7 +46,7 @@ class Layout:
     notes: tuple[str, ...]
 
 
-def lay_out(card: Scorecard) -> Layout:
+def lay_out(card: CardData) -> CardText:
     """Everything that a reader needs to work out any row's risk."""
     spans = [_span(rule, card.ranges.get(j)) for j, rule in zip(card.support, card.used_rules, strict=True)]
     items = [
@@ -61,7 +60,7 @@ def lay_out(card: Scorecard) -> Layout:
     if not (complete and all(item.binary for item in items)):
         notes.insert(0, "For a score that is not in the table, use the formula.")
     ranked = tuple(sorted(items, key=lambda item: -item.points))
-    return Layout(_title(card), _instruction(items), ranked, tuple(table), _formula(card), tuple(notes))
+    return CardText(card.title, _instruction(items), ranked, tuple(table), _formula(card), tuple(notes))
 
 
 def percent(risk: float) -> str:
@@ -71,17 +70,6 @@ def percent(risk: float) -> str:
     if risk > 1 - _LEAST_RISK:
         return f">{1 - _LEAST_RISK:.2%}"
     return f"{risk:.1%}" if 0.01 <= risk <= 0.99 else f"{risk:.2%}"
-
-
-def _title(card: Scorecard) -> str:
-    if not card.event:
-        return f"Risk of {card.label_name or 'the event'}"
-    return f"Risk that {card.label_name or 'the label'} = {_either(card.event)}"
-
-
-def _either(values: Sequence[object]) -> str:
-    *others, last = map(str, values)
-    return f"{', '.join(others)} or {last}" if others else last
 
 
 def _instruction(items: Sequence[Item]) -> str:
@@ -94,7 +82,7 @@ def _instruction(items: Sequence[Item]) -> str:
     return "Add points x value for each line, then look up the score."
 
 
-def _formula(card: Scorecard) -> str:
+def _formula(card: CardData) -> str:
     # Enough digits that rounding moves the log-odds by about 1e-6, even when score and intercept cancel.
     digits = min(6 + math.ceil(math.log10(max(abs(card.scale * card.intercept), 1))), 17)
     size = abs(card.intercept)
@@ -103,7 +91,7 @@ def _formula(card: Scorecard) -> str:
     return f"risk = 1 / (1 + exp(-{factor}{f'(score {shift})' if card.intercept else 'score'}))"
 
 
-def _notes_on_blanks(card: Scorecard) -> list[str]:
+def _notes_on_blanks(card: CardData) -> list[str]:
     notes, never_blank = [], []
     for source in sources_of(card.used_rules):
         subject = f"{source.name} (or {', '.join(source.missing)})" if source.missing else source.name
@@ -114,7 +102,7 @@ def _notes_on_blanks(card: Scorecard) -> list[str]:
         else:
             notes.append(f"A blank {subject} gets no points.")
     if never_blank:
-        where = f"in {_either(never_blank)} " if notes else ""
+        where = f"in {either(never_blank)} " if notes else ""
         notes.append(f"A row with a blank {where}cannot be scored: training had none.")
     return notes
 
@@ -154,14 +142,14 @@ def _column_totals(source: Source, items: Sequence[Item]) -> np.ndarray:
     return np.unique(sum(item.points * item.rule.apply(values, np.isnan(values)) for item in items))
 
 
-def _every_score(card: Scorecard, scores: Sequence[float]) -> list[tuple[str, str]] | None:
+def _every_score(card: CardData, scores: Sequence[float]) -> list[tuple[str, str]] | None:
     rows = _rows(card, scores)
     rows = rows if len(rows) <= _STEPS else _with_tails_merged(rows)
     return rows if len(rows) <= MAX_ROWS else None
 
 
 def _round_scores(
-    card: Scorecard, items: Sequence[Item], spans: Sequence[Range | None]
+    card: CardData, items: Sequence[Item], spans: Sequence[Range | None]
 ) -> list[tuple[str, str]]:
     """Evenly spaced round scores, out to the ends of the range or to where the risk stops changing."""
     low = high = 0.0
@@ -188,7 +176,7 @@ def _round_step(least: float) -> float:
     return next(step for step in (power, 2 * power, 5 * power, 10 * power) if step >= least)
 
 
-def _rows(card: Scorecard, scores: Sequence[float]) -> list[tuple[str, str]]:
+def _rows(card: CardData, scores: Sequence[float]) -> list[tuple[str, str]]:
     return list(zip(map(format_number, scores), map(percent, card.risk(scores).tolist()), strict=True))
 
 

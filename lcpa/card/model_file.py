@@ -9,17 +9,15 @@ from collections.abc import Mapping
 from decimal import Decimal
 from numbers import Integral, Real
 from types import NoneType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from lcpa.base import limits
 from lcpa.base.files import PathLike, write_atomic
 from lcpa.card.conditions import rules_from_json, rules_to_json
+from lcpa.card.data import CardData
 from lcpa.core.result import Status
-
-if TYPE_CHECKING:
-    from lcpa.card.scorecard import Scorecard
 
 FORMAT = "lcpa scorecard"
 VERSION = 1
@@ -61,7 +59,7 @@ _TYPE_NAMES = {
 }
 
 
-def encode(card: Scorecard) -> dict[str, Any]:
+def encode(card: CardData) -> dict[str, Any]:
     """The card and its alternatives as plain data. Nothing is kept of a column that none of them uses."""
     cards = [card, *card.alternatives]
     if any(other.feature_names != card.feature_names for other in card.alternatives):
@@ -141,7 +139,7 @@ def read(path: PathLike) -> Any:
         raise ValueError("it is nested too deeply") from None
 
 
-def _model(card: Scorecard) -> dict[str, Any]:
+def _model(card: CardData) -> dict[str, Any]:
     return {field: getattr(card, field) for field in _MODEL_FIELDS}
 
 

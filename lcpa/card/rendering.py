@@ -7,14 +7,14 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from lcpa.card.layout import Layout
+from lcpa.card.layout import CardText
 
 # Backslash escapes differ between Markdown dialects; character references do not.
 # ">" is special only at the start of a line, and "_" not inside a word.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|&~$#]|<(?!0\.01%$)|(?<![^\W_])_|_(?![^\W_])")
 
 
-def as_text(layout: Layout) -> str:
+def as_text(layout: CardText) -> str:
     """For a terminal."""
     parts = [f"{visible(layout.title)}\n{layout.instruction}"]
     if layout.items:
@@ -24,7 +24,7 @@ def as_text(layout: Layout) -> str:
     return "\n\n".join(parts)
 
 
-def as_markdown(layout: Layout) -> str:
+def as_markdown(layout: CardText) -> str:
     """With pipe tables."""
     parts = [f"### {_markdown(layout.title)}", layout.instruction]
     if layout.items:
@@ -33,7 +33,7 @@ def as_markdown(layout: Layout) -> str:
     return "\n\n".join([*parts, *map(_markdown, layout.notes)])
 
 
-def as_html(layout: Layout) -> str:
+def as_html(layout: CardText) -> str:
     """A fragment with inline styles only, so that it follows a notebook's theme."""
     tables = [_html_table(_points_rows(layout), "left")] if layout.items else []
     tables.append(_html_table([("Score", "Risk"), *layout.table], "right"))
@@ -54,7 +54,7 @@ def visible(text: str) -> str:
     return "".join(c if c.isprintable() or unicodedata.category(c) == "Zs" else ascii(c)[1:-1] for c in text)
 
 
-def _points_rows(layout: Layout) -> list[tuple[str, str]]:
+def _points_rows(layout: CardText) -> list[tuple[str, str]]:
     return [("Feature", "Points"), *((visible(item.name), item.worth) for item in layout.items)]
 
 

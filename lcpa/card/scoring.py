@@ -3,25 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lcpa.base.arrays import Matrix, default_names, is_frame, is_sparse, score_blocks
 from lcpa.base.columns import column_names
+from lcpa.card.calibration import sigmoid
 from lcpa.card.conditions import Features, apply_rules
-
-if TYPE_CHECKING:
-    from lcpa.card.scorecard import Scorecard
+from lcpa.card.data import CardData
 
 _ADVICE = 'With unseen="nan" such a row gets NaN, and with unseen="zero" such a cell gets no points.'
-
-
-def sigmoid(log_odds: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Probabilities, to full relative precision however small."""
-    with np.errstate(over="ignore", under="ignore"):
-        return 1 / (1 + np.exp(-log_odds))
 
 
 def probabilities(log_odds: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -29,7 +22,7 @@ def probabilities(log_odds: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.column_stack([sigmoid(-log_odds), sigmoid(log_odds)])
 
 
-def scores(card: Scorecard, X: Any, unseen: str) -> NDArray[np.float64]:
+def scores(card: CardData, X: Any, unseen: str) -> NDArray[np.float64]:
     """See `Scorecard.scores`."""
     if unseen not in ("error", "nan", "zero"):
         raise ValueError(f"unseen must be 'error', 'nan' or 'zero', not {unseen!r}")
@@ -41,14 +34,14 @@ def scores(card: Scorecard, X: Any, unseen: str) -> NDArray[np.float64]:
     return totals
 
 
-def scores_and_notes(card: Scorecard, X: Any) -> tuple[NDArray[np.float64], dict[int, str]]:
+def scores_and_notes(card: CardData, X: Any) -> tuple[NDArray[np.float64], dict[int, str]]:
     """See `Scorecard.score_rows`."""
     totals, features = _apply(card, X)
     totals[features.unscorable] = np.nan
     return totals, features.notes()
 
 
-def _apply(card: Scorecard, X: Any) -> tuple[NDArray[np.float64], Features]:
+def _apply(card: CardData, X: Any) -> tuple[NDArray[np.float64], Features]:
     """The scores, in which a faulty cell has no points, and the faults."""
     if is_frame(X) or isinstance(X, Mapping):
         X = _named(card, X)
@@ -69,7 +62,7 @@ def _apply(card: Scorecard, X: Any) -> tuple[NDArray[np.float64], Features]:
     return totals, features
 
 
-def _named(card: Scorecard, table: Any) -> Any:
+def _named(card: CardData, table: Any) -> Any:
     """A card fitted without names has only positions to go by, unless the table uses its x0, x1, ..."""
     count = len(card.coef)
     if card.rules is not None or not is_frame(table) or table.shape[1] != count:

@@ -15,7 +15,7 @@ import numpy as np
 
 from lcpa.base.arrays import as_vector, as_weights
 from lcpa.base.labels import as_events
-from lcpa.card.scoring import sigmoid
+from lcpa.card.calibration import sigmoid
 
 Z = 1.959963984540054  # the normal quantile of a two-sided 95% interval
 BINS = 10

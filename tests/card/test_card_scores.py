@@ -38,7 +38,12 @@ def test_every_form_gives_the_formula(form):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_card_without_features_scores_every_row(form):
-    assert PLAIN.replace(coef=[0, 0, 0]).predict_proba(FORMS[form](X))[:, 1].tolist() == [expit(0.5)] * 3
+    assert (
+        PLAIN.replace(coef=[0, 0, 0], intercept=PLAIN.intercept, scale=PLAIN.scale)
+        .predict_proba(FORMS[form](X))[:, 1]
+        .tolist()
+        == [expit(0.5)] * 3
+    )
 
 
 @pytest.mark.parametrize(

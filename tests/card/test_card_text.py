@@ -54,8 +54,16 @@ def test_the_table_has_exactly_the_scores_that_can_occur(card, patients, scores)
 
 
 def test_nested_thresholds_and_categories_give_no_impossible_score(card):
-    assert [row[0] for row in card.replace(coef=[1, 4, 0, 0, 0, 0, 0, 0]).layout().table] == ["0", "1", "5"]
-    assert [row[0] for row in card.replace(coef=[0, 0, 3, 2, 0, 0, 0, 0]).layout().table] == ["0", "2", "3"]
+    assert [row[0] for row in card.replace(coef=[1, 4, 0, 0, 0, 0, 0, 0], intercept=-3).layout().table] == [
+        "0",
+        "1",
+        "5",
+    ]
+    assert [row[0] for row in card.replace(coef=[0, 0, 3, 2, 0, 0, 0, 0], intercept=-3).layout().table] == [
+        "0",
+        "2",
+        "3",
+    ]
 
 
 def test_the_label_the_event_and_blanks_are_named(card):
@@ -63,7 +71,9 @@ def test_the_label_the_event_and_blanks_are_named(card):
     assert text.startswith("Risk that died = yes\n") and "x value" not in text and "ward" not in text
     assert 'A blank chol (or 0) gets the points of "chol is missing"' in text
     assert "blank in age, pain or smoker cannot be scored" in text
-    assert "A blank chol (or 0) gets no points" in str(card.replace(coef=[0, 0, 0, 0, 1, 0, 0, 0]))
+    assert "A blank chol (or 0) gets no points" in str(
+        card.replace(coef=[0, 0, 0, 0, 1, 0, 0, 0], intercept=-3)
+    )
 
 
 @pytest.mark.parametrize("scale", [1.0, "free"])

@@ -102,7 +102,7 @@ DAMAGE = {
     "NaN, which is not a finite": edited(intercept=math.nan),
     "1e999": edited(scale=7.25).replace("7.25", "1e999"),
     "'scale' twice": edited().replace('"scale"', '"scale": 2, "scale"', 1),
-    "scale must be at least": edited(scale=-1),
+    "scale must be at least": edited(scale=0),
     "'intercept' in the file must be a number": edited(intercept="3"),
     "unknown field 'intercpet'": edited(intercpet=1),
     "must be a whole number": edited(points={"pain = sharp": 1.5}),

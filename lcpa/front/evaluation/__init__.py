@@ -14,8 +14,8 @@ from lcpa.base import limits
 from lcpa.base.arrays import as_vector, as_weights, is_frame, is_sparse
 from lcpa.base.columns import as_cells, as_column, count_rows, label_key, parse_number
 from lcpa.base.labels import as_events
+from lcpa.card.calibration import sigmoid
 from lcpa.card.scorecard import Scorecard
-from lcpa.card.scoring import sigmoid
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result, Status, finite_or_none
 from lcpa.core.settings import Settings

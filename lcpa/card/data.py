@@ -1,0 +1,260 @@
+"""What a card holds: all that scoring, printing, the exports and the model file need to know."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lcpa.base import limits
+from lcpa.base.arrays import default_names
+from lcpa.card.calibration import sigmoid
+from lcpa.card.conditions import Rule, Source, sources_of
+from lcpa.card.wording import either
+
+Range = tuple[float, float, bool]  # least, most, and whether every value is whole
+
+_LARGEST = 1e100  # of a scale, an intercept or a range: no product of these overflows
+_MAX_BASE_POINTS = 10**9
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False, init=False)
+class CardData:
+    """A risk score: ``score = base_points + x . coef`` and ``risk = sigmoid(scale * (score + intercept))``.
+
+    Attributes
+    ----------
+    coef : the points, one integer per feature; read-only
+    intercept, scale : the intercept is an int if it is whole. Both are None on a card that is not
+        calibrated. The scale is negative where a higher score means a lower risk, as in credit scoring.
+    base_points : part of every score; 0 except on the credit scale
+    feature_names : by default the rules' names, or x0, x1, ...
+    label_name, event : the label column, and its values that mean the event
+    outcome, display_names, units : how the printed card calls the event, and each column and its unit
+    cutoff, rates : under an `OperatingPoint`, the least score that is flagged, and its training "sensitivity"
+        and "specificity" in each "group" (None for all rows)
+    objective : on the training data
+    ranges : by index of a used feature, the span of its training values, rounded outwards
+    rules : how raw columns become features, one rule per feature; an unused feature's may be None
+    settings, certificate : of the solve that found the card
+    alternatives : the rest of that solve's pool
+    """
+
+    coef: NDArray[np.int64]
+    intercept: float | Any  # or None; `Any` spares callers a check where the card comes from a solve
+    scale: float | Any
+    base_points: int
+    feature_names: tuple[str, ...]
+    label_name: str | None
+    event: tuple[Any, ...] | None
+    outcome: str | None
+    display_names: dict[str, str]
+    units: dict[str, str]
+    cutoff: float | None
+    rates: tuple[dict[str, Any], ...]
+    objective: float | None
+    ranges: dict[int, Range]
+    rules: tuple[Any, ...] | None
+    settings: dict[str, Any]
+    certificate: dict[str, Any]
+    alternatives: tuple[Self, ...]
+
+    def __init__(
+        self,
+        coef: ArrayLike,
+        intercept: float | None,
+        scale: float | None = 1.0,
+        feature_names: Sequence[str] | None = None,
+        *,
+        base_points: int = 0,
+        label_name: str | None = None,
+        event: Sequence[Any] | None = None,
+        outcome: str | None = None,
+        display_names: Mapping[str, str] | None = None,
+        units: Mapping[str, str] | None = None,
+        cutoff: float | None = None,
+        rates: Sequence[Mapping[str, Any]] = (),
+        objective: float | None = None,
+        ranges: Mapping[int, Range] | None = None,
+        rules: Sequence[Rule | None] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        certificate: Mapping[str, Any] | None = None,
+        alternatives: Sequence[Self] = (),
+    ) -> None:
+        points = _checked_points(coef)
+        if outcome is not None and not isinstance(outcome, str):
+            raise ValueError(f"outcome must be text, not {outcome!r:.80}")
+        vars(self).update(
+            coef=points,
+            intercept=None if intercept is None else _whole_if_it_is(intercept, "intercept"),
+            scale=None if intercept is None else _checked_scale(scale),
+            base_points=limits.whole(base_points, "base_points", -_MAX_BASE_POINTS, _MAX_BASE_POINTS),
+            outcome=outcome,
+            display_names=_checked_texts(display_names, "display_names"),
+            units=_checked_texts(units, "units"),
+            cutoff=None if cutoff is None else _whole_if_it_is(cutoff, "cutoff"),
+            rates=tuple(map(_checked_rates, rates)),
+            feature_names=_checked_names(feature_names, rules, len(points)),
+            label_name=label_name,
+            event=None if event is None else tuple(np.array(event, dtype=object).ravel().tolist()),
+            objective=None if objective is None else limits.real(objective, "objective"),
+            ranges={int(j): _widened(*span) for j, span in (ranges or {}).items()},
+            rules=None if rules is None else tuple(rules),
+            settings=dict(settings or {}),
+            certificate=dict(certificate or {}),
+            alternatives=tuple(alternatives),
+        )
+        self._check_rules()
+
+    def _check_rules(self) -> None:
+        if self.rules is None:
+            return
+        if len(self.rules) != len(self.coef):
+            raise ValueError(f"there are {len(self.rules):,} rules for {len(self.coef):,} features")
+        for j in self.support:
+            if not isinstance(self.rules[j], Rule) or self.rules[j].name != self.feature_names[j]:
+                raise ValueError(f"feature {self.feature_names[j]!r} has points, but no rule of that name")
+
+    def replace(self, **fields: Any) -> Self:
+        """A copy with some attributes changed. A changed model loses what was proved of the old one.
+
+        New points also lose the old calibration. Only a scale that was set, not fitted, is kept, and only
+        beside a new intercept.
+        """
+        if "coef" in fields:
+            kept = self.scale if self.scale in (1, self.settings.get("scale")) else None
+            fields = {"intercept": None, "scale": kept if "intercept" in fields else None, **fields}
+        if fields.keys() & {"coef", "base_points"}:
+            fields = {"cutoff": None, "rates": (), **fields}
+        if fields.keys() & {"intercept", "scale", "base_points"}:
+            fields = {"objective": None, "certificate": None, "alternatives": (), **fields}
+            if fields.get("scale") is not None and fields.get("intercept", self.intercept) is None:
+                raise ValueError("a scale gives no risks without an intercept: give both")
+        return dataclasses.replace(self, **fields)
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether the card has a scale and an intercept, and so gives risks."""
+        return self.intercept is not None
+
+    @property
+    def higher_is_safer(self) -> bool:
+        """Whether the risk falls as the score rises."""
+        return self.calibrated and self.scale < 0
+
+    @property
+    def title(self) -> str:
+        """What the card gives the risk of."""
+        label = self.display_names.get(self.label_name or "", self.label_name)
+        if self.outcome or not self.event:
+            return f"Risk of {self.outcome or label or 'the event'}"
+        return f"Risk that {label or 'the label'} = {either(self.event)}"
+
+    @property
+    def support(self) -> tuple[int, ...]:
+        """The indices of the used features."""
+        return tuple(np.flatnonzero(self.coef).tolist())
+
+    @property
+    def size(self) -> int:
+        """The number of used features."""
+        return int(np.count_nonzero(self.coef))
+
+    @property
+    def points(self) -> dict[str, int]:
+        """The points of each used feature, by name."""
+        return {self.feature_names[j]: int(self.coef[j]) for j in self.support}
+
+    @property
+    def used_rules(self) -> tuple[Rule, ...]:
+        """The rule of each used feature. Without binarising, it is the value of the column of that name."""
+        if self.rules is None:
+            return tuple(Rule(Source(name)) for name in self.points)
+        return tuple(self.rules[j] for j in self.support)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that a table needs to be scored."""
+        return tuple(source.name for source in sources_of(self.used_rules))
+
+    def check_calibrated(self) -> None:
+        """Raise a ValueError unless the card gives risks."""
+        if not self.calibrated:
+            raise ValueError(
+                "this card's points were typed in or edited, so it gives scores but no risks: "
+                "recalibrate it on labelled rows, or give it a scale and an intercept"
+            )
+
+    def log_odds(self, scores: ArrayLike) -> NDArray[np.float64]:
+        """The log-odds of the event at these scores."""
+        self.check_calibrated()
+        with np.errstate(over="ignore"):
+            return self.scale * (np.asarray(scores, dtype=np.float64) + self.intercept)
+
+    def risk(self, scores: ArrayLike) -> NDArray[np.float64]:
+        """The probability of the event at these scores."""
+        return sigmoid(self.log_odds(scores))
+
+
+def _whole_if_it_is(value: float, name: str) -> float:
+    value = limits.real(value, name, -_LARGEST, _LARGEST)
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+
+def _checked_scale(scale: float | None) -> float:
+    if scale is None:
+        raise ValueError("an intercept gives no risks without a scale: give both")
+    scale = limits.real(scale, "scale", -_LARGEST, _LARGEST)
+    if abs(scale) < 1 / _LARGEST:
+        raise ValueError(f"scale must be at least {1 / _LARGEST:g} in magnitude, not {scale:g}")
+    return scale
+
+
+def _checked_texts(texts: Any, name: str) -> dict[str, str]:
+    if texts is None:
+        return {}
+    if not isinstance(texts, Mapping) or not all(isinstance(t, str) for t in (*texts, *texts.values())):
+        raise ValueError(f"{name} must map column names to text, not be {texts!r:.80}")
+    return dict(texts)
+
+
+def _checked_rates(rates: Any) -> dict[str, Any]:
+    if not isinstance(rates, Mapping) or rates.keys() != {"group", "sensitivity", "specificity"}:
+        raise ValueError(f"each of rates must give group, sensitivity and specificity, not be {rates!r:.80}")
+    shares = {name: limits.real(rates[name], name, 0, 1 + 1e-9) for name in ("sensitivity", "specificity")}
+    return {"group": None if rates["group"] is None else str(rates["group"]), **shares}
+
+
+def _checked_points(coef: ArrayLike) -> NDArray[np.int64]:
+    given = np.asarray(coef)
+    if given.ndim != 1 or given.dtype.kind not in "iuf":
+        raise ValueError(f"coef must be a list of whole numbers, one per feature, not {coef!r:.80}")
+    for value in given[given != 0].tolist():
+        limits.whole(value, "each of coef", -limits.MAX_POINTS, limits.MAX_POINTS)
+    points = given.astype(np.int64)
+    points.flags.writeable = False
+    return points
+
+
+def _checked_names(given: Sequence[str] | None, rules: Sequence[Any] | None, count: int) -> tuple[str, ...]:
+    if given is None and rules is None:
+        return default_names(count)
+    names = tuple(map(str, [getattr(rule, "name", rule) for rule in rules or ()] if given is None else given))
+    if len(names) != count or len(set(names)) != count:
+        raise ValueError(f"feature_names must be {count:,} different names, one for each of coef")
+    return names
+
+
+def _widened(least: float, most: float, whole: bool) -> Range:
+    """Rounded outwards to two digits, so that a card does not give away the most extreme case's value."""
+    least = limits.real(least, "the lower end of a range", -_LARGEST, _LARGEST)
+    most = limits.real(most, "the upper end of a range", least, _LARGEST)
+    if whole:
+        least, most = float(math.floor(least)), float(math.ceil(most))
+    down, up = Context(2, ROUND_FLOOR), Context(2, ROUND_CEILING)
+    return float(down.create_decimal(repr(least))), float(up.create_decimal(repr(most))), bool(whole)
