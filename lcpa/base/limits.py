@@ -4,7 +4,7 @@ Each limit is far above real use. Input past one is refused before anything of i
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from difflib import get_close_matches
 from numbers import Real
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 MAX_FEATURES = 100_000
 MAX_POINTS = 10_000  # magnitude of a coefficient bound
 MAX_INTERCEPT = 1_000_000  # magnitude of an intercept bound
+MAX_WHOLE = 2**53 - 1  # magnitude of any whole intercept: past it, doubles skip whole numbers
 MAX_VALUE = 1e12  # magnitude of an entry of X, or of a number in a constraint
 MIN_SCALE = 1e-12
 MAX_SCALE = 1e6
@@ -47,6 +48,10 @@ def whole(value: Any, name: str, low: float = 0, high: float = math.inf) -> int:
 
 def whole_range(bounds: Any, name: str, limit: int) -> tuple[int, int]:
     """Return `bounds` as a (low, high) pair of ints, each at most `limit` in magnitude."""
+    if isinstance(bounds, Set | Mapping):
+        raise ValueError(
+            f"{name} must be a (low, high) pair, which allows every whole number between, not {bounds!r}"
+        )
     try:
         low, high = bounds
     except (TypeError, ValueError):

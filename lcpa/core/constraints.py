@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -31,15 +32,26 @@ class Row:
     low: float = -math.inf
     high: float = math.inf
     logit: bool = False
-    source: "Constraint"
+    source: "Constraint | str"  # or the name of a keyword of Problem
+
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        """`low` and `high`, widened by the tolerance. A row holds if its exact value is within these."""
+        if self.logit:
+            return self.low - tolerances.ROW, self.high + tolerances.ROW
+        largest = max(map(abs, [*self.coef.values(), *self.used.values()]), default=0.0)
+        below, above = (
+            tolerances.ROW + tolerances.ROW_SHARE * max(largest, abs(end)) for end in (self.low, self.high)
+        )
+        return self.low - below, self.high + above
 
     def holds(self, coef: Any, intercept: float, scale: float) -> bool:
-        """Whether the model meets this row, within `tolerances.ROW`."""
+        """Whether the model meets this row."""
         terms = [weight * float(coef[j]) for j, weight in self.coef.items()]
         terms += [weight for j, weight in self.used.items() if coef[j]]
         terms += [1.0 for group in self.groups if any(coef[j] for j in group)]
         value = scale * math.fsum([*terms, intercept]) if self.logit else math.fsum(terms)
-        return self.low - tolerances.ROW <= value <= self.high + tolerances.ROW
+        return self.limits[0] <= value <= self.limits[1]
 
 
 class Constraint(ABC):
@@ -61,7 +73,7 @@ class AtMost(Constraint):
     n: int
 
     def __post_init__(self) -> None:
-        self._store(features=_features(self.features, "AtMost"), n=whole(self.n, "AtMost's n"))
+        self._store(features=checked_features(self.features, "AtMost"), n=whole(self.n, "AtMost's n"))
 
     def rows(self, index_of: IndexOf) -> list[Row]:
         return [Row(used=dict.fromkeys(map(index_of, self.features), 1.0), high=float(self.n), source=self)]
@@ -75,7 +87,7 @@ class AtLeast(Constraint):
     n: int
 
     def __post_init__(self) -> None:
-        self._store(features=_features(self.features, "AtLeast"), n=whole(self.n, "AtLeast's n"))
+        self._store(features=checked_features(self.features, "AtLeast"), n=whole(self.n, "AtLeast's n"))
 
     def rows(self, index_of: IndexOf) -> list[Row]:
         return [Row(used=dict.fromkeys(map(index_of, self.features), 1.0), low=float(self.n), source=self)]
@@ -89,7 +101,9 @@ class Implies(Constraint):
     any_of: Sequence[Feature]
 
     def __post_init__(self) -> None:
-        self._store(feature=_feature(self.feature, "Implies"), any_of=_features(self.any_of, "Implies"))
+        self._store(
+            feature=_feature(self.feature, "Implies"), any_of=checked_features(self.any_of, "Implies")
+        )
 
     def rows(self, index_of: IndexOf) -> list[Row]:
         feature, others = index_of(self.feature), dict.fromkeys(map(index_of, self.any_of), -1.0)
@@ -107,7 +121,7 @@ class MaxGroups(Constraint):
         given = self.groups.values() if isinstance(self.groups, Mapping) else self.groups
         if isinstance(given, str) or not isinstance(given, Iterable):
             raise ValueError(f"MaxGroups takes a list of groups of features, not {given!r}")
-        groups = tuple(_features(group, "MaxGroups") for group in given)
+        groups = tuple(checked_features(group, "MaxGroups") for group in given)
         self._store(groups=groups, n=whole(self.n, "MaxGroups's n"))
 
     def rows(self, index_of: IndexOf) -> list[Row]:
@@ -171,7 +185,7 @@ def _feature(feature: Any, owner: str) -> Feature:
     raise ValueError(f"{owner} takes a feature's name or index, not {feature!r}")
 
 
-def _features(features: Any, owner: str) -> tuple[Feature, ...]:
+def checked_features(features: Any, owner: str) -> tuple[Feature, ...]:
     """A single name stands for itself, not for its letters."""
     if isinstance(features, str) or not isinstance(features, Iterable):
         features = [features]

@@ -1,9 +1,11 @@
 """The data and the settings that define an optimum."""
 
 import copy
+import inspect
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,11 @@ from numpy.typing import ArrayLike, NDArray
 from lcpa.base import limits
 from lcpa.base.arrays import as_matrix, as_weights, score_blocks
 from lcpa.base.labels import as_events, label_name
-from lcpa.core.constraints import Constraint, Feature, Row, by_index
+from lcpa.core import by_feature
+from lcpa.core.by_feature import DEFAULT_COEF_BOUNDS, DEFAULT_PENALTY
+from lcpa.core.constraints import Constraint, Feature, Row
 
-DEFAULT_COEF_BOUNDS = (-5, 5)
+DEFAULT_MAX_SIZE = 5
 
 
 class Problem:
@@ -28,10 +32,15 @@ class Problem:
     X : array, pandas or Polars DataFrame, or SciPy sparse matrix of numbers
     y : one label per row
     positive : the event's label or labels; not needed for two numbers, booleans, yes/no or true/false
-    max_size, min_size : limits on the number of features used; ``max_size=None`` sets none
-    coef_bounds : (low, high) for every feature, or ``{feature: (low, high)}`` with the others at (-5, 5)
-    intercept_bounds : (low, high); not applied under a free scale
-    l0_penalty : the cost of each feature used
+    max_size, min_size : limits on the number of features used. None or infinity sets no `max_size`, and
+        "auto" is twice `max_variables`, or else 5.
+    variables : ``{name: [features]}``; any other feature is a variable of its own
+    max_variables : a limit on the number of variables used
+    coef_bounds : (low, high), each a number or an array; or ``{feature: (low, high)}`` with the others at
+        (-5, 5)
+    intercept_bounds : (low, high), or None for no limit; not applied under a free scale
+    l0_penalty : the cost of each feature used: a number, an array, or ``{feature: cost}`` with the others
+        at 1e-6
     scale : log-odds per point, or "free" to optimise the scale and a real intercept too
     sample_weight : a weight of 2 means the same as a repeated row
     feature_names : by default a DataFrame's columns, or x0, x1, ...
@@ -44,16 +53,19 @@ class Problem:
         y: Any,
         positive: Any = None,
         *,
-        max_size: int | None = 5,
+        max_size: float | str | None = "auto",
         min_size: int = 0,
-        coef_bounds: tuple[int, int] | Mapping[Any, tuple[int, int]] = DEFAULT_COEF_BOUNDS,
-        intercept_bounds: tuple[int, int] = (-100, 100),
-        l0_penalty: float = 1e-6,
+        variables: Mapping[str, Sequence[Feature]] | None = None,
+        max_variables: int | None = None,
+        coef_bounds: Any = DEFAULT_COEF_BOUNDS,
+        intercept_bounds: tuple[int, int] | None = None,
+        l0_penalty: Any = DEFAULT_PENALTY,
         scale: float | str = 1.0,
         sample_weight: Any = None,
         feature_names: Sequence[str] | None = None,
         constraints: Iterable[Constraint] = (),
     ) -> None:
+        given = {name: value for name, value in locals().items() if name in PROBLEM_KEYWORDS}
         self.X, self.feature_names = as_matrix(X, feature_names)
         self.n_rows: int = int(self.X.shape[0])
         self.n_features: int = int(self.X.shape[1])
@@ -64,53 +76,75 @@ class Problem:
             self.weights.any(where=self.y) and self.weights.any(where=~self.y)
         ):
             raise ValueError("sample_weight is zero on every row of one class, which leaves only one class")
-        self._configure(
-            max_size=max_size,
-            min_size=min_size,
-            coef_bounds=coef_bounds,
-            intercept_bounds=intercept_bounds,
-            l0_penalty=l0_penalty,
-            scale=scale,
-            constraints=constraints,
-        )
+        self._configure(given)
 
-    def _configure(self, **given: Any) -> None:
-        self.min_size = limits.whole(given["min_size"], "min_size", 0, limits.MAX_FEATURES)
-        self.max_size = self.n_features
-        if given["max_size"] is not None:
-            max_size = limits.whole(given["max_size"], "max_size")
-            if self.min_size > max_size:
-                raise ValueError(
-                    f"the sizes are crossed: min_size={self.min_size} is above max_size={max_size}"
-                )
-            self.max_size = min(max_size, self.n_features)
-        self.low, self.high = self._coef_bounds(given["coef_bounds"])
-        self.intercept_bounds = limits.whole_range(
-            given["intercept_bounds"], "intercept_bounds", limits.MAX_INTERCEPT
-        )
-        self.l0_penalty = limits.real(given["l0_penalty"], "l0_penalty", 0, limits.MAX_PENALTY)
+    def _configure(self, given: dict[str, Any]) -> None:
+        names, index_of = self.feature_names, self.index_of
+        self.variables = by_feature.variables(given["variables"], names, index_of)
+        self.max_variables = _limit_or_none(given["max_variables"], "max_variables")
+        self.min_size, self.max_size = self._sizes(given["min_size"], given["max_size"])
+        self.low, self.high = by_feature.coef_bounds(given["coef_bounds"], names, index_of)
+        self.intercept_bounds: tuple[int, int] | None = None
+        if given["intercept_bounds"] is not None:
+            self.intercept_bounds = limits.whole_range(
+                given["intercept_bounds"], "intercept_bounds", limits.MAX_INTERCEPT
+            )
+        self.penalties = by_feature.penalties(given["l0_penalty"], names, index_of)
+        self.l0_penalty = float(self.penalties.min())  # the least, where they differ
         self.scale: Any = _checked_scale(given["scale"])  # a float, or "free"
         self.free_scale: bool = self.scale == "free"
         self.constraints = _checked_constraints(given["constraints"])
         self.rows = tuple(row for constraint in self.constraints for row in self._rows(constraint))
-        self._given = {
-            **given,
-            "coef_bounds": copy.copy(given["coef_bounds"]),
-            "constraints": self.constraints,
-        }
+        if self.max_variables is not None and self.max_variables < len(self.variables):
+            groups = tuple(self.variables.values())
+            self.rows += (Row(groups=groups, high=float(self.max_variables), source="max_variables"),)
+        copied = {name: copy.deepcopy(given[name]) for name in ("coef_bounds", "l0_penalty")}
+        variables = None if given["variables"] is None else self.variables
+        self._given = {**given, **copied, "variables": variables, "constraints": self.constraints}
+        vars(self).pop("intercept_range", None)
 
-    def _coef_bounds(self, bounds: Any) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        own, shared = (bounds, DEFAULT_COEF_BOUNDS) if isinstance(bounds, Mapping) else ({}, bounds)
-        least, most = limits.whole_range(shared, "coef_bounds", limits.MAX_POINTS)
-        low, high = np.full(self.n_features, least, np.int64), np.full(self.n_features, most, np.int64)
-        try:
-            own = by_index(own, self.index_of)
-        except ValueError as error:
-            raise ValueError(f"coef_bounds: {error}") from None
-        for j, pair in own.items():
-            name = f"coef_bounds[{self.feature_names[j]!r}]"
-            low[j], high[j] = limits.whole_range(pair, name, limits.MAX_POINTS)
-        return low, high
+    def _sizes(self, min_size: Any, max_size: Any) -> tuple[int, int]:
+        if isinstance(max_size, str) and max_size == "auto":
+            max_size = DEFAULT_MAX_SIZE if self.max_variables is None else 2 * self.max_variables
+        least = limits.whole(min_size, "min_size", 0, limits.MAX_FEATURES)
+        most = _limit_or_none(max_size, "max_size")
+        if most is not None and least > most:
+            raise ValueError(f"the sizes are crossed: min_size={least} is above max_size={most}")
+        return least, self.n_features if most is None else min(most, self.n_features)
+
+    @cached_property
+    def intercept_range(self) -> tuple[int, int]:
+        """`intercept_bounds`, or else a finite range that holds the best intercept for any points.
+
+        The loss is convex in the intercept. At its minimum the mean risk is the event rate, so some row's
+        log-odds are at least the rate's, and some row's at most. A risk range can only move the intercept to
+        where an example's log-odds are at one of its limits. A free scale's intercept has no range.
+        """
+        if self.intercept_bounds is not None or self.free_scale:
+            return self.intercept_bounds or (0, 0)
+        risks = [row for row in self.rows if row.logit]
+        ends = [end for row in risks for end in (row.low, row.high) if math.isfinite(end)]
+        value = max([self._largest_value, *(abs(x) for row in risks for x in row.coef.values())])
+        points = int(np.sort(np.maximum(-self.low, self.high))[::-1][: self.max_size].sum())
+        reach = max(map(abs, [self.base_log_odds, *ends])) / self.scale + points * value
+        reach = min(math.ceil(reach * (1 + 1e-9)) + 1, limits.MAX_WHOLE)
+        return -reach, reach
+
+    @cached_property
+    def _largest_value(self) -> float:
+        return max(-float(self.X.min()), float(self.X.max())) if self.X.dtype.kind != "b" else 1.0
+
+    @cached_property
+    def base_log_odds(self) -> float:
+        """The log-odds of the event over all rows."""
+        if self.weights is None:
+            events = int(np.count_nonzero(self.y))
+            return math.log(events / (self.n_rows - events))
+        return math.log(self.weights @ self.y) - math.log(self.weights @ ~self.y)
+
+    def penalty(self, support: Iterable[int]) -> float:
+        """The cost of using these features."""
+        return math.fsum(map(self.penalties.item, support))
 
     def _rows(self, constraint: Constraint) -> list[Row]:
         try:
@@ -137,7 +171,7 @@ class Problem:
         for name in settings.keys() - self._given.keys():
             raise ValueError(f"replace() cannot set {name!r}; {limits.suggestion(name, self._given)}")
         other = copy.copy(self)
-        other._configure(**{**self._given, **settings})
+        other._configure({**self._given, **settings})
         return other
 
     def objective(self, coef: ArrayLike, intercept: float, scale: float | None = None) -> float:
@@ -149,7 +183,7 @@ class Problem:
             losses = np.logaddexp(0.0, np.where(self.y[rows], -logits, logits))
             total += float((losses if self.weights is None else losses * self.weights[rows]).sum())
         weight = self.n_rows if self.weights is None else float(self.weights.sum())
-        return total / weight + self.l0_penalty * int(np.count_nonzero(points))
+        return total / weight + self.penalty(np.flatnonzero(points).tolist())
 
     def violated(
         self, coef: ArrayLike, intercept: float, scale: float | None = None
@@ -157,7 +191,7 @@ class Problem:
         """What a model breaks: the names of settings, such as "max_size", then constraints."""
         points, scale = self._checked_model(coef, scale)
         size = np.count_nonzero(points)
-        lowest, highest = self.intercept_bounds
+        lowest, highest = self.intercept_bounds or (-math.inf, math.inf)
         holds = {
             "coef_bounds": np.all((self.low <= points) & (points <= self.high) & (points % 1 == 0)),
             "intercept_bounds": self.free_scale or (lowest <= intercept <= highest and intercept % 1 == 0),
@@ -180,6 +214,19 @@ class Problem:
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={value!r}" for name, value in self._given.items())
         return f"Problem(<{self.n_rows:,} rows x {self.n_features:,} features>, {settings})"
+
+
+# The keywords that say what to find, as against the data, with their defaults. `replace` can set these.
+PROBLEM_KEYWORDS: dict[str, Any] = {
+    name: parameter.default
+    for name, parameter in inspect.signature(Problem).parameters.items()
+    if parameter.kind == parameter.KEYWORD_ONLY and name not in ("sample_weight", "feature_names")
+}
+
+
+def _limit_or_none(value: Any, name: str) -> int | None:
+    unlimited = value is None or (isinstance(value, Real) and value == math.inf)
+    return None if unlimited else limits.whole(value, name)
 
 
 def _checked_scale(scale: Any) -> float | str:

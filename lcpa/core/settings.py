@@ -3,18 +3,17 @@
 import math
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
 from lcpa.base import limits
+from lcpa.base.files import PathLike
+from lcpa.card.scorecard import Scorecard
 from lcpa.core.result import TraceEntry
 
-if TYPE_CHECKING:
-    from lcpa.card.scorecard import Scorecard
-
-CUT_MODES = ("all", "loss")
+CUT_MODES = ("all", "lattice", "loss")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,13 +24,15 @@ class Settings:
     cuts: str = "all"
     heuristics: bool = True
     tightening: bool = True
-    initial: "Scorecard | None" = None
+    initial: Scorecard | None = None
     certify: bool = True
     time_limit: float | None = 60.0
     gap: float = 0.0
     pool_size: int = 1
     threads: int | None = None
     executor: Any = None
+    proof: PathLike | None = None
+    checkpoint: PathLike | None = None
     seed: int = 0
     verbose: bool = False
     callback: Callable[[TraceEntry], Any] | None = None
@@ -57,7 +58,7 @@ class Settings:
 
     def _check_objects(self) -> None:
         if not isinstance(self.cuts, str) or self.cuts not in CUT_MODES:
-            raise ValueError(f"cuts must be 'all' or 'loss', not {self.cuts!r}")
+            raise ValueError(f"cuts must be 'all', 'lattice' or 'loss', not {self.cuts!r}")
         if self.initial is not None and not all(
             hasattr(self.initial, a) for a in ("coef", "intercept", "scale")
         ):
@@ -66,6 +67,9 @@ class Settings:
             raise ValueError(
                 f"executor must be a Dask client or a concurrent.futures executor, not {self.executor!r}"
             )
+        for name, path in (("proof", self.proof), ("checkpoint", self.checkpoint)):
+            if path is not None and not (isinstance(path, str | os.PathLike) and os.fspath(path)):
+                raise ValueError(f"{name} must be the path of a file, not {path!r}")
         if self.callback is not None and not callable(self.callback):
             raise ValueError(f"callback must be callable, not {self.callback!r}")
 
@@ -77,17 +81,13 @@ class Settings:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
     def to_dict(self) -> dict[str, Any]:
-        """The settings that can be written down, ready for JSON."""
-        names = (
-            "cuts",
-            "heuristics",
-            "tightening",
-            "certify",
-            "time_limit",
-            "gap",
-            "pool_size",
-            "threads",
-            "seed",
-        )
+        """The settings that bear on the result and can be written down, ready for JSON."""
         backend = self.backend if isinstance(self.backend, str) else type(self.backend).__name__
-        return {"backend": backend} | {name: getattr(self, name) for name in names}
+        written = {name: getattr(self, name) for name in SOLVE_KEYWORDS if name not in _NOT_WRITTEN}
+        return written | {"backend": backend}
+
+
+# The keywords of `solve`, with their defaults.
+SOLVE_KEYWORDS: dict[str, Any] = {field.name: field.default for field in fields(Settings)}
+
+_NOT_WRITTEN = ("initial", "executor", "proof", "checkpoint", "verbose", "callback")

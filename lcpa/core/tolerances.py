@@ -8,6 +8,11 @@ OPTIMAL = 1e-8
 # log-odds.
 ROW = 1e-9
 
+# A row that is not about a risk may also be missed by this share of its largest number. Writing a decimal
+# weight as a double changes it by up to 2^-53 of itself, so this covers terms that add up to 16 times that
+# number.
+ROW_SHARE = 2.0**-48
+
 # Objectives in the same step of this size tie, and a fixed rule picks among them. It is about 1e-10: wide
 # enough that rounding seldom separates equal objectives, and a power of two, so that steps are exact.
 TIE = 2.0**-33

@@ -29,7 +29,7 @@ class Domain:
 
     @classmethod
     def of(cls, problem: Problem) -> "Domain":
-        low, high = map(np.append, (problem.low, problem.high), problem.intercept_bounds)
+        low, high = map(np.append, (problem.low, problem.high), problem.intercept_range)
         return cls(
             low, high, problem.min_size, problem.max_size, 1.0 if problem.free_scale else problem.scale
         )

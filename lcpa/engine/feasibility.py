@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from lcpa.core.problem import DEFAULT_COEF_BOUNDS, Problem
+from lcpa.core.by_feature import DEFAULT_COEF_BOUNDS
+from lcpa.core.problem import Problem
 from lcpa.engine.domain import Domain
 from lcpa.engine.pool import Model, Pool
 from lcpa.engine.spec import make_spec
@@ -56,16 +57,16 @@ def conflict(problem: Problem, clock: Pool) -> tuple[Any, ...]:
     if (problem.low != DEFAULT_COEF_BOUNDS[0]).any() or (problem.high != DEFAULT_COEF_BOUNDS[1]).any():
         low, high = DEFAULT_COEF_BOUNDS
         loosened["coef_bounds"] = min(low, int(problem.low.min())), max(high, int(problem.high.max()))
-    if not problem.free_scale:
-        loosened["intercept_bounds"] = (
-            min(-100, *problem.intercept_bounds),
-            max(100, *problem.intercept_bounds),
-        )
+    if problem.intercept_bounds is not None and not problem.free_scale:
+        loosened["intercept_bounds"] = None
+    if problem.max_variables is not None:
+        loosened["max_variables"] = None
     causes: list[Any] = [*problem.constraints, *loosened]
     with suppress(Stopped):
         for cause in reversed(causes.copy()):
             others = [other for other in causes if other is not cause]
             settings = {name: value for name, value in loosened.items() if name not in others}
+            settings.setdefault("max_size", problem.max_size)  # it may have followed from max_variables
             rest = problem.replace(constraints=[c for c in others if not isinstance(c, str)], **settings)
             if others and find_model(rest, clock) is None:
                 causes = others

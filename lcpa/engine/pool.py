@@ -28,6 +28,8 @@ class Model(NamedTuple):
 class Pool:
     """The kernels' host (see `lcpa_ext.records.Host`). Threads may share it."""
 
+    every_model = False  # if set, no model may be dropped merely because another is as good
+
     def __init__(self, problem: Problem, size: int, deadline: float) -> None:
         self.problem, self.size, self.deadline = problem, size, deadline
         self.models: list[Model] = []
@@ -45,7 +47,7 @@ class Pool:
         self, support: tuple[int, ...], points: tuple[int, ...], intercept: float, scale: float, loss: float
     ) -> bool:
         """Keep a model within the bounds and size limits, if it meets the rows and is among the best."""
-        objective = loss + self.problem.l0_penalty * len(support)
+        objective = loss + self.problem.penalty(support)
         if not math.isfinite(objective):
             return False
         if self.problem.rows:

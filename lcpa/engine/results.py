@@ -7,6 +7,7 @@ import numpy as np
 from lcpa.base import limits
 from lcpa.base.arrays import is_sparse
 from lcpa.card.scorecard import Scorecard
+from lcpa.core.description import describe
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result, Status, finite_or_none, relative_gap
 from lcpa.engine import feasibility
@@ -41,20 +42,7 @@ def make_result(progress: Progress, instance: Instance | None) -> Result:
 
 def _cards(progress: Progress, instance: Instance | None, certificate: dict[str, Any]) -> list[Scorecard]:
     problem, cards, objective = progress.problem, list[Scorecard](), 0.0
-    settings = {
-        "max_size": problem.max_size,
-        "min_size": problem.min_size,
-        "coef_bounds": [int(problem.low.min()), int(problem.high.max())],
-        "feature_bounds": {
-            problem.feature_names[j]: [int(problem.low[j]), int(problem.high[j])]
-            for j in np.flatnonzero((problem.low > problem.low.min()) | (problem.high < problem.high.max()))
-        },
-        "intercept_bounds": list(problem.intercept_bounds),
-        "l0_penalty": problem.l0_penalty,
-        "scale": problem.scale,
-        "constraints": [repr(constraint) for constraint in problem.constraints],
-        **progress.settings.to_dict(),
-    }
+    settings = describe(problem) | progress.settings.to_dict()
     for model in progress.models:
         objective = max(objective, model.objective)  # the rule for ties may put a shade more first
         coef = np.zeros(problem.n_features, np.int64)

@@ -1,7 +1,8 @@
 """One way through: data, heuristics, bound tightening, search, result."""
 
+import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from lcpa.card.scorecard import Scorecard
 from lcpa.core.problem import Problem
-from lcpa.core.result import Result, TraceEntry
+from lcpa.core.result import Result
 from lcpa.core.settings import Settings
 from lcpa.engine import heuristics, tightening
 from lcpa.engine.instance import Instance
@@ -23,30 +24,13 @@ from lcpa_ext.records import Stopped
 _PROBING_WORK = 1e9  # before a MIP solver starts, in rough nanoseconds
 
 
-def solve(
-    problem: Problem,
-    backend: Any = "native",
-    *,
-    cuts: str = "all",
-    heuristics: bool = True,
-    tightening: bool = True,
-    initial: Scorecard | None = None,
-    certify: bool = True,
-    time_limit: float | None = 60.0,
-    gap: float = 0.0,
-    pool_size: int = 1,
-    threads: int | None = None,
-    executor: Any = None,
-    seed: int = 0,
-    verbose: bool = False,
-    callback: Callable[[TraceEntry], Any] | None = None,
-) -> Result:
+def solve(problem: Problem, backend: Any = "native", **settings: Any) -> Result:
     """Find the best scorecard, with a bound on how much better any other can be.
 
     Parameters
     ----------
     backend : "native", "scip", "highs", "ortools", an installed plug-in's name, or an adapter object
-    cuts : for MIP backends, "all", or "loss" for plain loss cuts only
+    cuts : for MIP backends, "all"; "lattice" for planes only; or "loss" for plain loss cuts only
     heuristics, tightening : switches for experiments
     initial : a scorecard to start from
     certify : False runs the heuristics only
@@ -55,12 +39,23 @@ def solve(
     pool_size : return the best model on each of this many supports
     threads : by default, the cores available to this process
     executor : a Dask client or a `concurrent.futures` executor, for the native search
+    proof : a file to write a proof of the bound to, for `check_proof`
+    checkpoint : a file to save the search in; if it exists, the search continues from it
     seed : for MIP solvers; the native search draws no random numbers
     verbose : log progress on standard error
     callback : called with each new trace entry, perhaps from a worker thread; returning True stops the solve
     """
-    given = {name: value for name, value in locals().items() if name != "problem"}
-    return Solver(problem).solve(problem, Settings(**given))
+    return Solver(problem).solve(problem, Settings(backend=backend, **settings))
+
+
+def _show_keywords() -> None:
+    """Make `help(solve)` and editors list the keywords, which `Settings` defines."""
+    problem, backend, _ = inspect.signature(solve).parameters.values()
+    keywords = [p for p in inspect.signature(Settings).parameters.values() if p.name != "backend"]
+    vars(solve)["__signature__"] = inspect.Signature([problem, backend, *keywords], return_annotation=Result)
+
+
+_show_keywords()
 
 
 class Solver:
@@ -141,7 +136,7 @@ def _offer_without_data(progress: Progress) -> None:
         return
     intercept, scale = math.log(rate / (1 - rate)), 1.0
     if not problem.free_scale:
-        scale, (low, high) = problem.scale, problem.intercept_bounds
+        scale, (low, high) = problem.scale, problem.intercept_range
         intercept = min(max(round(intercept / scale), low), high)
     if not problem.violated(np.zeros(problem.n_features), intercept, scale):
         loss = rate * np.logaddexp(0, -scale * intercept) + (1 - rate) * np.logaddexp(0, scale * intercept)

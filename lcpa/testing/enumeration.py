@@ -94,10 +94,13 @@ def _fitted_models(problem: Problem) -> Iterator[tuple[float, Any, float, float]
     with np.errstate(divide="ignore"):
         risks = np.array([[r.low, r.high] for r in ranges]).reshape(-1, 2)
         lows, highs = (np.log(risks) - np.log1p(-risks)).T
+    constraints = list(problem.constraints)
+    if problem.max_variables is not None:
+        constraints.append(MaxGroups(list(problem.variables.values()), problem.max_variables))
     vectors = _coefficient_vectors(problem)
     while chunk := list(islice(vectors, 1 + _BATCH_CELLS // len(rows))):
         coefs = np.array(chunk)
-        for constraint in problem.constraints:
+        for constraint in constraints:
             coefs = coefs[_obeys(problem, constraint, coefs)]
         if not len(coefs):
             continue
@@ -109,8 +112,10 @@ def _fitted_models(problem: Problem) -> Iterator[tuple[float, Any, float, float]
         if problem.free_scale:
             loss, intercept, scale = batch.fit_free_scale()
         else:
-            loss, intercept, scale = batch.fit_intercept(problem.scale, problem.intercept_bounds)
-        objective = loss + problem.l0_penalty * np.count_nonzero(coefs, axis=1)
+            loss, intercept, scale = batch.fit_intercept(
+                problem.scale, problem.intercept_bounds or (-math.inf, math.inf)
+            )
+        objective = loss + (coefs != 0) @ problem.penalties
         for i in np.flatnonzero(np.isfinite(loss)):
             yield float(objective[i]), coefs[i], float(intercept[i]), float(scale[i])
 
@@ -153,7 +158,9 @@ def _obeys(problem: Problem, constraint: Any, coefs: NDArray[Any]) -> Any:
             return sum((n_used(group) > 0 for group in groups), np.zeros(len(coefs))) <= n
         case Linear(coef, used, low, high):
             value = coefs @ _vector(problem, coef) + (coefs != 0) @ _vector(problem, used)
-            return (value >= low - tolerances.ROW) & (value <= high + tolerances.ROW)
+            largest = max(map(abs, [0, *coef.values(), *used.values()]))
+            below, above = tolerances.ROW + tolerances.ROW_SHARE * np.maximum(largest, np.abs([low, high]))
+            return (value >= low - below) & (value <= high + above)
         case RiskRange():
             return np.ones(len(coefs), dtype=bool)  # it restricts the intercept and the scale, when fitted
     raise ValueError(f"brute_force does not know the meaning of {constraint!r}")

@@ -1,0 +1,105 @@
+"""Read the keywords of `Problem` that can differ from feature to feature: bounds, penalties and variables."""
+
+from collections.abc import Mapping, Sequence, Set
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcpa.base import limits
+from lcpa.core.constraints import IndexOf, by_index, checked_features
+
+DEFAULT_COEF_BOUNDS = (-5, 5)
+DEFAULT_PENALTY = 1e-6
+
+
+def coef_bounds(
+    given: Any, names: Sequence[str], index_of: IndexOf
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The least and the most points of each feature."""
+    if isinstance(given, Mapping):
+        shared, own = DEFAULT_COEF_BOUNDS, _indexed(given, "coef_bounds", index_of)
+    elif _is_list(given) and any(map(_is_list, given)):
+        shared, own = DEFAULT_COEF_BOUNDS, dict(enumerate(_pairs(list(given), len(names))))
+    else:
+        shared, own = given, {}
+    least, most = limits.whole_range(shared, "coef_bounds", limits.MAX_POINTS)
+    low, high = np.full(len(names), least, np.int64), np.full(len(names), most, np.int64)
+    for j, pair in own.items():
+        low[j], high[j] = limits.whole_range(pair, f"coef_bounds[{names[j]!r}]", limits.MAX_POINTS)
+    return low, high
+
+
+def _pairs(given: list[Any], count: int) -> list[Any]:
+    """One (low, high) for each feature, from (lows, highs) or from a list of pairs."""
+    if len(given) != 2:
+        if len(given) != count:
+            raise ValueError(f"coef_bounds has {len(given):,} pairs, but there are {count:,} features")
+        return given
+    for end in given:
+        if _is_list(end) and len(end) != count:
+            raise ValueError(f"an end of coef_bounds has {len(end):,} values for {count:,} features")
+    pairs = list(zip(*(end if _is_list(end) else [end] * count for end in given), strict=True))
+    if count == 2 and all(map(_is_list, given)):
+        rows = [tuple(end) for end in given]
+        if all(low <= high for low, high in rows):
+            if rows != pairs and all(low <= high for low, high in pairs):
+                raise ValueError(
+                    "with two features, coef_bounds could be (lows, highs) or a pair for each feature; "
+                    "give {feature: (low, high)}"
+                )
+            return rows
+    return pairs
+
+
+def penalties(given: Any, names: Sequence[str], index_of: IndexOf) -> NDArray[np.float64]:
+    """The cost of using each feature."""
+    if hasattr(given, "items"):
+        shared, own = DEFAULT_PENALTY, _indexed(given, "l0_penalty", index_of)
+    elif _is_list(given):
+        if len(given) != len(names):
+            raise ValueError(f"l0_penalty has {len(given):,} values, but there are {len(names):,} features")
+        shared, own = DEFAULT_PENALTY, dict(enumerate(given))
+    else:
+        shared, own = given, {}
+    costs = np.full(len(names), limits.real(shared, "l0_penalty", 0, limits.MAX_PENALTY))
+    for j, cost in own.items():
+        costs[j] = limits.real(cost, f"l0_penalty[{names[j]!r}]", 0, limits.MAX_PENALTY)
+    return costs
+
+
+def variables(given: Any, names: Sequence[str], index_of: IndexOf) -> dict[str, tuple[int, ...]]:
+    """Each variable's features, in the order of the columns. Any other feature is a variable of its own."""
+    if given is not None and not isinstance(given, Mapping):
+        raise ValueError(f"variables must map each variable's name to its features, not be {given!r:.80}")
+    owners: dict[int, str] = {}
+    taken = {str(name) for name in given or ()}
+    if len(taken) < len(given or ()):
+        raise ValueError("variables: two variables have the same name")
+    for name, features in (given or {}).items():
+        try:
+            members = [index_of(feature) for feature in checked_features(features, "a variable")]
+        except ValueError as error:
+            raise ValueError(f"variables[{name!r}]: {error}") from None
+        for j in members:
+            if owners.setdefault(j, str(name)) != str(name):
+                raise ValueError(f"variables: {names[j]!r} is in both {owners[j]!r} and {name!r}")
+    found: dict[str, list[int]] = {}
+    for j, name in enumerate(names):
+        if j not in owners:
+            while name in taken:
+                name += " (feature)"
+            taken.add(name)
+        found.setdefault(owners.get(j, name), []).append(j)
+    return {name: tuple(members) for name, members in found.items()}
+
+
+def _is_list(value: Any) -> bool:
+    return np.iterable(value) and hasattr(value, "__len__") and not isinstance(value, str | Set | Mapping)
+
+
+def _indexed(given: Any, keyword: str, index_of: IndexOf) -> dict[int, Any]:
+    try:
+        return by_index(given, index_of)
+    except ValueError as error:
+        raise ValueError(f"{keyword}: {error}") from None

@@ -1,0 +1,91 @@
+"""Everything that restricts a search, as plain data and in words, for a card's `settings`."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from lcpa.core.constraints import AtLeast, AtMost, Constraint, Feature, Implies, Linear, MaxGroups, RiskRange
+from lcpa.core.problem import Problem
+from lcpa.core.result import finite_or_none
+
+
+def describe(problem: Problem) -> dict[str, Any]:
+    """Ready for JSON. Features go by name; those not listed have `coef_bounds` and `l0_penalty`."""
+    names, low, high, penalties = problem.feature_names, problem.low, problem.high, problem.penalties
+    costs, counts = np.unique(penalties, return_counts=True)
+    usual = float(costs[counts.argmax()])
+    return {
+        "max_size": problem.max_size,
+        "min_size": problem.min_size,
+        "max_variables": problem.max_variables,
+        "variables": {
+            name: [names[j] for j in members]
+            for name, members in problem.variables.items()
+            if len(members) > 1 or names[members[0]] != name
+        },
+        "coef_bounds": [int(low.min()), int(high.max())],
+        "feature_bounds": {
+            names[j]: [int(low[j]), int(high[j])]
+            for j in np.flatnonzero((low > low.min()) | (high < high.max()))
+        },
+        "intercept_bounds": problem.intercept_bounds and list(problem.intercept_bounds),
+        "l0_penalty": usual,
+        "feature_penalties": {names[j]: float(penalties[j]) for j in np.flatnonzero(penalties != usual)},
+        "scale": problem.scale,
+        "constraints": [
+            {"kind": type(constraint).__name__}
+            | _fields(constraint, lambda feature: names[problem.index_of(feature)])
+            for constraint in problem.constraints
+        ],
+    }
+
+
+def _fields(constraint: Constraint, name_of: Callable[[Feature], str]) -> dict[str, Any]:
+    """The constraint's arguments, and under "text" a sentence that says what it asks."""
+
+    def named(features: Iterable[Feature]) -> list[str]:
+        return list(dict.fromkeys(map(name_of, features)))
+
+    def keyed(values: Mapping[Any, float]) -> dict[str, float]:
+        return {name_of(feature): value for feature, value in values.items()}
+
+    match constraint:
+        case AtMost(features, n) | AtLeast(features, n):
+            limit = "At most" if isinstance(constraint, AtMost) else "At least"
+            text = f"{limit} {n} of these {'is' if n == 1 else 'are'} used: {_listed(named(features))}."
+            return {"features": named(features), "n": n, "text": text}
+        case Implies(feature, any_of):
+            text = f"If {name_of(feature)} is used, so is at least one of: {_listed(named(any_of))}."
+            return {"feature": name_of(feature), "any_of": named(any_of), "text": text}
+        case MaxGroups(groups, n):
+            listed = _listed(f"({_listed(named(group))})" for group in groups)
+            text = f"At most {n} of these groups {'is' if n == 1 else 'are'} used: {listed}."
+            return {"groups": [named(group) for group in groups], "n": n, "text": text}
+        case RiskRange(example, low, high):
+            case = _listed(f"{name} is {value:.15g}" for name, value in keyed(example).items() if value)
+            where = f"{case}; and every other feature is 0" if any(example.values()) else "every feature is 0"
+            span = _span(100 * low if low else -math.inf, 100 * high if high < 1 else math.inf, "%")
+            text = f"The risk is {span} where {where}."
+            return {"example": keyed(example), "low": low, "high": high, "text": text}
+        case Linear(coef, used, low, high):
+            terms = [f"{weight:.15g} times the points of {name}" for name, weight in keyed(coef).items()]
+            terms += [f"{weight:.15g} if {name} is used" for name, weight in keyed(used).items()]
+            text = f"The sum of these is {_span(low, high)}: {_listed(terms)}."
+            ends = {"low": finite_or_none(low), "high": finite_or_none(high)}
+            return {"coef": keyed(coef), "used": keyed(used), **ends, "text": text}
+    return {"text": str(constraint)}
+
+
+def _listed(parts: Iterable[str]) -> str:
+    return "; ".join(parts) or "none"
+
+
+def _span(low: float, high: float, unit: str = "") -> str:
+    least, most = f"{low:.15g}{unit}", f"{high:.15g}{unit}"
+    if math.isinf(low):
+        return "anything" if math.isinf(high) else f"at most {most}"
+    if math.isinf(high):
+        return f"at least {least}"
+    return least if low == high else f"from {least} to {most}"
