@@ -61,6 +61,10 @@ class Constraint(ABC):
     def rows(self, index_of: IndexOf) -> list[Row]:
         """The rule in normal form. `index_of` turns a feature's name or index into its index."""
 
+    def for_rows(self, rows: Any) -> "Constraint":
+        """The same rule for some of the table's rows, given by position, as in a fold or a resample."""
+        return self
+
     def _store(self, **checked: Any) -> None:
         self.__dict__.update(checked)  # the subclasses are frozen
 

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,7 @@ class Settings:
     seed: int = 0
     verbose: bool = False
     callback: Callable[[TraceEntry], Any] | None = None
+    stop: Event | None = None
 
     def __post_init__(self) -> None:
         self._check_objects()
@@ -70,6 +72,8 @@ class Settings:
         for name, path in (("proof", self.proof), ("checkpoint", self.checkpoint)):
             if path is not None and not (isinstance(path, str | os.PathLike) and os.fspath(path)):
                 raise ValueError(f"{name} must be the path of a file, not {path!r}")
+        if self.stop is not None and not hasattr(self.stop, "is_set"):
+            raise ValueError(f"stop must be a threading.Event, not {self.stop!r}")
         if self.callback is not None and not callable(self.callback):
             raise ValueError(f"callback must be callable, not {self.callback!r}")
 
@@ -90,4 +94,4 @@ class Settings:
 # The keywords of `solve`, with their defaults.
 SOLVE_KEYWORDS: dict[str, Any] = {field.name: field.default for field in fields(Settings)}
 
-_NOT_WRITTEN = ("initial", "executor", "proof", "checkpoint", "verbose", "callback")
+_NOT_WRITTEN = ("initial", "executor", "proof", "checkpoint", "verbose", "callback", "stop")

@@ -66,7 +66,7 @@ def conflict(problem: Problem, clock: Pool) -> tuple[Any, ...]:
         for cause in reversed(causes.copy()):
             others = [other for other in causes if other is not cause]
             settings = {name: value for name, value in loosened.items() if name not in others}
-            settings.setdefault("max_size", problem.max_size)  # it may have followed from max_variables
+            settings.setdefault("max_size", max(problem.max_size, problem.min_size))  # not "auto"
             rest = problem.replace(constraints=[c for c in others if not isinstance(c, str)], **settings)
             if others and find_model(rest, clock) is None:
                 causes = others

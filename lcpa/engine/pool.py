@@ -61,6 +61,11 @@ class Pool:
             )
         )
 
+    def allows(self, support: tuple[int, ...], points: tuple[int, ...]) -> bool:
+        """Whether the points meet every rule that involves neither the intercept nor the scale."""
+        coef = defaultdict(int, zip(support, points, strict=True))
+        return all(row.logit or row.holds(coef, 0, 1) for row in self.problem.rows)
+
     def add(self, model: Model) -> bool:
         """Return whether the pool changed."""
         with self.lock:

@@ -85,7 +85,9 @@ class Progress(Pool):
         return on_ctrl_c(self._on_ctrl_c)
 
     def stopped(self) -> bool:
-        gap = self.settings.gap
+        gap, stop = self.settings.gap, self.settings.stop
+        if stop is not None and stop.is_set():
+            self.interrupt()
         return self.interrupted or super().stopped() or (gap > 0 and self.gap() <= gap)
 
     def gap(self) -> float:

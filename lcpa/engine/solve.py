@@ -44,6 +44,7 @@ def solve(problem: Problem, backend: Any = "native", **settings: Any) -> Result:
     seed : for MIP solvers; the native search draws no random numbers
     verbose : log progress on standard error
     callback : called with each new trace entry, perhaps from a worker thread; returning True stops the solve
+    stop : a `threading.Event`; setting it interrupts the solve
     """
     return Solver(problem).solve(problem, Settings(backend=backend, **settings))
 

@@ -18,7 +18,7 @@ CARD = Scorecard([2, 0], -1, feature_names=["a", "b"], label_name="ill", event=[
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("cuts", "lattice"),
+        ("cuts", "deep"),
         ("heuristics", "no"),
         ("certify", None),
         ("initial", [1, 0]),
@@ -32,6 +32,9 @@ CARD = Scorecard([2, 0], -1, feature_names=["a", "b"], label_name="ill", event=[
         ("executor", "tcp://scheduler"),
         ("seed", -1),
         ("callback", 3),
+        ("proof", 3),
+        ("checkpoint", ""),
+        ("stop", True),
     ],
 )
 def test_a_bad_setting_is_named(name, value):

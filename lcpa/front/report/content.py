@@ -116,6 +116,6 @@ def settings(card: Scorecard) -> list[tuple[str, str]]:
         ),
         ("Penalty per feature", f"{given['l0_penalty']:g}"),
     ]
-    if given["scale"] != "free":
+    if given["scale"] != "free" and given["intercept_bounds"]:
         rows.insert(2, ("Intercept", "{} to {}".format(*given["intercept_bounds"])))
     return rows
