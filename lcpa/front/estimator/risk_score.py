@@ -193,7 +193,7 @@ class RiskScoreClassifier(BinaryClassifier):
         return prepared
 
     def _solve(self, prepared: Prepared) -> Result:
-        settings = {field.name: getattr(self, field.name) for field in fields(Settings)}
+        settings = {f.name: getattr(self, f.name) for f in fields(Settings) if hasattr(self, f.name)}
         if self.threads is None:
             settings["threads"] = _share_of_cores()
         result = prepared.solve(**settings)
