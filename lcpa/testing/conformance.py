@@ -51,14 +51,14 @@ class ConformanceError(AssertionError):
 
 
 @dataclass(frozen=True)
-class Report:
+class ConformanceReport:
     """The promises that were checked, and those skipped with the declared capability that excuses them."""
 
     passed: tuple[str, ...]
     skipped: dict[str, str]
 
 
-def check_adapter(adapter: Adapter | str, patience: float = 2.0) -> Report:
+def check_adapter(adapter: Adapter | str, patience: float = 2.0) -> ConformanceReport:
     """Check each of `PROMISES`, and raise a `ConformanceError` that names all those broken.
 
     "Soon" is `patience` seconds. A solve that heeds neither its time limit nor its stop flag is left
@@ -86,7 +86,7 @@ def check_adapter(adapter: Adapter | str, patience: float = 2.0) -> Report:
             broken.setdefault(promise, f"it raised {error!r}")
     if broken:
         raise ConformanceError(broken)
-    return Report(tuple(name for name in PROMISES if name not in skipped), skipped)
+    return ConformanceReport(tuple(name for name in PROMISES if name not in skipped), skipped)
 
 
 class _Injected(Exception):

@@ -119,7 +119,7 @@ FAULTS = {
         "support_row",
         lambda patch: patch.setattr(MipRun, "exhaust", lambda *given: True),
     ),
-    "all called harmless": ("support_row", lambda patch: patch.setattr(MipRun, "tail", MipRun.ranking)),
+    "a tail of every feature": ("support_row", lambda patch: patch.setattr(MipRun, "tail", MipRun.ranking)),
     "a low cutoff": ("limit_rows", lambda patch: patch.setattr(master, "LOOSE", -0.01)),
 }
 
@@ -184,7 +184,7 @@ def test_a_penalty_as_small_as_the_solvers_tolerance_decides(planted, backend):
         assert result.lower_bound <= optimum.objective == pytest.approx(result.objective, abs=1e-9)
 
 
-def test_a_point_that_its_plane_does_not_cut_off_is_settled_by_a_support_cut(planted, monkeypatch, backend):
+def test_a_point_that_its_plane_does_not_cut_off_gets_a_support_cut(planted, monkeypatch, backend):
     cut = MipRun.cut
     monkeypatch.setattr(
         MipRun, "cut", lambda *given, **more: (cut(*given, **more)[0] - 1e-4, cut(*given, **more)[1])

@@ -87,7 +87,7 @@ def test_a_broken_backend_is_not_called_absent(install, source):
         resolve("plugged")
 
 
-def test_a_name_claimed_twice_is_not_settled_by_chance(install):
+def test_a_name_claimed_twice_is_refused(install):
     install("highs", PLUGIN)
     with pytest.raises(ValueError, match="several packages"):
         resolve("highs")

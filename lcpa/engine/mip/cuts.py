@@ -41,18 +41,27 @@ class Cuts:
         self._claimed = -math.inf
         self._polish_wait = self._polish_every = 1
 
-    def model(self, cost: Vector | None = None) -> Model:
+    def model(self) -> Model:
         """The master as it stands."""
         self.run.tighten()
         rows = [*self.master.limit_rows(), *self._planes, *self._regions.values()]
-        return self.master.model(rows, cost=cost)
+        return self.master.model(rows, self._ranking_cost() if self.master.supports_only else None)
+
+    def _ranking_cost(self) -> Vector:
+        """A cost that rewards strong features. It steers the solver, and bounds nothing."""
+        cost = np.zeros(len(self.master.cost))
+        for j, place in self.supports.ranks().items():
+            cost[self.master.used[j]] = -math.ceil(1000 / (place + 1))
+        return cost
 
     def witnesses(self) -> list[Vector]:
         """The best models known, as points that the master may or may not still hold."""
         return [self.encode(point) for point in self.run.pool_points()[:3]]
 
     def encode(self, point: Vector) -> Vector:
-        return self.master.encode(np.asarray(point, dtype=float), self.run.loss(point))
+        return self.master.encode(
+            np.asarray(point, dtype=float), 0.0 if self.master.supports_only else self.run.loss(point)
+        )
 
     # Integer points
 
@@ -68,6 +77,8 @@ class Cuts:
     def cut_off(self, x: Vector) -> list[Row]:
         """Rows that rule out the integer point `x`, and as much else as the cut mode allows."""
         point, support = np.rint(self.master.decode(x)), self.master.support(x)
+        if self.master.supports_only:
+            return self.cut_support(support)
         self.run.offer(point)
         self._polish(point)
         # A plane may miss a point by less than the solver's tolerance, or the point may break a constraint by
@@ -98,11 +109,13 @@ class Cuts:
     def separate(self, x: Vector) -> list[Row]:
         """Rows that help at the solution of a relaxation."""
         master, point = self.master, self.master.decode(x)
-        self._polish(point)
-        plane = self._plane_at(point)
-        distance = min(self.run.cutoff - master.objective(float(master.cost @ x)), 1.0)
-        worthwhile = _shortfall(plane, x) > master.unit * max(WORTH_CUTTING * distance, ACCEPT)
-        rows = [self._keep(plane)] if worthwhile else []
+        rows = []
+        if not master.supports_only:
+            self._polish(point)
+            plane = self._plane_at(point)
+            distance = min(self.run.cutoff - master.objective(float(master.cost @ x)), 1.0)
+            if _shortfall(plane, x) > master.unit * max(WORTH_CUTTING * distance, ACCEPT):
+                rows.append(self._keep(plane))
         if self.strong:
             used = x[master.used]
             leading = np.argsort(-used, kind="stable")[: self.run.domain.max_size]
@@ -135,15 +148,15 @@ class Cuts:
             rows.append(self.master.support_row(*region))
             self._regions[region] = rows[-1]
             self._count("support")
-        return rows + self._after_deaths() if self.strong else rows
+        return rows + self._without_refuted_features() if self.strong else rows
 
-    def _after_deaths(self) -> list[Row]:
+    def _without_refuted_features(self) -> list[Row]:
         """Models with a refuted feature have been offered, so the fit without those bounds all the others."""
         supports = self.supports
-        if supports.dead == self._relaxed_without or self.run.stopped():
+        if supports.refuted_features == self._relaxed_without or self.run.stopped():
             return []
-        self._relaxed_without = supports.dead
-        bound, point = self.run.relax(sorted(supports.forced), sorted(supports.dead))
+        self._relaxed_without = supports.refuted_features
+        bound, point = self.run.relax(sorted(supports.forced), sorted(supports.refuted_features))
         self.prove(bound)
         planes = [] if self.master.supports_only else [self._keep(self._plane_at(point))]
         return planes + self._keep_regions(supports.refute((), widen=True))
@@ -156,7 +169,7 @@ class Cuts:
 
     def believe(self, cost: float, ending: Ending = Ending.STOPPED) -> None:
         """Take a solver's bound on the master, unless a known model belies it."""
-        if self.stuck:
+        if self.stuck or (self.master.supports_only and cost < math.inf):
             return
         bound, cutoff = self.master.objective(cost), self.run.cutoff
         if bound > self.run.objective or bound == math.inf:

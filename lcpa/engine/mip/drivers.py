@@ -4,18 +4,49 @@ import dataclasses
 import math
 import time
 from collections.abc import Callable
-
-import numpy as np
+from contextlib import suppress
 
 from lcpa.core.adapter import Adapter, AdapterError, Ending, Limits, Model, Outcome, Vector
+from lcpa.core.problem import Problem
+from lcpa.core.settings import Settings
+from lcpa.engine import tightening
 from lcpa.engine.mip import audit
 from lcpa.engine.mip.cuts import Cuts
 from lcpa.engine.mip.lazy import CutOracle
 from lcpa.engine.mip.master import Master
+from lcpa.engine.mip.registry import resolve
 from lcpa.engine.mip.run import MipRun
+from lcpa_ext.records import Stopped
 
 # A solver's clock is set this much later than ours, so that when it runs out, ours has too.
 CLOCK_SLACK = 0.01
+# For probing before the solver starts, in rough nanoseconds.
+PROBING_WORK = 1e9
+
+
+def adapter_for(problem: Problem, settings: Settings) -> Adapter:
+    """The adapter that the settings name, if it can take on this problem with them."""
+    adapter = resolve(settings.backend)
+    if problem.free_scale and settings.cuts != "all":
+        raise ValueError(
+            f"cuts={settings.cuts!r} needs a fixed scale, since the loss is not convex in the points under a "
+            "free one: use cuts='all', or scale=1"
+        )
+    if settings.executor is not None:
+        raise ValueError("an executor spreads the native search only: use backend='native', or leave it out")
+    return adapter
+
+
+def search(mip: MipRun, adapter: Adapter) -> None:
+    """Narrow the ranges, and search with `adapter` until the proof is complete or the run says to stop."""
+    settings = mip.settings
+    if not settings.certify or mip.lower_bound == math.inf or mip.stopped():
+        return
+    with suppress(Stopped):
+        if settings.tightening:
+            tightening.probe(mip, PROBING_WORK, coarse_only=settings.cuts == "all")
+        if mip.progress.searched < mip.cutoff:
+            run(mip, adapter)
 
 
 def run(run: MipRun, adapter: Adapter) -> None:
@@ -26,7 +57,7 @@ def run(run: MipRun, adapter: Adapter) -> None:
         return
     if run.stopped():
         return
-    by_support = run.settings.cuts == "all" and not adapter.lazy
+    by_support = run.settings.cuts == "all" and (run.problem.free_scale or not adapter.lazy)
     cuts = Cuts(run, Master(run, adapter.integers_only, supports_only=by_support), adapter.lazy)
     driver = _one_tree if adapter.lazy else _iterate_supports if by_support else _iterate_models
     driver(cuts, adapter)
@@ -65,12 +96,8 @@ def _iterate_models(cuts: Cuts, adapter: Adapter) -> None:
 
 def _iterate_supports(cuts: Cuts, adapter: Adapter) -> None:
     """The master proposes the strongest support that no cut rules out, until there is none."""
-    master, supports = cuts.master, cuts.supports
     while not _finished(cuts):
-        cost = np.zeros(len(master.cost))
-        for j, place in supports.ranks().items():
-            cost[master.used[j]] = -math.ceil(1000 / (place + 1))
-        model = cuts.model(cost)
+        model = cuts.model()
         outcome, points = _solve(cuts.run, adapter, model, cuts.run.stopped)
         audit.check_bound(model, audit.claim(outcome), cuts.witnesses())
         # The cost only ranks, so no other bound says anything of loss.
@@ -78,7 +105,7 @@ def _iterate_supports(cuts: Cuts, adapter: Adapter) -> None:
             cuts.prove(math.inf)
         if not points or _finished(cuts):
             return
-        cuts.cut_support(master.support(points[0]))
+        cuts.cut_support(cuts.master.support(points[0]))
 
 
 def _finished(cuts: Cuts) -> bool:

@@ -37,7 +37,8 @@ class Master:
     """The columns are the coefficients, the intercept, the indicators, L, and then signs and groups.
 
     With `supports_only` the master knows nothing of loss: L is 0, and a coefficient is tied to its indicator
-    only if a constraint involves it. Building a master raises `Stopped` if the run stops meanwhile.
+    only if a constraint involves it. A free scale needs that form, and holds the intercept at 0.
+    Building a master raises `Stopped` if the run stops meanwhile.
     """
 
     def __init__(self, run: MipRun, integers_only: bool, supports_only: bool = False) -> None:
@@ -50,8 +51,10 @@ class Master:
         low, high = domain.low[:d], domain.high[:d]
         forced, usable = (low > 0) | (high < 0), (low < 0) | (high > 0)
         linked = usable & ~forced
+        # Under a free scale a limit on risk is not linear in the points. Leaving it out only adds points.
+        rows = [row for row in problem.rows if not (row.logit and problem.free_scale)]
         if supports_only:
-            linked &= _mask(d, (j for row in problem.rows for j in row.coef))
+            linked &= _mask(d, (j for row in rows for j in row.coef))
         signed = linked & (low < 0) & (high > 0) & self._rewarded(int(forced.sum()))
         self.signs = {int(j): self.loss + 1 + i for i, j in enumerate(np.flatnonzero(signed))}
         groups = dict.fromkeys(group for row in problem.rows for group in row.groups)
@@ -59,8 +62,9 @@ class Master:
 
         extra = len(self.signs) + len(self.groups)
         span = 0.0 if supports_only else min(max(domain.loss_high - self.base, 0.0) + LOOSE, SPAN)
-        self.low = np.concatenate([domain.low, forced, [0.0], np.zeros(extra)])
-        self.high = np.concatenate([domain.high, usable, [math.ceil(self.unit * span)], np.ones(extra)])
+        least, most = (0, 0) if problem.free_scale else (domain.low[d], domain.high[d])
+        self.low = np.concatenate([low, [least], forced, [0.0], np.zeros(extra)])
+        self.high = np.concatenate([high, [most], usable, [math.ceil(self.unit * span)], np.ones(extra)])
         self.reach = np.maximum(-self.low, self.high)
         self.integer = np.ones(len(self.low), dtype=bool)
         self.integer[self.loss] = integers_only
@@ -76,7 +80,7 @@ class Master:
                 raise Stopped
             self.rows += self._links(j)
         self.rows += [row for group in self.groups for row in self._group(group)]
-        self.rows += [self._constraint(row) for row in problem.rows]
+        self.rows += [self._constraint(row) for row in rows]
 
     def model(self, cuts: Sequence[Row], cost: Vector | None = None) -> Model:
         priority = np.zeros(len(self.low), dtype=np.int64)
@@ -90,6 +94,8 @@ class Master:
         """The master's point for an integer model with this loss."""
         x = np.zeros(len(self.low))
         x[self.weights], x[self.used] = point, point[:-1] != 0
+        if self.run.problem.free_scale:
+            x[self.weights[-1]] = 0
         height = min(max(self.unit * (loss - self.base), 0.0), self.high[self.loss])
         x[self.loss] = math.ceil(height) if self.whole else height
         for j, column in self.signs.items():
@@ -114,9 +120,9 @@ class Master:
     def loss_row(self, constant: float, gradient: Vector) -> Row:
         """The row for loss >= constant + gradient . [coefficients, intercept]."""
         fixed = self.low[self.weights] == self.high[self.weights]
-        settled = gradient[fixed] * self.low[self.weights[fixed]]
-        rounding = ROUNDING * (abs(constant) + self.base + float(np.abs(settled).sum()))
-        constant += math.fsum(settled) - self.base - rounding
+        held = gradient[fixed] * self.low[self.weights[fixed]]
+        rounding = ROUNDING * (abs(constant) + self.base + float(np.abs(held).sum()))
+        constant += math.fsum(held) - self.base - rounding
         columns, slopes = self.weights[~fixed], gradient[~fixed]
         # The loss above its least value is not negative, so any fraction of a plane under it is under it too.
         extent = abs(constant) + float(np.abs(slopes) @ self.reach[columns])

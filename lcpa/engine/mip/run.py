@@ -9,11 +9,34 @@ from numpy.typing import ArrayLike
 
 from lcpa.engine import heuristics, tightening
 from lcpa.engine.run import Point, Run
+from lcpa_ext import kernels
 from lcpa_ext.records import Stopped
 
 
 class MipRun(Run):
     """No method raises at a stop: it returns the answer that claims nothing."""
+
+    def remaining(self) -> float:
+        return max(self.progress.deadline - kernels.clock(), 0.0)
+
+    def as_point(self, point: ArrayLike) -> Point:
+        return np.ascontiguousarray(point, dtype=np.float64).reshape(self.problem.n_features + 1)
+
+    def cut(self, point: ArrayLike, lattice: bool) -> tuple[float, Point]:
+        """(constant, gradient) with loss(v) >= constant + gradient . v at every whole v in the domain."""
+        reach = np.maximum(-self.domain.low, self.domain.high).astype(np.float64)
+        gradient = np.empty(len(reach))
+        return self.searcher.cut(self.as_point(point), self.problem.scale, reach, lattice, gradient), gradient
+
+    def relax(self, chosen: Iterable[int], excluded: Iterable[int] = ()) -> tuple[float, Point]:
+        """A bound on the objective of those models under the cutoff, and their relaxation's point."""
+        task = self.domain.task(chosen, excluded)
+        with suppress(Stopped):
+            if (relaxed := self.searcher.probe(task, math.inf, 0)) is None:
+                return self.cutoff, self.domain.point_of(task)
+            task = relaxed
+        penalty = self.problem.l0_penalty * max(task.chosen - 1, task.min_size)
+        return task.bound + penalty, self.domain.point_of(task)
 
     def pool_points(self) -> list[Point]:
         points = []

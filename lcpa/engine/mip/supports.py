@@ -32,7 +32,7 @@ class Supports:
         low, high = run.domain.low[:-1], run.domain.high[:-1]
         self.forced = frozenset(np.flatnonzero((low > 0) | (high < 0)).tolist())
         self.optional = frozenset(np.flatnonzero((low < 0) | (high > 0)).tolist()) - self.forced
-        self.dead: frozenset[int] = frozenset()  # refuted on their own
+        self.refuted_features: frozenset[int] = frozenset()  # each is refuted on its own
         self._refuted: list[frozenset[int]] = []  # no model under the cutoff uses all of one of these
         self._widened: set[frozenset[int]] = set()
         self._too_large: dict[frozenset[int], float] = {}  # the log size at which a region ran out of work
@@ -46,7 +46,7 @@ class Supports:
     def ranks(self) -> dict[int, int]:
         """The place of each feature still in play, from 0 for the strongest."""
         if self._ranks is None:
-            order = self.run.ranking(sorted(self.forced), sorted(self.dead))
+            order = self.run.ranking(sorted(self.forced), sorted(self.refuted_features))
             self._ranks = {int(j): place for place, j in enumerate(order)}
         return self._ranks
 
@@ -73,8 +73,8 @@ class Supports:
         chosen = self.optional.intersection(support)
         if not self._exhaust(chosen, self.optional - chosen, math.inf):
             return []
-        # A model that adds a blocked feature is refuted already, and one that adds only harmless features is
-        # above the cutoff. So any model left that uses all of `chosen` also uses one of the rest.
+        # A model that adds a blocked feature is refuted already, and one that adds only features of the tail
+        # is above the cutoff. So any model left that uses all of `chosen` also uses one of the rest.
         blocked = self._blocked(chosen)
         rest = (
             frozenset() if blocked is None or len(chosen) >= self.room else self.optional - chosen - blocked
@@ -113,7 +113,7 @@ class Supports:
         self._refuted = [refuted for refuted in self._refuted if not chosen <= refuted]
         self._refuted.append(chosen)
         if len(chosen) == 1:
-            self.dead, self._ranks = self.dead | chosen, None
+            self.refuted_features, self._ranks = self.refuted_features | chosen, None
         return Region(chosen)
 
 
