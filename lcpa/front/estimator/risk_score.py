@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Sequence
+from inspect import Parameter, Signature
 from typing import Any
 
 import numpy as np
@@ -16,34 +15,35 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from threadpoolctl import threadpool_info
 
+from lcpa.base import limits
 from lcpa.base.arrays import is_frame
 from lcpa.base.columns import column_names
 from lcpa.card.scorecard import Scorecard
 from lcpa.card.scoring import by_position
-from lcpa.core.constraints import Constraint
-from lcpa.core.problem import DEFAULT_COEF_BOUNDS, Problem
-from lcpa.core.result import Result, Status, TraceEntry
-from lcpa.core.settings import Settings
+from lcpa.core.problem import PROBLEM_KEYWORDS, Problem
+from lcpa.core.result import Result, Status
+from lcpa.core.settings import SOLVE_KEYWORDS
 from lcpa.front.estimator.classifier import BinaryClassifier, Target, read_target
 from lcpa.front.prepare import Prepared, prepare
 
-_PROBLEM_KEYWORDS = (
-    "max_size",
-    "min_size",
-    "coef_bounds",
-    "intercept_bounds",
-    "l0_penalty",
-    "scale",
-    "feature_names",
-    "constraints",
-)
-_SHARED = ("executor", "callback")  # live objects, of which a copy would be useless
+#: Every keyword of `Problem` and `solve`, and the estimator's own, with their defaults.
+_PARAMETERS = {
+    "positive": None,
+    **PROBLEM_KEYWORDS,
+    "scale": None,
+    "feature_names": None,
+    "binarize": False,
+    "unseen": "error",
+    **SOLVE_KEYWORDS,
+}
+_SHARED = ("executor", "callback", "stop")  # live objects, of which a copy would be useless
 _ADVICE = {
     Status.TIME_LIMIT: "raise time_limit or lower max_size",
     Status.GAP_LIMIT: "set gap=0 to go on",
     Status.NUMERICAL_LIMIT: "rounding error kept the gap open",
-    Status.INTERRUPTED: "the callback stopped the search",
+    Status.INTERRUPTED: "the callback or `stop` ended the search",
 }
 
 
@@ -57,6 +57,7 @@ class RiskScoreClassifier(BinaryClassifier):
     positive : the event's label or labels; by default `classes_[1]`. With more than two labels the classes
         become False and True.
     binarize : True or a `lcpa.Binarizer` turns raw columns, with their text and blanks, into conditions
+    scale : by default "free" with `binarize`, and otherwise 1
     unseen : in predicting, a new category or blank is an "error", or with "zero" gets no points
     threads : by default all available cores, or this fold's share of them when folds run in parallel
 
@@ -70,60 +71,21 @@ class RiskScoreClassifier(BinaryClassifier):
         features are `scorecard_.feature_names`.
     """
 
-    def __init__(
-        self,
-        *,
-        positive: Any = None,
-        max_size: int | None = 5,
-        min_size: int = 0,
-        coef_bounds: tuple[int, int] | Mapping[Any, tuple[int, int]] = DEFAULT_COEF_BOUNDS,
-        intercept_bounds: tuple[int, int] = (-100, 100),
-        l0_penalty: float = 1e-6,
-        scale: float | str = 1.0,
-        feature_names: Sequence[str] | None = None,
-        constraints: Iterable[Constraint] = (),
-        binarize: Any = False,
-        unseen: str = "error",
-        backend: Any = "native",
-        cuts: str = "all",
-        heuristics: bool = True,
-        tightening: bool = True,
-        initial: Scorecard | None = None,
-        certify: bool = True,
-        time_limit: float | None = 60.0,
-        gap: float = 0.0,
-        pool_size: int = 1,
-        threads: int | None = None,
-        executor: Any = None,
-        seed: int = 0,
-        verbose: bool = False,
-        callback: Callable[[TraceEntry], Any] | None = None,
-    ) -> None:
-        self.positive = positive
-        self.max_size = max_size
-        self.min_size = min_size
-        self.coef_bounds = coef_bounds
-        self.intercept_bounds = intercept_bounds
-        self.l0_penalty = l0_penalty
-        self.scale = scale
-        self.feature_names = feature_names
-        self.constraints = constraints
-        self.binarize = binarize
-        self.unseen = unseen
-        self.backend = backend
-        self.cuts = cuts
-        self.heuristics = heuristics
-        self.tightening = tightening
-        self.initial = initial
-        self.certify = certify
-        self.time_limit = time_limit
-        self.gap = gap
-        self.pool_size = pool_size
-        self.threads = threads
-        self.executor = executor
-        self.seed = seed
-        self.verbose = verbose
-        self.callback = callback
+    positive: Any
+    feature_names: Sequence[str] | None
+    binarize: Any
+    unseen: str
+
+    def __init__(self, **parameters: Any) -> None:
+        for name in parameters.keys() - _PARAMETERS:
+            raise TypeError(f"unknown parameter {name!r}; {limits.suggestion(name, _PARAMETERS)}")
+        self.__dict__.update(_PARAMETERS | parameters)
+
+    # scikit-learn, `help` and notebooks read the parameters from the signature.
+    __init__.__signature__ = Signature(  # type: ignore[attr-defined]
+        [Parameter("self", Parameter.POSITIONAL_OR_KEYWORD)]
+        + [Parameter(name, Parameter.KEYWORD_ONLY, default=value) for name, value in _PARAMETERS.items()]
+    )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> RiskScoreClassifier:
         """Solve. Stopping with a gap warns, finding no card raises, and Ctrl-C raises KeyboardInterrupt."""
@@ -182,7 +144,9 @@ class RiskScoreClassifier(BinaryClassifier):
         return X
 
     def _prepare(self, X: Any, target: Target, sample_weight: Any) -> Prepared:
-        keywords = {name: getattr(self, name) for name in _PROBLEM_KEYWORDS}
+        keywords = {name: getattr(self, name) for name in (*PROBLEM_KEYWORDS, "feature_names")}
+        if keywords["scale"] is None:
+            del keywords["scale"]
         if self.binarize:
             prepared = prepare(
                 X, target.events, binarize=self.binarize, sample_weight=sample_weight, **keywords
@@ -193,8 +157,8 @@ class RiskScoreClassifier(BinaryClassifier):
         return prepared
 
     def _solve(self, prepared: Prepared) -> Result:
-        settings = {f.name: getattr(self, f.name) for f in fields(Settings) if hasattr(self, f.name)}
-        if self.threads is None:
+        settings = {name: getattr(self, name) for name in SOLVE_KEYWORDS}
+        if settings["threads"] is None:
             settings["threads"] = _share_of_cores()
         result = prepared.solve(**settings)
         if result.stats.ctrl_c:
@@ -213,8 +177,8 @@ class RiskScoreClassifier(BinaryClassifier):
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
-        # An executor belongs to one process, and the answer does not depend on it.
-        return {**super().__getstate__(), "executor": None}
+        # These belong to one process, and the answer does not depend on them.
+        return {**super().__getstate__(), "executor": None, "stop": None}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -238,9 +202,8 @@ def _share_of_cores() -> int | None:
     if not depth:
         return None
     if depth == 1 and threading.current_thread() is threading.main_thread():
-        share = os.environ.get("OMP_NUM_THREADS", "")  # joblib gives each worker process cores // n_jobs
-        if share.isdecimal():
-            return max(1, min(int(share), Settings().thread_count))
+        # joblib limits the thread pools of each worker process to its share of the cores.
+        return min((pool["num_threads"] for pool in threadpool_info()), default=1)
     return 1
 
 
