@@ -1,11 +1,11 @@
-"""Builds the engine once for each vector width. Everything else is in pyproject.toml."""
+"""Builds the engine once for each vector width. Nearly all else is in pyproject.toml."""
 
 import os
 import platform
 from glob import glob
 
 from Cython.Build import cythonize
-from setuptools import Extension, setup
+from setuptools import Extension, find_packages, setup
 
 # No -ffast-math: bounds rely on IEEE results. These flags only say that errno and traps are never read.
 FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing"]
@@ -24,7 +24,7 @@ extensions = [
         f"lcpa_ext.{name}",
         [f"lcpa_ext/{name}.pyx"],
         include_dirs=["lcpa_ext"],
-        depends=["lcpa_ext/simd.h", *glob("lcpa_ext/*.pxi")],
+        depends=[path for kind in ("h", "pxi") for path in glob(f"lcpa_ext/**/*.{kind}", recursive=True)],
         extra_compile_args=FLAGS + flags + SANITIZE,
         extra_link_args=SANITIZE,
     )
@@ -40,6 +40,8 @@ directives = {
     "auto_pickle": False,
 }
 setup(
+    # lcpa/solvers is a link to solvers/, for editors and type checkers. A checkout may lack links.
+    packages=sorted({*find_packages(include=["lcpa", "lcpa.*", "lcpa_ext"]), "lcpa.solvers"}),
     ext_modules=cythonize(
         extensions, build_dir="build/checked" if CHECKED else "build", compiler_directives=directives
     ),
