@@ -8,7 +8,7 @@ from medium import SEEDS, oracle_for, problem_for, search, start_run
 
 import lcpa
 from lcpa.engine import tightening
-from lcpa.engine.native import schedule, size_budget
+from lcpa.engine.native import size_budget
 
 pytestmark = pytest.mark.parametrize("seed", SEEDS)
 MARGIN = 2e-8
@@ -100,17 +100,3 @@ def test_the_size_budget_gives_a_valid_bound(seed):
     size_budget.raise_bound_by_budget(run, 300)
     assert 0 <= run.lower_bound <= optimum
     assert run.lower_bound >= 0.9 * start_run(problem.replace(constraints=(), min_size=0)).relax(())[0] - 0.02
-
-
-@pytest.mark.parametrize(("aids", "threads"), [(True, 1), (False, 1), (True, 3)])
-def test_the_driver_with_short_jobs_a_rival_and_a_ladder(seed, aids, threads, monkeypatch):
-    for name, value in {"_SHORTEST_JOB": 1e4, "_QUIET": -1e5, "_HOPELESS": 0, "_LONG": 0}.items():
-        monkeypatch.setattr(schedule, name, value)
-    problem, oracle = problem_for(seed), oracle_for(seed)
-    result = lcpa.solve(
-        problem, pool_size=3, heuristics=aids, tightening=aids, threads=threads, time_limit=None
-    )
-    assert result.status == ("optimal" if oracle else "infeasible")
-    expected = [card.objective for card in oracle[:3]]
-    assert [card.objective for card in result.pool] == pytest.approx(expected, abs=1e-8)
-    assert all(entry.lower_bound <= min(expected, default=math.inf) + 1e-12 for entry in result.trace)

@@ -1,30 +1,45 @@
 """The native driver: it hands out jobs until a search has no task left."""
 
-from contextlib import closing
-
 from lcpa.engine import heuristics
+from lcpa.engine.native.executors import ExecutorLost, ExecutorWorkers
+from lcpa.engine.native.jobs import Done, Job
 from lcpa.engine.native.schedule import Schedule
-from lcpa.engine.native.workers import Remote, Threads
+from lcpa.engine.native.workers import Threads, Workers
 from lcpa.engine.run import Run
 
 
 def run_search(run: Run, smallest: int = 0) -> None:
     """Search the models with at least `smallest` features. The pool must hold the best of the others."""
-    settings, polished = run.settings, run.objective
-    workers = (
-        Threads(run, settings.thread_count) if settings.executor is None else Remote(run, settings.executor)
-    )
-    schedule = Schedule(run, smallest, workers.count)
-    with closing(workers):
+    schedule = Schedule(run, smallest)
+    if run.settings.executor is not None:
+        try:
+            return _hand_out_jobs(run, schedule, ExecutorWorkers(run))
+        except ExecutorLost as lost:
+            if not run.stopped():
+                notice = f"The executor failed ({lost.__cause__!r}), so the search went on in this process."
+                run.progress.notices.append(notice)
+    _hand_out_jobs(run, schedule, Threads(run))
+
+
+def _hand_out_jobs(run: Run, schedule: Schedule, workers: Workers) -> None:
+    polished = run.objective
+    try:
         while not (schedule.finished or run.stopped() or run.progress.searched >= run.cutoff):
-            if settings.heuristics and run.objective < polished:
+            if run.settings.heuristics and run.objective < polished:
                 heuristics.from_model(run, run.progress.models[0])
                 polished = run.objective
-            schedule.do_chores()
-            while workers.busy < workers.count and (job := schedule.next_job()):
+            schedule.bound_the_root()
+            while workers.free_slots > 0 and (job := schedule.next_job(workers)):
                 workers.submit(job)
-            for job, done in workers.collect():
-                run.stats.nodes += done.nodes
-                run.stats.task_seconds.append(done.seconds)
-                schedule.take_back(job, done)
-            run.raise_bound(schedule.bound())
+            _take_back(run, schedule, workers.collect())
+    finally:
+        _take_back(run, schedule, workers.close())
+
+
+def _take_back(run: Run, schedule: Schedule, ended: list[tuple[Job, Done]]) -> None:
+    for job, done in ended:
+        schedule.take_back(job, done)
+        run.stats.nodes += done.nodes
+        if done.work:
+            run.stats.task_seconds.append(done.seconds)
+    run.raise_bound(schedule.bound())

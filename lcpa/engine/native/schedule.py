@@ -1,59 +1,59 @@
 """Which job the native search runs next. This only shares out effort: every bound comes from a frontier.
 
-Work is counted in rough nanoseconds. No choice here looks at the clock, so a longer time limit only continues
-the same search.
+No choice here looks at the clock, so on one thread a longer time limit only continues the same search.
 """
 
 import math
+from collections.abc import Iterable
 
 from lcpa.engine import heuristics, tightening
-from lcpa.engine.native import size_budget
-from lcpa.engine.native.frontier import Frontier, Ladder
-from lcpa.engine.native.workers import Done, Job, Role
+from lcpa.engine.native import size_budget, tuning
+from lcpa.engine.native.frontier import Frontier
+from lcpa.engine.native.jobs import Done, Job, JobKind
+from lcpa.engine.native.rising_caps import RisingCaps
+from lcpa.engine.native.workers import Workers
 from lcpa.engine.run import Run
 from lcpa_ext.records import Task
-
-_SHORTEST_JOB, _LONGEST_JOB = 5e6, 2e8
-_QUIET = 1e8  # a search that ends within this much work needs no bound on the way
-_LADDER_SHARE = 0.04
-_BUDGET_WORK = 3e8  # for the size budget's relaxation, once the search has done as much
-_LONG = 1e12  # projected work to finish, past which a poor bound is worth mending
-_HOPELESS = 1e14  # and past which most effort goes to the bound
-_SUPPORT_WORK = 10.0  # the least that a support costs
-_WIDEST_BEAM = 486
 
 
 class _Beams:
     """Ever wider beam searches, which come more seldom while they find nothing."""
 
     def __init__(self, run: Run) -> None:
-        self._run, self._width, self._patience, self._cutoff = run, heuristics.FIRST_WIDTH, 10.0, math.inf
-        self.due = self._patience * run.searcher.work + _SHORTEST_JOB if run.settings.heuristics else math.inf
+        self._run, self._width, self._wait = run, heuristics.FIRST_WIDTH, tuning.BEAM_WAIT
+        self._cutoff = math.inf  # when the last one began
+        self.due = math.inf  # the work of the searches after which the next one begins
+        if run.settings.heuristics:
+            self.due = self._wait * run.searcher.work + tuning.SHORTEST_JOB
 
     def hand_out(self, root: Task) -> Job:
-        self._width, self._cutoff, self.due = 3 * self._width, self._run.cutoff, math.inf
-        return Job([root], math.inf, math.inf, Role.BEAM, self._width)
+        self._width, self._cutoff, self.due = tuning.BEAM_GROWTH * self._width, self._run.cutoff, math.inf
+        return Job(JobKind.BEAM, [root], width=self._width)
 
     def take_back(self, job: Job, done: Done) -> None:
-        self._patience = 2.5 * self._patience if self._run.cutoff == self._cutoff else 10
-        self.due = self._patience * done.work if job.width < _WIDEST_BEAM else math.inf
+        found_nothing = self._run.cutoff == self._cutoff
+        self._wait = tuning.BEAM_WAIT_GROWTH * self._wait if found_nothing else tuning.BEAM_WAIT
+        self.due = self._wait * done.work if job.width < tuning.WIDEST_BEAM else math.inf
 
 
 class Schedule:
-    """The proof searches by supports. A rival that searches by values may race it, and is a whole proof too.
-    A ladder raises the bound meanwhile, and beams look for better models."""
+    """The search by supports gets most of the effort. The search by values may run beside it, and whichever
+    ends first is the proof. Meanwhile capped searches raise the bound, and beams look for better models."""
 
-    def __init__(self, run: Run, smallest: int, workers: int) -> None:
-        self._run, self._smallest, self._workers = run, smallest, workers
-        self._proof = Frontier(self._root(), run.problem, Role.PROOF)
-        self._rival = Frontier(self._root()._replace(by_value=True), run.problem, Role.RIVAL)
-        self._ladder, self._beams = Ladder(run.problem), _Beams(run)
+    def __init__(self, run: Run, smallest: int) -> None:
+        self._run, self._smallest = run, smallest
+        self._by_supports = Frontier(JobKind.SUPPORTS, run.problem, [self._root()])
+        self._by_values = Frontier(JobKind.VALUES, run.problem, [self._root()._replace(by_value=True)])
+        self._capped, self._beams = RisingCaps(), _Beams(run)
         rows, columns = run.instance.table.rows, run.problem.n_features
-        self._shortest = max(_SHORTEST_JOB, 30.0 * rows * math.sqrt(columns))  # well above a task's set-up
-        self._root_work = 0.1 * (rows + 100) * min(columns + 8, 1500) ** 2  # of one relaxation of everything
-        self._promise = 0.0  # of the rival, from 0 to 1
-        # Each of these is worth its cost only once the proof has taken longer than that.
-        self._chores = {self._probe: 3 * self._root_work, self._bound_by_budget: _BUDGET_WORK}
+        self._shortest = max(tuning.SHORTEST_JOB, tuning.SHORTEST_JOB_PER_ROW * rows * math.sqrt(columns))
+        self._relaxation_work = tuning.relaxation_work(rows, columns)
+        self._supports = self._count_supports(self._by_supports.waiting)
+        self._chance_by_values = 0.0
+        self._root_bounds = {  # each with the work after which it is due
+            self._probe: tuning.PROBING_AFTER * self._relaxation_work,
+            self._bound_by_size_budget: tuning.SIZE_BUDGET_WORK,
+        }
 
     def _root(self) -> Task:
         task = self._run.domain.task()
@@ -61,71 +61,98 @@ class Schedule:
 
     @property
     def finished(self) -> bool:
-        return self._proof.finished or self._rival.finished
+        return self._by_supports.finished or self._by_values.finished
 
     def bound(self) -> float:
-        return max(self._proof.bound(), self._rival.bound(), self._ladder.proved)
+        return max(self._by_supports.bound(), self._by_values.bound(), self._capped.proved)
+
+    def next_job(self, workers: Workers) -> Job | None:
+        """None if every open task is in some job."""
+        run, supports, values, capped = self._run, self._by_supports, self._by_values, self._capped
+        if supports.work + capped.work > self._beams.due:
+            return self._beams.hand_out(self._root())
+        # With a gap allowed, models within it of the pool's last need not be found.
+        gap = run.settings.gap * (1 - 1e-6)
+        cap = run.cutoff * (1 - gap) if gap and run.cutoff < math.inf else math.inf
+        if values.waiting and values.committed_work < self._allowance_by_values():
+            return self._hand_out(values, workers, cap, tuning.JOB_SHARE * values.work)
+        if run.cutoff < math.inf and capped.committed_work < self._capped_allowance():
+            if capped.search is None:
+                search = Frontier(JobKind.CAPPED, run.problem, [self._root()])
+                capped.begin(search, run.progress.searched, min(cap, run.cutoff))
+            if capped.search and capped.search.waiting:
+                return self._hand_out(capped.search, workers, capped.cap, 2 * tuning.JOB_SHARE * capped.work)
+        return self._hand_out(supports, workers, cap, math.inf)
+
+    def _hand_out(self, search: Frontier, workers: Workers, cap: float, most_extra: float) -> Job | None:
+        """`most_extra` limits how much longer than the shortest the job is."""
+        work, free = self._by_supports.work, workers.free_slots
+        budget = min(
+            tuning.JOB_SHARE * work,
+            workers.longest_job(work),
+            tuning.LONGEST_JOB,
+            self._shortest + most_extra,
+        )
+        if workers.slots == 1:
+            return search.hand_out(self._run.domain, 1, max(budget, self._shortest), cap)
+        # Each free slot gets a share of the waiting tasks, and one share is kept for the next that is free.
+        # If there are too few for that, a short job soon hands its task back in parts.
+        too_few = len(self._by_supports.waiting) <= free
+        return search.hand_out(self._run.domain, free + 1, max(0 if too_few else budget, self._shortest), cap)
 
     def take_back(self, job: Job, done: Done) -> None:
-        (self._proof, self._rival, self._ladder, self._beams)[job.role].take_back(job, done)
+        (self._by_supports, self._by_values, self._capped, self._beams)[job.kind].take_back(job, done)
 
-    def do_chores(self) -> None:
-        for chore in [chore for chore, due in self._chores.items() if self._proof.work > due]:
-            del self._chores[chore]
-            chore()
+    def _allowance_by_values(self) -> float:
+        work = self._by_supports.work
+        expected_by_supports = max(3 * work, tuning.LEAST_WORK_PER_SUPPORT * self._supports)
+        ratio = expected_by_supports / (tuning.RELAXATIONS_BY_VALUES * self._relaxation_work)
+        models, chance = self._run.progress.models, self._chance_by_values
+        if models and models[0].size < self._run.problem.max_size and self._probe not in self._root_bounds:
+            chance = max(chance, tuning.CHANCE_UNDER_SIZE_LIMIT)
+        return chance * min(ratio, 1 + 3 * chance) * work
+
+    def _capped_allowance(self) -> float:
+        """A small share of the work so far, but of the projected work too, so that the bound comes early."""
+        work = self._by_supports.work - tuning.CAPPED_AFTER - 4 * self._relaxation_work
+        if work <= 0:
+            return 0
+        hopeless = self._projected_work() > tuning.HOPELESS_SEARCH
+        projected = math.inf if hopeless else self._capped.projected_work(self._run.cutoff)
+        return min(tuning.CAPPED_SHARE * max(work, projected), tuning.MOST_CAPPED_SHARE * work)
+
+    def _projected_work(self) -> float:
+        """A rough guess at the work of the search by supports, from the share that it has dealt with."""
+        dealt_with = self._supports - self._count_supports(self._by_supports.open_tasks())
+        return self._by_supports.work * self._supports / dealt_with if dealt_with > 0 else math.inf
+
+    def _count_supports(self, tasks: Iterable[Task]) -> int:
+        """Those of the commonest size in each task, or of 30 free features if that is less."""
+        most = self._run.problem.max_size + 1
+        sizes = ((len(task.ranges) - task.chosen, most - task.chosen) for task in tasks)
+        return sum(math.comb(free, max(min(room, free // 2, 30), 0)) for free, room in sizes)
+
+    def bound_the_root(self) -> None:
+        """Compute each bound on the whole problem that the search has by now run long enough to pay for."""
+        for step in [step for step, due in self._root_bounds.items() if self._by_supports.work > due]:
+            del self._root_bounds[step]
+            step()
 
     def _probe(self) -> None:
         run = self._run
         if run.settings.tightening:
-            tightening.probe(run, self._proof.work / 4)
+            tightening.probe(run, tuning.PROBING_SHARE * self._by_supports.work)
         else:
             run.raise_bound(run.relax(())[0])
         if not run.problem.free_scale and run.lower_bound < run.cutoff < math.inf:
-            # Branching on values wins where rounding alone can close the gap. A risk's curvature is about
-            # 0.3 of its loss, and half a point of error costs an eighth of that.
-            rounding = 0.3 * run.cutoff * run.problem.scale**2 / 8
-            promise = min(0.55 * rounding / (run.cutoff - run.lower_bound), 1.0) ** 4
-            self._promise = promise if promise > 0.02 else 0
+            rounding = tuning.ROUNDING_COST * run.cutoff * run.problem.scale**2
+            share_of_gap = tuning.CHANCE_FACTOR * rounding / (run.cutoff - run.lower_bound)
+            chance = min(share_of_gap, 1.0) ** tuning.CHANCE_POWER
+            self._chance_by_values = chance if chance > tuning.LEAST_CHANCE else 0
 
-    def _bound_by_budget(self) -> None:
+    def _bound_by_size_budget(self) -> None:
         run = self._run
-        if (
-            not run.problem.free_scale
-            and run.lower_bound < run.cutoff / 2
-            and self._proof.projected() > _LONG
-        ):
-            each = 1e5 + run.problem.n_features * (500 + 0.1 * run.instance.table.rows)
-            size_budget.raise_bound_by_budget(run, max(int(_BUDGET_WORK / each), 10))
-
-    def next_job(self) -> Job | None:
-        run, proof, rival, ladder, workers = self._run, self._proof, self._rival, self._ladder, self._workers
-        starved = len(proof.tasks) < workers > 1  # a short job soon hands its task back in parts
-        work = self._shortest if starved else max(self._shortest, min(proof.work / 4, _LONGEST_JOB))
-        # With a gap allowed, models within it of the pool's last need not be found.
-        gap = run.settings.gap * (1 - 1e-6)
-        cap = run.cutoff * (1 - gap) if gap and run.cutoff < math.inf else math.inf
-        if proof.work + ladder.work > self._beams.due:
-            return self._beams.hand_out(self._root())
-        if rival.tasks and rival.work + rival.promised < self._rival_allowance():
-            return rival.hand_out(run.domain, workers, min(work, self._shortest + rival.work / 4), cap)
-        if run.cutoff < math.inf and ladder.work + ladder.promised < self._ladder_allowance():
-            if ladder.idle:
-                ladder.climb(self._root(), run.progress.searched, min(cap, run.cutoff))
-            if job := ladder.hand_out(run.domain, workers, min(work, self._shortest + ladder.work / 2)):
-                return job
-        return proof.hand_out(run.domain, workers, work, cap)
-
-    def _rival_allowance(self) -> float:
-        """A search by values takes some hundred relaxations, so it gets little if the proof is shorter."""
-        need = max(3 * self._proof.work, _SUPPORT_WORK * self._proof.supports) / (200 * self._root_work)
-        models = self._run.progress.models
-        slack = bool(models) and models[0].size < self._run.problem.max_size  # the size limit prunes little
-        promise = max(self._promise, 0.5 * slack * (self._probe not in self._chores))
-        return promise * min(need, 1 + 3 * promise) * self._proof.work
-
-    def _ladder_allowance(self) -> float:
-        """A small share of the proof's work, but of its projected work too, so that the bound comes early."""
-        done = self._proof.work - _QUIET - 4 * self._root_work
-        hopeless = self._proof.projected() > _HOPELESS
-        projected = math.inf if hopeless else self._ladder.projected(self._run.cutoff)
-        return min(_LADDER_SHARE * max(done, projected), 3 * done)
+        poor_bound = run.lower_bound < run.cutoff / 2
+        if poor_bound and not run.problem.free_scale and self._projected_work() > tuning.LONG_SEARCH:
+            each = tuning.size_budget_step_work(run.instance.table.rows, run.problem.n_features)
+            size_budget.raise_bound_by_budget(run, max(int(tuning.SIZE_BUDGET_WORK / each), 10))

@@ -1,0 +1,85 @@
+"""The constants that share out the native search's effort. No bound depends on any of them.
+
+Work is what the kernels count, in rough nanoseconds. Unless a comment says otherwise, a value was chosen by
+timing `benchmarks/prove.py` on the public tables: it is a value that did well there, not a derived one.
+"""
+
+# ---- The length of a job ----
+
+# Short jobs pass on new models and spare tasks sooner; long ones repeat less set-up.
+SHORTEST_JOB = 5e6
+LONGEST_JOB = 2e8
+# On a large table the shortest job is this times rows times sqrt(columns), well above a task's set-up.
+SHORTEST_JOB_PER_ROW = 30.0
+# A job takes at most this share of the work so far, so that the other kinds of job start early.
+JOB_SHARE = 1 / 4
+# A stop loses the task in hand, so with a checkpoint jobs are shorter. This loses 3% of a run on average.
+JOB_SHARE_WITH_CHECKPOINT = 1 / 16
+# What a job on an executor costs beside its search; timed on Dask. Jobs of length L waste about
+# work * this / L on the way and L at the end, which is least at L = sqrt(work * this).
+EXECUTOR_JOB_COST = 1.5e6
+# Jobs kept with an executor for each of its threads: one runs, and one waits to hide the round trip.
+JOBS_PER_EXECUTOR_THREAD = 2
+
+# ---- Bounds that are computed once, when the search by supports has run long enough to pay for them ----
+
+# Probing starts after this many relaxations' worth of work, and may take this share of that work.
+PROBING_AFTER = 3.0
+PROBING_SHARE = 1 / 4
+# The size budget's relaxation starts after this much work and takes as much again, if the search is
+# projected to take more than LONG_SEARCH.
+SIZE_BUDGET_WORK = 3e8
+LONG_SEARCH = 1e12
+
+# ---- The search by values, which wins where rounding to whole points is enough to close the gap ----
+
+# The loss that rounding costs, over loss * scale^2: a risk's curvature is about 0.3 of its loss, and half a
+# point of error costs an eighth of that.
+ROUNDING_COST = 0.3 / 8
+# Its chance of ending first is taken as (CHANCE_FACTOR * rounding cost / gap) ** CHANCE_POWER, or as 0 if
+# that is under LEAST_CHANCE. A larger chance speeds the problems that it wins, and slows all others.
+CHANCE_FACTOR = 0.55
+CHANCE_POWER = 4
+LEAST_CHANCE = 0.02
+# The chance when the best model is under the size limit, which then prunes few supports.
+CHANCE_UNDER_SIZE_LIMIT = 0.5
+# It takes about this many relaxations, so it gets little if the search by supports is shorter than that.
+RELAXATIONS_BY_VALUES = 200
+LEAST_WORK_PER_SUPPORT = 10.0
+
+# ---- Capped searches, which raise the bound early at the price of repeated work ----
+
+# A search that ends within this much work needs no bound on the way.
+CAPPED_AFTER = 1e8
+# Their share of the work. Past HOPELESS_SEARCH of projected work the proof will not end and only the bound
+# matters, so they may take MOST_CAPPED_SHARE times as much as the search by supports.
+CAPPED_SHARE = 0.04
+MOST_CAPPED_SHARE = 3.0
+HOPELESS_SEARCH = 1e14
+# The work aimed at for each, over the one before. More repeats less, but the bound rises more seldom.
+CAPPED_GROWTH = 2.5
+# One that outgrows the one before by this much is given up for a lower cap.
+MOST_CAPPED_GROWTH = 10.0
+# Less work than this says nothing about growth.
+LEAST_CAPPED_WORK = 1e7
+# A cap rises by at most this share of the gap, and each rise is within these multiples of the one before.
+MOST_CAP_RISE = 1 / 4
+CAP_RISE_CHANGE = (0.3, 1.5)
+
+# ---- Beam searches, which take time from the proof, but shorten it if they find a better model ----
+
+BEAM_GROWTH = 3
+WIDEST_BEAM = 486
+# The next beam waits for this many times the work of the last. The wait grows while they find nothing.
+BEAM_WAIT = 10.0
+BEAM_WAIT_GROWTH = 2.5
+
+
+def relaxation_work(rows: int, columns: int) -> float:
+    """The work of one relaxation on all features."""
+    return 0.1 * (rows + 100) * min(columns + 8, 1500) ** 2
+
+
+def size_budget_step_work(rows: int, columns: int) -> float:
+    """The work of one step in the size budget's relaxation."""
+    return 1e5 + columns * (500 + 0.1 * rows)

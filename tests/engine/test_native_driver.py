@@ -1,0 +1,49 @@
+"""The native driver, with jobs so short that small problems go through every kind of them."""
+
+import math
+from collections import Counter
+
+import pytest
+from medium import SEEDS, oracle_for, problem_for
+
+import lcpa
+from lcpa.engine.native import tuning
+from lcpa.engine.native.jobs import JobKind, JobRunner
+
+HURRIED = {
+    "SHORTEST_JOB": 1e4,
+    "SHORTEST_JOB_PER_ROW": 0,
+    "CAPPED_AFTER": -1e5,
+    "HOPELESS_SEARCH": 0,
+    "LONG_SEARCH": 0,
+    "BEAM_WAIT": 1,
+    "RELAXATIONS_BY_VALUES": 10,
+}
+
+
+@pytest.mark.parametrize(("aids", "threads"), [(True, 1), (False, 1), (True, 3)])
+def test_short_jobs_of_every_kind_lose_nothing(aids, threads, monkeypatch):
+    for name, value in HURRIED.items():
+        monkeypatch.setattr(tuning, name, value)
+    ran, split, perform = Counter(), Counter(), JobRunner.perform
+
+    def counted(runner, job):
+        done = perform(runner, job)
+        ran[job.kind] += done.work > 0
+        split[job.kind] += len(done.tasks) > len(job.tasks)
+        return done
+
+    monkeypatch.setattr(JobRunner, "perform", counted)
+    for seed in sorted({*SEEDS, *range(12)}):
+        problem, oracle = problem_for(seed), oracle_for(seed)
+        result = lcpa.solve(
+            problem, pool_size=3, heuristics=aids, tightening=aids, threads=threads, time_limit=None
+        )
+        assert result.status == ("optimal" if oracle else "infeasible"), seed
+        expected = [card.objective for card in oracle[:3]]
+        assert [card.objective for card in result.pool] == pytest.approx(expected, abs=1e-8), seed
+        assert all(entry.lower_bound <= min(expected, default=math.inf) + 1e-12 for entry in result.trace), (
+            seed
+        )
+    assert set(+split) == {JobKind.SUPPORTS, JobKind.VALUES, JobKind.CAPPED}
+    assert bool(ran[JobKind.BEAM]) == aids
