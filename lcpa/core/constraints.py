@@ -18,7 +18,7 @@ IndexOf: TypeAlias = Callable[[Feature], int]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Row:
+class Inequality:
     """One linear condition on a model with coefficients w.
 
     If not `logit`: low <= coef . w + used . (w != 0) + (number of groups with a used feature) <= high.
@@ -58,7 +58,7 @@ class Constraint(ABC):
     """A rule on a scorecard."""
 
     @abstractmethod
-    def rows(self, index_of: IndexOf) -> list[Row]:
+    def rows(self, index_of: IndexOf) -> list[Inequality]:
         """The rule in normal form. `index_of` turns a feature's name or index into its index."""
 
     def for_rows(self, rows: Any) -> "Constraint":
@@ -79,8 +79,10 @@ class AtMost(Constraint):
     def __post_init__(self) -> None:
         self._store(features=checked_features(self.features, "AtMost"), n=whole(self.n, "AtMost's n"))
 
-    def rows(self, index_of: IndexOf) -> list[Row]:
-        return [Row(used=dict.fromkeys(map(index_of, self.features), 1.0), high=float(self.n), source=self)]
+    def rows(self, index_of: IndexOf) -> list[Inequality]:
+        return [
+            Inequality(used=dict.fromkeys(map(index_of, self.features), 1.0), high=float(self.n), source=self)
+        ]
 
 
 @dataclass(frozen=True)
@@ -93,8 +95,10 @@ class AtLeast(Constraint):
     def __post_init__(self) -> None:
         self._store(features=checked_features(self.features, "AtLeast"), n=whole(self.n, "AtLeast's n"))
 
-    def rows(self, index_of: IndexOf) -> list[Row]:
-        return [Row(used=dict.fromkeys(map(index_of, self.features), 1.0), low=float(self.n), source=self)]
+    def rows(self, index_of: IndexOf) -> list[Inequality]:
+        return [
+            Inequality(used=dict.fromkeys(map(index_of, self.features), 1.0), low=float(self.n), source=self)
+        ]
 
 
 @dataclass(frozen=True)
@@ -109,9 +113,9 @@ class Implies(Constraint):
             feature=_feature(self.feature, "Implies"), any_of=checked_features(self.any_of, "Implies")
         )
 
-    def rows(self, index_of: IndexOf) -> list[Row]:
+    def rows(self, index_of: IndexOf) -> list[Inequality]:
         feature, others = index_of(self.feature), dict.fromkeys(map(index_of, self.any_of), -1.0)
-        return [] if feature in others else [Row(used={feature: 1.0, **others}, high=0.0, source=self)]
+        return [] if feature in others else [Inequality(used={feature: 1.0, **others}, high=0.0, source=self)]
 
 
 @dataclass(frozen=True)
@@ -128,9 +132,9 @@ class MaxGroups(Constraint):
         groups = tuple(checked_features(group, "MaxGroups") for group in given)
         self._store(groups=groups, n=whole(self.n, "MaxGroups's n"))
 
-    def rows(self, index_of: IndexOf) -> list[Row]:
+    def rows(self, index_of: IndexOf) -> list[Inequality]:
         groups = tuple(tuple(sorted(set(map(index_of, group)))) for group in self.groups if group)
-        return [Row(groups=groups, high=float(self.n), source=self)]
+        return [Inequality(groups=groups, high=float(self.n), source=self)]
 
 
 @dataclass(frozen=True)
@@ -150,11 +154,11 @@ class RiskRange(Constraint):
     def __hash__(self) -> int:
         return hash((frozenset(self.example.items()), self.low, self.high))
 
-    def rows(self, index_of: IndexOf) -> list[Row]:
+    def rows(self, index_of: IndexOf) -> list[Inequality]:
         coef = _nonzero_terms(self.example, index_of)
         low = -math.inf if self.low == 0 else math.log(self.low) - math.log1p(-self.low)
         high = math.inf if self.high == 1 else math.log(self.high) - math.log1p(-self.high)
-        return [Row(coef=coef, low=low, high=high, logit=True, source=self)]
+        return [Inequality(coef=coef, low=low, high=high, logit=True, source=self)]
 
 
 @dataclass(frozen=True)
@@ -176,9 +180,9 @@ class Linear(Constraint):
     def __hash__(self) -> int:
         return hash((frozenset(self.coef.items()), frozenset(self.used.items()), self.low, self.high))
 
-    def rows(self, index_of: IndexOf) -> list[Row]:
+    def rows(self, index_of: IndexOf) -> list[Inequality]:
         coef, used = _nonzero_terms(self.coef, index_of), _nonzero_terms(self.used, index_of)
-        return [Row(coef=coef, used=used, low=self.low, high=self.high, source=self)]
+        return [Inequality(coef=coef, used=used, low=self.low, high=self.high, source=self)]
 
 
 def _feature(feature: Any, owner: str) -> Feature:

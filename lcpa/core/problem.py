@@ -16,7 +16,7 @@ from lcpa.base.arrays import as_matrix, as_weights, score_blocks
 from lcpa.base.labels import as_events, label_name
 from lcpa.core import by_feature
 from lcpa.core.by_feature import DEFAULT_COEF_BOUNDS, DEFAULT_PENALTY
-from lcpa.core.constraints import Constraint, Feature, Row
+from lcpa.core.constraints import Constraint, Feature, Inequality
 
 DEFAULT_MAX_SIZE = 5
 
@@ -97,7 +97,7 @@ class Problem:
         self.rows = tuple(row for constraint in self.constraints for row in self._rows(constraint))
         if self.max_variables is not None and self.max_variables < len(self.variables):
             groups = tuple(self.variables.values())
-            self.rows += (Row(groups=groups, high=float(self.max_variables), source="max_variables"),)
+            self.rows += (Inequality(groups=groups, high=float(self.max_variables), source="max_variables"),)
         copied = {name: copy.deepcopy(given[name]) for name in ("coef_bounds", "l0_penalty")}
         variables = None if given["variables"] is None else self.variables
         self._given = {**given, **copied, "variables": variables, "constraints": self.constraints}
@@ -146,7 +146,7 @@ class Problem:
         """The cost of using these features."""
         return math.fsum(map(self.penalties.item, support))
 
-    def _rows(self, constraint: Constraint) -> list[Row]:
+    def _rows(self, constraint: Constraint) -> list[Inequality]:
         try:
             return constraint.rows(self.index_of)
         except ValueError as error:

@@ -1,15 +1,21 @@
 """What a solve returns."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from enum import StrEnum
-from typing import TYPE_CHECKING, Any, NamedTuple
+from __future__ import annotations
 
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from enum import StrEnum
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from lcpa.base.lazy import LazySequence
 from lcpa.core import tolerances
 
 if TYPE_CHECKING:
     from lcpa.card.scorecard import Scorecard
+
+_CARDS_KEPT = 100  # a larger pool builds each card when it is asked for
 
 
 class Status(StrEnum):
@@ -18,6 +24,7 @@ class Status(StrEnum):
     OPTIMAL = "optimal"
     GAP_LIMIT = "gap_limit"
     TIME_LIMIT = "time_limit"
+    ROUND_LIMIT = "round_limit"
     INTERRUPTED = "interrupted"
     INFEASIBLE = "infeasible"
     HEURISTIC = "heuristic"
@@ -39,16 +46,32 @@ def finite_or_none(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
-class TraceEntry(NamedTuple):
-    """The state of a solve after the objective or the bound changed."""
-
+class _Bounds(NamedTuple):
     seconds: float
     objective: float
     lower_bound: float
 
+
+class TraceEntry(_Bounds):
+    """(seconds, objective, lower_bound) after one of the bounds changed, with the work done until then."""
+
+    nodes: int
+    cuts: int
+
+    def __new__(
+        cls, seconds: float, objective: float, lower_bound: float, nodes: int = 0, cuts: int = 0
+    ) -> Self:
+        entry = super().__new__(cls, seconds, objective, lower_bound)
+        entry.nodes, entry.cuts = nodes, cuts
+        return entry
+
     @property
     def gap(self) -> float:
         return relative_gap(self.objective, self.lower_bound)
+
+    def to_dict(self) -> dict[str, float | None]:
+        """Plain values, ready for JSON."""
+        return {name: finite_or_none(value) for name, value in self._asdict().items()} | vars(self)
 
 
 @dataclass
@@ -56,6 +79,7 @@ class Stats:
     """The work that a solve did."""
 
     nodes: int = 0
+    rounds: int = 0  # of cuts
     cuts: dict[str, int] = field(default_factory=dict)  # by kind
     solver_seconds: float = 0.0  # inside a MIP solver
     core_seconds: float = 0.0  # everything else
@@ -72,8 +96,8 @@ class Result:
     status: Status
     objective: float  # recomputed from the data; infinite with no model
     lower_bound: float  # never above the optimum; infinite when infeasible
-    model: "Scorecard | None"
-    pool: Sequence["Scorecard"]  # distinct supports, best first
+    model: Scorecard | None
+    pool: Sequence[Scorecard]  # distinct supports, best first
     trace: Sequence[TraceEntry]
     stats: Stats
     notices: tuple[str, ...] = ()
@@ -82,6 +106,13 @@ class Result:
     @property
     def gap(self) -> float:
         return relative_gap(self.objective, self.lower_bound)
+
+    def map_cards(self, change: Callable[[Scorecard], Scorecard]) -> Result:
+        """A copy with `change` applied to each card. A large pool keeps `change`, and is pickled with it."""
+        if self.model is None:
+            return self
+        pool = build_pool(self.pool, change, with_alternatives=bool(self.model.alternatives))
+        return replace(self, model=pool[0], pool=pool)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON. Infinities become None."""
@@ -98,7 +129,7 @@ class Result:
             "notices": list(self.notices),
             "conflict": [str(cause) for cause in self.conflict],
             "stats": asdict(self.stats),
-            "trace": [{k: finite_or_none(v) for k, v in entry._asdict().items()} for entry in self.trace],
+            "trace": [entry.to_dict() for entry in self.trace],
         }
 
     def __repr__(self) -> str:
@@ -121,6 +152,23 @@ class Result:
         return "\n".join(lines + [f"Note: {notice}" for notice in self.notices])
 
 
-def _summary(card: "Scorecard") -> dict[str, Any]:
-    points = {name: int(value) for name, value in zip(card.feature_names, card.coef, strict=True) if value}
-    return {"intercept": card.intercept, "scale": card.scale, "points": points}
+def build_pool(
+    sources: Sequence[Any], build: Callable[[Any], Scorecard], with_alternatives: bool
+) -> Sequence[Scorecard]:
+    """The cards built from `sources`, of which the first may carry the others as its alternatives."""
+    if len(sources) == 0:
+        return []
+    small = len(sources) <= _CARDS_KEPT
+    others = list(map(build, sources[1:])) if small else LazySequence(sources[1:], build)
+    best = build(sources[0])
+    if with_alternatives and others:
+        best = best.replace(alternatives=others)
+    return [best, *others] if small else LazySequence(range(len(sources)), partial(_member, best, others))
+
+
+def _member(best: Scorecard, others: Sequence[Scorecard], rank: int) -> Scorecard:
+    return others[rank - 1] if rank else best
+
+
+def _summary(card: Scorecard) -> dict[str, Any]:
+    return {"intercept": card.intercept, "scale": card.scale, "points": card.points}

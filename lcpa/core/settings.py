@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from threading import Event
 from typing import Any
@@ -15,6 +15,9 @@ from lcpa.card.scorecard import Scorecard
 from lcpa.core.result import TraceEntry
 
 CUT_MODES = ("all", "lattice", "loss")
+_FILES = ("proof", "checkpoint", "master_file")
+_FUNCTIONS = ("callback", "user_cuts", "user_heuristic")
+_MIP_ONLY = ("max_rounds", "user_cuts", "user_heuristic", "master_file")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +37,10 @@ class Settings:
     executor: Any = None
     proof: PathLike | None = None
     checkpoint: PathLike | None = None
+    max_rounds: int | None = None
+    user_cuts: Callable[[Mapping[str, float]], Any] | None = None
+    user_heuristic: Callable[[Mapping[str, float]], Any] | None = None
+    master_file: PathLike | None = None
     seed: int = 0
     verbose: bool = False
     callback: Callable[[TraceEntry], Any] | None = None
@@ -56,6 +63,11 @@ class Settings:
             checked["time_limit"] = None if seconds == math.inf else seconds
         if self.threads is not None:
             checked["threads"] = limits.whole(self.threads, "threads", 1, limits.MAX_THREADS)
+        if self.max_rounds is not None:
+            checked["max_rounds"] = limits.whole(self.max_rounds, "max_rounds", 1)
+        for name in _MIP_ONLY:
+            if self.native and getattr(self, name) is not None:
+                raise ValueError(f"{name} needs a MIP backend, such as backend='scip'")
         self.__dict__.update(checked)
 
     def _check_objects(self) -> None:
@@ -69,13 +81,23 @@ class Settings:
             raise ValueError(
                 f"executor must be a Dask client or a concurrent.futures executor, not {self.executor!r}"
             )
-        for name, path in (("proof", self.proof), ("checkpoint", self.checkpoint)):
+        for name in _FILES:
+            path = getattr(self, name)
             if path is not None and not (isinstance(path, str | os.PathLike) and os.fspath(path)):
                 raise ValueError(f"{name} must be the path of a file, not {path!r}")
         if self.stop is not None and not hasattr(self.stop, "is_set"):
             raise ValueError(f"stop must be a threading.Event, not {self.stop!r}")
-        if self.callback is not None and not callable(self.callback):
-            raise ValueError(f"callback must be callable, not {self.callback!r}")
+        if self.master_file is not None and not str(self.master_file).endswith((".lp", ".mps")):
+            raise ValueError(f"master_file must end in .lp or .mps, not be {self.master_file!r}")
+        for name in _FUNCTIONS:
+            function = getattr(self, name)
+            if function is not None and not callable(function):
+                raise ValueError(f"{name} must be callable, not {function!r}")
+
+    @property
+    def native(self) -> bool:
+        """Whether the search needs no MIP solver."""
+        return isinstance(self.backend, str) and self.backend == "native"
 
     @property
     def thread_count(self) -> int:
@@ -94,4 +116,4 @@ class Settings:
 # The keywords of `solve`, with their defaults.
 SOLVE_KEYWORDS: dict[str, Any] = {field.name: field.default for field in fields(Settings)}
 
-_NOT_WRITTEN = ("initial", "executor", "proof", "checkpoint", "verbose", "callback", "stop")
+_NOT_WRITTEN = ("initial", "executor", "verbose", "stop", *_FILES, *_FUNCTIONS)

@@ -13,12 +13,12 @@ import numpy as np
 from lcpa.core.by_feature import DEFAULT_COEF_BOUNDS
 from lcpa.core.problem import Problem
 from lcpa.engine.domain import Domain
-from lcpa.engine.pool import Model, Pool
+from lcpa.engine.pool import Pool, Solution
 from lcpa.engine.spec import make_spec
 from lcpa_ext import kernels
 from lcpa_ext.records import Kind, Packed, Stopped
 
-UNKNOWN = Model(0, 0, (), 0, 0, (), 0, 1, math.nan)  # the search gave up
+UNKNOWN = Solution(0, 0, (), 0, 0, (), 0, 1, math.nan)  # the search gave up
 _WORK = 2e8
 
 
@@ -31,7 +31,7 @@ class _Host(Pool):
         return self._clock.stopped()
 
 
-def find_model(problem: Problem, clock: Pool) -> Model | None:
+def find_model(problem: Problem, clock: Pool) -> Solution | None:
     """A feasible model; None if there is none; UNKNOWN if that takes too long to tell."""
     host, count = _Host(problem, clock), problem.n_features
     columns = [Packed(Kind.CONSTANT, None, None, 1, 1, 1, 0, 1, 1, False)] * count

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from lcpa.card.scorecard import Scorecard
 from lcpa.engine import feasibility
-from lcpa.engine.pool import Model
+from lcpa.engine.pool import Solution
 from lcpa.engine.run import Run
 from lcpa_ext.records import BOOST, FEATURE
 
@@ -29,7 +29,7 @@ def start(run: Run) -> None:
             from_model(run, found)
 
 
-def from_model(run: Run, model: Model) -> None:
+def from_model(run: Run, model: Solution) -> None:
     """Descend from a feasible model."""
     points = dict(zip(model.support, map(float, model.points), strict=True))
     run.searcher.improve(run.domain.task(), points, model.intercept * model.scale, model.scale, True)

@@ -11,8 +11,8 @@ from lcpa.core.problem import Problem
 from lcpa_ext import kernels
 
 
-class Model(NamedTuple):
-    """Models sort best first. The fields after `level` are the rule for ties."""
+class Solution(NamedTuple):
+    """A feasible model. Solutions sort best first. The fields after `level` are the rule for ties."""
 
     level: int  # the objective, in steps of tolerances.TIE
     size: int
@@ -32,11 +32,11 @@ class Pool:
 
     def __init__(self, problem: Problem, size: int, deadline: float) -> None:
         self.problem, self.size, self.deadline = problem, size, deadline
-        self.models: list[Model] = []
+        self.models: list[Solution] = []
         self.cutoff = math.inf
         self.shared = kernels.Shared(deadline)
         self.lock = threading.RLock()
-        self._by_support: dict[tuple[int, ...], Model] = {}
+        self._by_support: dict[tuple[int, ...], Solution] = {}
         # Without a penalty, or with a free scale, ties are too many to search through.
         self._keeps_ties = problem.l0_penalty > 0 and not problem.free_scale
 
@@ -56,7 +56,7 @@ class Pool:
                 return False
         level, magnitude = math.floor(objective / tolerances.TIE), sum(map(abs, points))
         return self.add(
-            Model(
+            Solution(
                 level, len(support), support, magnitude, abs(intercept), points, intercept, scale, objective
             )
         )
@@ -66,7 +66,7 @@ class Pool:
         coef = defaultdict(int, zip(support, points, strict=True))
         return all(row.logit or row.holds(coef, 0, 1) for row in self.problem.rows)
 
-    def add(self, model: Model) -> bool:
+    def add(self, model: Solution) -> bool:
         """Return whether the pool changed."""
         with self.lock:
             rival = self._rival(model.support)
@@ -82,17 +82,17 @@ class Pool:
             self.shared.set_cutoff(self.cutoff, ties_from)
             return True
 
-    def _rival(self, support: tuple[int, ...]) -> Model | None:
+    def _rival(self, support: tuple[int, ...]) -> Solution | None:
         """The member that a model on this support has to beat."""
         with self.lock:
             return self._by_support.get(support) or (
                 self.models[-1] if len(self.models) == self.size else None
             )
 
-    def _cutoff_from(self, model: Model) -> float:
+    def _cutoff_from(self, model: Solution) -> float:
         return (model.level + 1) * tolerances.TIE if self._keeps_ties else self.floor_of(model)
 
-    def floor_of(self, model: Model) -> float:
+    def floor_of(self, model: Solution) -> float:
         """The bound that a finished search proves for models that compete with this one."""
         return model.level * tolerances.TIE if self._keeps_ties else model.objective - tolerances.GAIN
 

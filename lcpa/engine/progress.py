@@ -3,13 +3,14 @@
 import math
 import sys
 from contextlib import AbstractContextManager
+from typing import Any
 
 from lcpa.base.interrupts import on_ctrl_c
 from lcpa.core import tolerances
 from lcpa.core.problem import Problem
 from lcpa.core.result import Stats, Status, TraceEntry, relative_gap
 from lcpa.core.settings import Settings
-from lcpa.engine.pool import Model, Pool
+from lcpa.engine.pool import Pool, Solution
 from lcpa_ext import KERNEL, kernels
 
 
@@ -27,12 +28,13 @@ class Progress(Pool):
         self.searched = 0.0  # every model that belongs in the pool and is under this has been offered
         self.rounding = 0.0  # the relative error of a computed objective
         self.interrupted = False
+        self.proof_steps: list[Any] = []  # from the search that gave the bound
 
     @property
     def objective(self) -> float:
         return self.models[0].objective if self.models else math.inf
 
-    def add(self, model: Model) -> bool:
+    def add(self, model: Solution) -> bool:
         with self.lock:
             changed = super().add(model)
             self._record()
@@ -52,7 +54,9 @@ class Progress(Pool):
         )  # a tie is no change
         state = objective, min(self.lower_bound, objective)
         if state != (self.trace[-1][1:] if self.trace else (math.inf, 0.0)):
-            entry = TraceEntry(kernels.clock() - self.started, *state)
+            entry = TraceEntry(
+                kernels.clock() - self.started, *state, self.stats.nodes, sum(self.stats.cuts.values())
+            )
             if self.settings.verbose:
                 self._print(entry)
             self.trace.append(entry)
@@ -61,10 +65,14 @@ class Progress(Pool):
 
     def _print(self, entry: TraceEntry) -> None:
         if not self.trace:
-            print(f"{'seconds':>9} {'objective':>14} {'lower bound':>14} {'gap':>9}", file=sys.stderr)
+            print(
+                f"{'seconds':>9} {'objective':>14} {'lower bound':>14} {'gap':>9} {'nodes':>12} {'cuts':>9}",
+                file=sys.stderr,
+            )
         gap = f"{entry.gap:.2%}" if math.isfinite(entry.gap) else "-"
         print(
-            f"{entry.seconds:9.3f} {entry.objective:14.8f} {entry.lower_bound:14.8f} {gap:>9}",
+            f"{entry.seconds:9.3f} {entry.objective:14.8f} {entry.lower_bound:14.8f} {gap:>9} "
+            f"{entry.nodes:12,} {entry.cuts:9,}",
             file=sys.stderr,
         )
 
@@ -101,6 +109,14 @@ class Progress(Pool):
             bound = min(self.searched, self.floor_of(last)) * (1 - self.rounding)
             return max(relative_gap(last.objective, bound), relative_gap(self.objective, self.lower_bound))
 
+    def gap_cap(self) -> float:
+        """A search that finds every model under this meets `settings.gap`. Infinite if that is 0."""
+        with self.lock:
+            if not self.settings.gap or len(self.models) < self.size:
+                return math.inf
+            cap = self.models[-1].objective * (1 - self.settings.gap) / (1 - self.rounding)
+            return cap + tolerances.GAIN  # a free scale's bound can end a little under the cap
+
     def status(self) -> Status:
         if self.lower_bound == math.inf:
             return Status.INFEASIBLE
@@ -113,4 +129,6 @@ class Progress(Pool):
             return Status.GAP_LIMIT
         if super().stopped():
             return Status.TIME_LIMIT
+        if self.stats.rounds >= (self.settings.max_rounds or math.inf):
+            return Status.ROUND_LIMIT
         return Status.NUMERICAL_LIMIT if self.settings.certify else Status.HEURISTIC

@@ -21,7 +21,7 @@ from lcpa.engine.results import make_result
 from lcpa.engine.run import Run
 from lcpa_ext.records import Stopped
 
-_PROBING_WORK = 1e9  # before a MIP solver starts, in rough nanoseconds
+_PROBING_WORK = 1e9  # before the search starts, in rough nanoseconds
 
 
 def solve(problem: Problem, backend: Any = "native", **settings: Any) -> Result:
@@ -41,6 +41,9 @@ def solve(problem: Problem, backend: Any = "native", **settings: Any) -> Result:
     executor : a Dask client or a `concurrent.futures` executor, for the native search
     proof : a file to write a proof of the bound to, for `check_proof`
     checkpoint : a file to save the search in; if it exists, the search continues from it
+    max_rounds : for MIP backends, stop after this many rounds of cuts
+    user_cuts, user_heuristic : for MIP backends, functions of the master's point
+    master_file : for MIP backends, an .lp or .mps file to write the master and its cuts to
     seed : for MIP solvers; the native search draws no random numbers
     verbose : log progress on standard error
     callback : called with each new trace entry, perhaps from a worker thread; returning True stops the solve
@@ -84,12 +87,18 @@ class Solver:
                 for card in known:
                     run.offer_model(card.coef, card.intercept, card.scale)
                 with suppress(Stopped):
-                    _search(run, adapter, smallest)
+                    _start(run)
+                    if adapter is None:
+                        _search(run, smallest)
+                if isinstance(run, MipRun):
+                    from lcpa.engine.mip import drivers
+
+                    drivers.search(run, adapter)
                 heuristics.simplify(run)
             return make_result(progress, self._instance)
 
 
-def _search(run: Run, adapter: Any, smallest: int) -> None:
+def _start(run: Run) -> None:
     settings = run.settings
     if settings.initial is not None:
         heuristics.from_card(run, settings.initial)
@@ -97,31 +106,23 @@ def _search(run: Run, adapter: Any, smallest: int) -> None:
         tightening.presolve(run)
     if settings.heuristics:
         heuristics.start(run)
-    if not settings.certify or run.lower_bound == math.inf or run.stopped():
-        return
-    if settings.tightening:
-        tightening.probe(run, _PROBING_WORK, coarse_only=adapter is None or settings.cuts == "all")
-    if adapter is None:
-        driver.run_search(run, smallest)
-    elif run.progress.searched < run.cutoff:
-        from lcpa.engine.mip import drivers
 
-        assert isinstance(run, MipRun)
-        drivers.run(run, adapter)
+
+def _search(run: Run, smallest: int) -> None:
+    if not run.settings.certify or run.lower_bound == math.inf or run.stopped():
+        return
+    if run.settings.tightening:
+        tightening.probe(run, _PROBING_WORK, coarse_only=True)
+    driver.run_search(run, smallest)
 
 
 def _adapter(problem: Problem, settings: Settings) -> Any:
     """None stands for the native search."""
-    if isinstance(settings.backend, str) and settings.backend == "native":
+    if settings.native:
         return None
-    from lcpa.engine.mip.registry import resolve
+    from lcpa.engine.mip import drivers
 
-    adapter = resolve(settings.backend)
-    if problem.free_scale:
-        raise ValueError("a MIP backend cannot optimise a free scale: use backend='native', or a fixed scale")
-    if settings.executor is not None:
-        raise ValueError("an executor spreads the native search only: use backend='native', or leave it out")
-    return adapter
+    return drivers.adapter_for(problem, settings)
 
 
 def _check_initial(problem: Problem, card: Scorecard | None) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcpa.core import tolerances
-from lcpa.core.constraints import Row
+from lcpa.core.constraints import Inequality
 from lcpa.core.problem import Problem
 from lcpa_ext.records import RULE, TERM, Spec
 
@@ -46,9 +46,9 @@ def make_spec(problem: Problem, sizes: NDArray[np.float64], pooled: bool) -> Spe
     )
 
 
-def _merged(rows: tuple[Row, ...]) -> list[Row]:
+def _merged(rows: tuple[Inequality, ...]) -> list[Inequality]:
     """Rows with the same terms become one, so that a contradiction between them shows at once."""
-    merged: dict[object, Row] = {}
+    merged: dict[object, Inequality] = {}
     for row in rows:
         key = (frozenset(row.coef.items()), frozenset(row.used.items()), row.groups, row.logit)
         twin = merged.get(key, row)
@@ -57,7 +57,7 @@ def _merged(rows: tuple[Row, ...]) -> list[Row]:
 
 
 def _sides(
-    rows: list[Row], sizes: NDArray[np.float64], scale: float
+    rows: list[Inequality], sizes: NDArray[np.float64], scale: float
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The rows that are linear in the coefficients as log-odds."""
     linear = [row for row in rows if scale and len(row.coef) > 1 and not (row.logit or row.used)]

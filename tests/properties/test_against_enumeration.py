@@ -146,6 +146,6 @@ def test_an_empty_free_scale_model_has_scale_one(problem):
 
 
 @pytest.mark.parametrize("backend", MIP_BACKENDS)
-def test_a_mip_backend_refuses_a_free_scale(backend):
-    with pytest.raises(ValueError, match="native"):
-        solve(lcpa.Problem(*planted(20, 3), scale="free"), backend=backend)
+@given(problem=problems(scale="free", max_features=4, max_models=200), aids=switches)
+def test_a_free_scale_on_a_mip_backend(backend, problem, aids):
+    assert_matches_enumeration(problem, backend=backend, **aids)

@@ -188,7 +188,7 @@ class Master:
         at_most_any = _row({column: 1} | dict.fromkeys(members, -1), high=0)
         return [at_most_any, *(_row({column: 1, member: -1}, low=0) for member in members)]
 
-    def _constraint(self, row: constraints.Row) -> Row:
+    def _constraint(self, row: constraints.Inequality) -> Row:
         terms = row.coef | {int(self.used[j]): weight for j, weight in row.used.items()}
         for group in row.groups:
             terms[self.groups[group]] = terms.get(self.groups[group], 0.0) + 1.0

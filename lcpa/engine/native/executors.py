@@ -14,7 +14,7 @@ from lcpa.engine.instance import Instance
 from lcpa.engine.native import tuning
 from lcpa.engine.native.jobs import Done, Job, JobRunner
 from lcpa.engine.native.workers import Workers
-from lcpa.engine.pool import Model, Pool
+from lcpa.engine.pool import Pool, Solution
 from lcpa.engine.run import Run
 from lcpa_ext import kernels
 
@@ -30,7 +30,7 @@ class _Request(NamedTuple):
     solve: str  # tells this solve from others on the same workers
     problem: Problem | None  # sent only after a process has asked for it
     pool_size: int
-    models: tuple[Model, ...]
+    models: tuple[Solution, ...]
     seconds: float  # until the time limit
     job: Job
 
@@ -39,7 +39,7 @@ class _Reply(NamedTuple):
     process: tuple[str, int]
     thread: int
     done: Done | None  # None asks for the problem
-    models: tuple[Model, ...] = ()  # those that the request lacked
+    models: tuple[Solution, ...] = ()  # those that the request lacked
 
 
 class ExecutorWorkers(Workers):
