@@ -6,7 +6,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
@@ -38,14 +38,15 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path to write to, which replaces `path` only if the block succeeds.
 
     A link is followed and an existing file keeps its permissions. A pipe or device is written directly.
+    An OSError in writing names `path`.
     """
     check_writable(path)
-    if _is_stream(path):
-        yield Path(path)
-        return
     target = Path(os.path.realpath(path))
     temporary = _beside(target)
     try:
+        if _is_stream(path):
+            yield Path(path)
+            return
         temporary.touch(exist_ok=False)
         if target.exists():
             shutil.copymode(target, temporary)
@@ -53,8 +54,13 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
         temporary.replace(target)
+    except OSError as error:
+        if error.errno is None or str(error.filename or temporary) != str(temporary):
+            raise
+        raise OSError(error.errno, f"cannot write: {error.strerror}", os.fspath(path)) from None
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
 
 
 def write_atomic(path: PathLike, text: str) -> None:
