@@ -1,46 +1,80 @@
-# The engine's parts, from the lowest up. Each of portable.pyx, avx2.pyx and avx512.pyx compiles all of them.
+# The engine's parts. Each of portable.pyx, avx2.pyx and avx512.pyx compiles all of them as one unit, so that
+# small functions inline. A part uses only what is included above it, which tests/test_structure.py checks.
 
 cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, ceil, exp, fabs, floor, isinf, log, log1p, rint, sqrt
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
-from libc.stdlib cimport free
 from libc.string cimport memcpy, memmove, memset
-from posix.stdlib cimport posix_memalign
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 import numpy
 
-from lcpa_ext.records import Stopped, Task
+from lcpa_ext.records import Step, StepKind, Stopped, Task
 
-include "vectors.pxi"
-include "state.pxi"
-include "sparse.pxi"
-include "columns.pxi"
-include "merge.pxi"
-include "loss.pxi"
-include "hessian.pxi"
-include "cholesky.pxi"
-include "cuts.pxi"
-include "quadratic.pxi"
-include "pinning.pxi"
-include "newton.pxi"
-include "rules.pxi"
-include "models.pxi"
-include "values.pxi"
-include "plan.pxi"
-include "cells.pxi"
-include "layout.pxi"
-include "pairs.pxi"
-include "bases.pxi"
-include "steps.pxi"
-include "screening.pxi"
-include "supports.pxi"
-include "tree.pxi"
-include "probing.pxi"
-include "rounding.pxi"
-include "descent.pxi"
-include "beam.pxi"
-include "table.pxi"
-include "searcher.pxi"
+# Vectors, memory, the meter, and the records of a problem and of a node.
+include "base/vectors.pxi"
+include "base/memory.pxi"
+include "base/meter.pxi"
+include "base/workspace.pxi"
+include "base/problem.pxi"
+include "base/nodes.pxi"
+
+# The rows, in each form that they take, and their loss.
+include "data/sparse.pxi"
+include "data/columns.pxi"
+include "data/merge.pxi"
+include "data/loss.pxi"
+include "data/scores.pxi"
+include "data/cells.pxi"
+include "data/bit_table.pxi"
+include "data/table.pxi"
+
+# Newton's method. It proposes points and risks, and proves nothing.
+include "relax/expansion.pxi"
+include "relax/hessian.pxi"
+include "relax/cholesky.pxi"
+include "relax/quadratic.pxi"
+include "relax/newton.pxi"
+include "relax/duals.pxi"
+
+# Every bound, and every decision to drop a node, a support or a value.
+include "bounds/margins.pxi"
+include "bounds/decisions.pxi"
+include "bounds/planes.pxi"
+include "bounds/polynomials.pxi"
+include "bounds/cell_entropy.pxi"
+include "bounds/cell_fit.pxi"
+include "bounds/dual_step.pxi"
+include "bounds/propagation.pxi"
+include "bounds/models.pxi"
+
+# Estimates that choose what to try next.
+include "tuning/constants.pxi"
+include "tuning/score_test.pxi"
+include "tuning/costs.pxi"
+include "tuning/ordering.pxi"
+include "tuning/branching.pxi"
+
+# The tree. It splits nodes into parts that cover them, and asks bounds/ which to drop.
+include "search/state.pxi"
+include "search/relaxation.pxi"
+include "search/calibration.pxi"
+include "search/probing.pxi"
+include "search/tails.pxi"
+include "search/values.pxi"
+include "search/screening.pxi"
+include "search/enumeration.pxi"
+include "search/supports.pxi"
+include "search/tree.pxi"
+
+# These only find models.
+include "heuristics/candidates.pxi"
+include "heuristics/rounding.pxi"
+include "heuristics/descent.pxi"
+include "heuristics/beam.pxi"
+
+# What Python calls.
+include "api/scan.pxi"
+include "api/searcher.pxi"
+include "api/planes.pxi"

@@ -1,17 +1,37 @@
 """The plain records that cross between Python and the compiled engine."""
 
+import math
 from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-# These mirror the structs Rule and Term in state.pxi.
-RULE = np.dtype([("terms", np.intc, 2), ("groups", np.intc, 2), ("low", float), ("high", float)], align=True)
+# These mirror the structs ConstraintRow and Term in base/problem.pxi.
+CONSTRAINT_ROW = np.dtype(
+    [("terms", np.intc, 2), ("groups", np.intc, 2), ("low", float), ("high", float)], align=True
+)
 TERM = np.dtype([("feature", np.intc), ("coef", float), ("used", float)], align=True)
 
 # The columns of Task.ranges.
-FEATURE, LOW, HIGH, VALUE, BOOST = range(5)
+FEATURE, LOW, HIGH, VALUE, GAIN_FACTOR = range(5)
+
+# What a searcher counts. This mirrors Counted in base/meter.pxi.
+COUNTED = (
+    "nodes",
+    "tails proved",
+    "ends probed",
+    "rows merged",
+    "float Hessians",
+    "clipped rows fixed",
+    "lattice planes",
+    "exact enumerations",
+    "rounded enumerations",
+    "many-level enumerations",
+    "words repacked",
+    "closed by entropy",
+    "closed by dual step",
+)
 
 
 class Stopped(Exception):
@@ -19,7 +39,7 @@ class Stopped(Exception):
 
 
 class Kind(IntEnum):
-    """How a column is stored. This mirrors Kind in state.pxi."""
+    """How a column is stored. This mirrors Kind in base/nodes.pxi."""
 
     CONSTANT = 0
     BITS = 1
@@ -36,27 +56,29 @@ class Packed(NamedTuple):
     data: NDArray[Any] | None
     places: NDArray[np.intc] | None  # the rows of a sparse column's values
     levels: int  # 0 for SHORTS, REALS and SPARSE
-    base: float  # the value of level 0
+    bottom: float  # the value of level 0
     top: float  # the value of the last level
     step: float  # from one level to the next
     least: float
     most: float
     whole: bool
+    finest: float = math.inf  # the least magnitude but 0, in a column without levels
 
 
 class Spec(NamedTuple):
-    """All of a problem but its data and ranges. See Rules and Sides in state.pxi."""
+    """All of a problem but its data and ranges. See base/problem.pxi."""
 
     scale: float  # 0 if free
-    penalty: float
+    penalties: NDArray[np.float64]  # by feature
     max_size: int
-    pooled: bool
-    rules: NDArray[Any]
+    by_support: bool  # the host has a cutoff of its own for each support
+    every_model: bool  # no model may be dropped only because another is as good
+    rows: NDArray[Any]
     terms: NDArray[Any]
     group_start: NDArray[np.intc]
     members: NDArray[np.intc]
-    sides: NDArray[np.float64]
-    side_limits: NDArray[np.float64]  # rows of low, high and stiffness
+    priced: NDArray[np.float64]
+    priced_limits: NDArray[np.float64]  # rows of low, high and stiffness
 
 
 class Task(NamedTuple):
@@ -70,6 +92,23 @@ class Task(NamedTuple):
     bound: float  # on the loss
 
 
+class StepKind(IntEnum):
+    """What a search did with a node that has free features."""
+
+    PLANE = 0  # dropped it, by a plane near the coefficients in its VALUE column
+    SUPPORTS = 1  # split it into the chosen features alone, then each free one taken and dropped in turn
+    POINTS = 2  # split the range of feature `number` around its relaxed points
+    VARIABLE = 3  # split it on whether variable `number` is used
+
+
+class Step(NamedTuple):
+    """An entry in a search's log. For SUPPORTS, the last `number` features are a closed tail."""
+
+    kind: StepKind
+    task: Task
+    number: int
+
+
 class Host(Protocol):
     """What a search asks of its caller. Supports are tuples of features in rising order."""
 
@@ -80,6 +119,9 @@ class Host(Protocol):
         self, support: tuple[int, ...], points: tuple[int, ...], intercept: float, scale: float, loss: float
     ) -> bool:
         """Take a feasible model, if it is among the best."""
+
+    def allows(self, support: tuple[int, ...], points: tuple[int, ...]) -> bool:
+        """Whether the points meet every constraint that does not involve the intercept or the scale."""
 
     def ceiling(self, support: tuple[int, ...]) -> float:
         """The cutoff for models on this support."""

@@ -22,10 +22,10 @@ class Domain:
     scale: float  # the fixed one, or 1 to start a free one from
     loss_low: float = 0.0
     loss_high: float = math.inf
-    boosts: NDArray[np.float64] = field(init=False)  # see Column in lcpa_ext/state.pxi
+    gain_factors: NDArray[np.float64] = field(init=False)  # see Column in lcpa_ext/base/nodes.pxi
 
     def __post_init__(self) -> None:
-        self.boosts = np.ones(len(self.low))
+        self.gain_factors = np.ones(len(self.low))
 
     @classmethod
     def of(cls, problem: Problem) -> "Domain":
@@ -37,7 +37,7 @@ class Domain:
     def task(self, chosen: Iterable[int] = (), excluded: Iterable[int] = ()) -> Task:
         """The models that use all of `chosen` and none of `excluded`."""
         count = len(self.low)
-        ranges = np.array([np.arange(count), self.low, self.high, np.zeros(count), self.boosts]).T
+        ranges = np.array([np.arange(count), self.low, self.high, np.zeros(count), self.gain_factors]).T
         if barred := list(excluded):
             ranges[barred, LOW] = np.maximum(ranges[barred, LOW], 0)
             ranges[barred, HIGH] = np.minimum(ranges[barred, HIGH], 0)

@@ -35,8 +35,8 @@ def find_model(problem: Problem, clock: Pool) -> Solution | None:
     """A feasible model; None if there is none; UNKNOWN if that takes too long to tell."""
     host, count = _Host(problem, clock), problem.n_features
     columns = [Packed(Kind.CONSTANT, None, None, 1, 1, 1, 0, 1, 1, False)] * count
-    table = kernels.Table(columns, np.zeros(1, np.uint8), np.zeros(1), (0, 0), host, host.shared)
-    searcher = kernels.Searcher(table, host, host.shared, make_spec(host.problem, np.ones(count), False))
+    table = kernels.MergedTable(columns, np.zeros(1, np.uint8), np.zeros(1), (0, 0), host, host.shared)
+    searcher = kernels.Searcher(table, host, host.shared, make_spec(host, np.ones(count)))
     # Features that no row names differ only in their bounds, so `min_size` of them are as good as all.
     named = {j for row in problem.rows for j in (*row.coef, *row.used, *sum(row.groups, ()))}
     optional = (problem.low <= 0) & (problem.high >= 0) & (problem.low < problem.high)

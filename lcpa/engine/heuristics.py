@@ -9,7 +9,7 @@ from lcpa.card.scorecard import Scorecard
 from lcpa.engine import feasibility
 from lcpa.engine.pool import Solution
 from lcpa.engine.run import Run
-from lcpa_ext.records import BOOST, FEATURE
+from lcpa_ext.records import FEATURE, GAIN_FACTOR
 
 BEAM_WIDTH = 7  # when the heuristics give the answer
 FIRST_WIDTH = 2  # when a search follows, which calls for wider beams if it takes long
@@ -17,8 +17,8 @@ FIRST_WIDTH = 2  # when a search follows, which calls for wider beams if it take
 
 def start(run: Run) -> None:
     """Find the first models. If the beam finds none, look for any, or show that none is feasible."""
-    task = run.searcher.with_boosts(run.domain.task())
-    run.domain.boosts[task.ranges[:, FEATURE].astype(int)] = task.ranges[:, BOOST]
+    task = run.searcher.with_gain_factors(run.domain.task())
+    run.domain.gain_factors[task.ranges[:, FEATURE].astype(int)] = task.ranges[:, GAIN_FACTOR]
     native = run.settings.certify and run.settings.backend == "native"
     run.searcher.beam_search(task, FIRST_WIDTH if native else BEAM_WIDTH, run.settings.pool_size)
     if not run.progress.models:

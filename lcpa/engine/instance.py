@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from lcpa.core.problem import Problem
 from lcpa.engine.packing import pack, weight_units
 from lcpa.engine.pool import Pool
+from lcpa.engine.self_check import check_kernels
 from lcpa.engine.spec import make_spec
 from lcpa_ext import kernels
 from lcpa_ext.records import Stopped
@@ -18,6 +19,7 @@ class Instance:
     """Packed columns with equal rows merged. Building one raises `Stopped` if the host stops."""
 
     def __init__(self, problem: Problem, host: Pool | None = None) -> None:
+        check_kernels(kernels)
         self.problem = problem
         pool = host or Pool(problem, 1, math.inf)
 
@@ -30,13 +32,13 @@ class Instance:
         self.least, self.most, _ = np.array(self.ranges).T
         self.sizes = np.maximum(-self.least, self.most)
         events, units = np.ascontiguousarray(problem.y), weight_units(problem.y, problem.weights)
-        self.table = kernels.Table(columns, events.view(np.uint8), problem.weights, units, pool, pool.shared)
+        self.table = kernels.MergedTable(
+            columns, events.view(np.uint8), problem.weights, units, pool, pool.shared
+        )
 
     def searcher(self, pool: Pool) -> kernels.Searcher:
         """Kernels for one thread, which search the pool's problem and offer it their models."""
-        return kernels.Searcher(
-            self.table, pool, pool.shared, make_spec(pool.problem, self.sizes, pool.size > 1)
-        )
+        return kernels.Searcher(self.table, pool, pool.shared, make_spec(pool, self.sizes))
 
     @cached_property
     def _evaluator(self) -> kernels.Searcher:

@@ -64,9 +64,9 @@ def _pack_dense(X: NDArray[Any], check: Callable[[], None]) -> list[Packed]:
     for kind, dtype in ((Kind.BYTES, np.uint8), (Kind.REALS, np.float64)):
         if which := [j for j, column in enumerate(columns) if column.kind == kind]:
             data = np.zeros((len(which), _padded(rows)), dtype)
-            base = np.array([[columns[j].base] for j in which])
+            bottom = np.array([[columns[j].bottom] for j in which])
             for start, chunk in _chunks(X, check):
-                data[:, start : start + len(chunk)] = chunk.T[which] - base
+                data[:, start : start + len(chunk)] = chunk.T[which] - bottom
             for j, values in zip(which, data, strict=True):
                 columns[j] = (_without_gaps if kind == Kind.BYTES else _as_decimals)(
                     columns[j]._replace(data=values)
@@ -74,10 +74,12 @@ def _pack_dense(X: NDArray[Any], check: Callable[[], None]) -> list[Packed]:
     return columns
 
 
-def _two_valued(base: float, top: float, bits: NDArray[Any]) -> Packed:
-    whole = base.is_integer() and top.is_integer()
-    kind, levels = (Kind.CONSTANT, 1) if base == top else (Kind.BITS, 2)
-    return Packed(kind, bits, None, levels, base, top, top - base, min(base, top), max(base, top), whole)
+def _two_valued(bottom: float, top: float, bits: NDArray[Any]) -> Packed:
+    whole = bottom.is_integer() and top.is_integer()
+    kind, levels = (Kind.CONSTANT, 1) if bottom == top else (Kind.BITS, 2)
+    return Packed(
+        kind, bits, None, levels, bottom, top, top - bottom, min(bottom, top), max(bottom, top), whole
+    )
 
 
 def _many_valued(least: float, most: float, whole: bool) -> Packed:
@@ -94,21 +96,27 @@ def _without_gaps(column: Packed) -> Packed:
     return column._replace(data=column.data // step, step=step, levels=(column.levels - 1) // step + 1)
 
 
+def _finest(values: NDArray[np.float64]) -> float:
+    magnitudes = np.abs(values)
+    return float(magnitudes.min(where=magnitudes > 0, initial=np.inf))
+
+
 def _as_decimals(column: Packed) -> Packed:
     """Use 16-bit codes if they give each value to within its own rounding, which every bound allows for."""
     assert column.data is not None
+    data, column = column.data, column._replace(finest=_finest(column.data))
     span, size = column.most - column.least, max(-column.least, column.most)
-    if not (len(column.data) >= _SHORT_ROWS and 1e-3 < span <= 2 * size < 65000):
+    if not (len(data) >= _SHORT_ROWS and 1e-3 < span <= 2 * size < 65000):
         return column
     per_unit = 10.0 ** math.floor(math.log10(65000 / (max(column.most, 0) - min(column.least, 0))))
-    for values in (column.data[:64], column.data):
+    for values in (data[:64], data):
         scaled = values * per_unit
         codes = np.rint(scaled)
         if np.abs(scaled - codes).max() > 2.3e-16 * size * per_unit:
             return column
     lowest = min(round(column.least * per_unit), 0)
     data = (codes - lowest).astype(np.uint16)
-    return column._replace(kind=Kind.SHORTS, data=data, base=lowest / per_unit, step=1 / per_unit)
+    return column._replace(kind=Kind.SHORTS, data=data, bottom=lowest / per_unit, step=1 / per_unit)
 
 
 def _pack_sparse(X: Matrix, check: Callable[[], None]) -> list[Packed]:
@@ -128,7 +136,7 @@ def _pack_sparse(X: Matrix, check: Callable[[], None]) -> list[Packed]:
         column = _many_valued(least, most, whole)
         dense_bytes = rows / 8 if one_value else rows if column.kind == Kind.BYTES else np.inf
         if dense_bytes > max(12 * len(values), _DENSE_BYTES / width):
-            column = Packed(Kind.SPARSE, values, places, 0, 0, 0, 0, least, most, whole)
+            column = Packed(Kind.SPARSE, values, places, 0, 0, 0, 0, least, most, whole, _finest(values))
         elif one_value:
             marks = np.zeros(_padded(rows), np.bool_)
             marks[places] = True

@@ -28,7 +28,7 @@ class Run:
         self.domain = Domain.of(self.problem)
         self.searcher = instance.searcher(progress)
         self.stopped, self.raise_bound = progress.stopped, progress.raise_bound
-        progress.rounding = instance.table.fuzz
+        progress.rounding = self.searcher.weight_error
 
     @property
     def objective(self) -> float:

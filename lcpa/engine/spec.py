@@ -1,27 +1,30 @@
 """Turn a problem's constraints into the arrays that the kernels propagate and price."""
 
-from dataclasses import replace
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lcpa.core import tolerances
-from lcpa.core.constraints import Inequality
-from lcpa.core.problem import Problem
-from lcpa_ext.records import RULE, TERM, Spec
+from lcpa.core.constraints import Row
+from lcpa.engine.pool import Pool
+from lcpa_ext.records import CONSTRAINT_ROW, TERM, Spec
 
-_MOST_LINEAR_SIDES = (
-    32  # more are only propagated, since each costs every Newton step a pass over the columns
-)
-_STIFFNESS = 4.0  # of a side row's first penalty, against a loss whose curvature is at most 1/4
+# More linear rows are only propagated, since each priced one costs every Newton step a pass over the columns.
+_MOST_PRICED = 32
+# Of a priced row's first penalty, against a loss whose curvature is at most 1/4.
+_STIFFNESS = 4.0
+
+_Limited = tuple[Row, float, float]
 
 
-def make_spec(problem: Problem, sizes: NDArray[np.float64], pooled: bool) -> Spec:
-    """`sizes` holds the largest magnitude in each column."""
-    scale, rows = 0.0 if problem.free_scale else problem.scale, _merged(problem.rows)
-    rules, starts, members = [], [0], list[int]()
+def make_spec(pool: Pool, sizes: NDArray[np.float64]) -> Spec:
+    """The pool's problem. `sizes` holds the largest magnitude in each column."""
+    problem = pool.problem
+    scale = 0.0 if problem.free_scale else problem.scale
+    limited = _merged(problem.rows, scale)
+    rows, starts, members = [], [0], list[int]()
     terms: list[tuple[int, float, float]] = []
-    for row in rows:
+    for row, low, high in limited:
         if row.logit and not scale:
             continue  # it limits the real scale and intercept, not the points
         first_term, first_group = len(terms), len(starts) - 1
@@ -31,43 +34,46 @@ def make_spec(problem: Problem, sizes: NDArray[np.float64], pooled: bool) -> Spe
             members += group
             starts.append(len(members))
         unit = scale if row.logit else 1.0
-        low, high = (row.low - tolerances.ROW) / unit, (row.high + tolerances.ROW) / unit
-        rules.append(((first_term, len(terms)), (first_group, len(starts) - 1), low, high))
+        rows.append(((first_term, len(terms)), (first_group, len(starts) - 1), low / unit, high / unit))
     return Spec(
         scale,
-        problem.l0_penalty,
+        np.array(problem.penalties, np.float64),
         problem.max_size,
-        pooled,
-        np.array(rules, RULE),
+        pool.size > 1 or pool.every_model,
+        pool.every_model,
+        np.array(rows, CONSTRAINT_ROW),
         np.array(terms, TERM),
         np.array(starts, np.intc),
         np.array(members, np.intc),
-        *_sides(rows, sizes, scale),
+        *_priced(limited, sizes, scale),
     )
 
 
-def _merged(rows: tuple[Inequality, ...]) -> list[Inequality]:
-    """Rows with the same terms become one, so that a contradiction between them shows at once."""
-    merged: dict[object, Inequality] = {}
+def _merged(rows: Iterable[Row], scale: float) -> list[_Limited]:
+    """Each row with its limits. Rows with the same terms become one, so that a contradiction shows at once.
+
+    A free scale and intercept are fitted to a risk range's own ends, which leaves the tolerance for rounding.
+    """
+    merged: dict[object, _Limited] = {}
     for row in rows:
         key = (frozenset(row.coef.items()), frozenset(row.used.items()), row.groups, row.logit)
-        twin = merged.get(key, row)
-        merged[key] = replace(row, low=max(row.low, twin.low), high=min(row.high, twin.high))
+        low, high = (row.low, row.high) if row.logit and not scale else row.limits
+        _, other_low, other_high = merged.get(key, (row, low, high))
+        merged[key] = row, max(low, other_low), min(high, other_high)
     return list(merged.values())
 
 
-def _sides(
-    rows: list[Inequality], sizes: NDArray[np.float64], scale: float
+def _priced(
+    limited: list[_Limited], sizes: NDArray[np.float64], scale: float
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The rows that are linear in the coefficients as log-odds."""
-    linear = [row for row in rows if scale and len(row.coef) > 1 and not (row.logit or row.used)]
-    priced = [row for row in rows if row.logit] + linear[:_MOST_LINEAR_SIDES]
-    sides, limits = np.zeros((len(priced), len(sizes) + 2)), np.zeros((3, len(priced)))
-    for r, row in enumerate(priced):
+    linear = [(row, *ends) for row, *ends in limited if len(row.coef) > 1 and not (row.logit or row.used)]
+    chosen = [entry for entry in limited if entry[0].logit] + linear[: _MOST_PRICED if scale else 0]
+    rows, limits = np.zeros((len(chosen), len(sizes) + 1)), np.zeros((3, len(chosen)))
+    for r, (row, low, high) in enumerate(chosen):
         features, unit = list(row.coef), 1.0 if row.logit else scale
-        sides[r, features], sides[r, -2] = list(row.coef.values()), row.logit
-        weights = sides[r, features] / np.where(sizes[features] > 0, sizes[features], 1)
-        slack = tolerances.ROW if scale else 0.0
+        rows[r, features], rows[r, -1] = list(row.coef.values()), row.logit
+        weights = rows[r, features] / np.where(sizes[features] > 0, sizes[features], 1)
         stiffness = _STIFFNESS / max(np.square(weights).max(initial=row.logit), 1e-200)
-        limits[:, r] = unit * (row.low - slack), unit * (row.high + slack), stiffness
-    return sides, limits
+        limits[:, r] = unit * low, unit * high, stiffness
+    return rows, limits

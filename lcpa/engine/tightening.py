@@ -18,7 +18,7 @@ def presolve(run: Run) -> None:
 def _drop_zero_columns(run: Run) -> None:
     """Points on an all-zero column change no score, so the model without them is as good and is smaller."""
     problem, domain = run.problem, run.domain
-    if problem.min_size or run.settings.pool_size > 1:
+    if problem.min_size or run.progress.size > 1 or run.progress.every_model:
         return
     zero = (run.instance.sizes == 0) & (problem.low <= 0) & (problem.high >= 0)
     for row in problem.rows:
@@ -55,11 +55,12 @@ def chain(run: Run) -> None:
         affordable = (run.cutoff - domain.loss_low + slack) / penalty
         domain.max_size = math.floor(min(max(affordable, -1), domain.max_size))
     domain.loss_high = min(domain.loss_high, run.cutoff - penalty * domain.min_size + slack)
-    domain.loss_low = max(domain.loss_low, run.lower_bound - penalty * max(domain.max_size, 0) - slack)
+    most = float(run.problem.penalties.max()) * max(domain.max_size, 0)
+    domain.loss_low = max(domain.loss_low, run.lower_bound - most - slack)
 
 
 def probe(run: Run, work: float, coarse_only: bool = False) -> None:
-    """Bound the whole problem by its relaxation, then probe the ends of the ranges (see probing.pxi)."""
+    """Bound the whole problem by its relaxation, then probe the ends of the ranges."""
     least_size = _COARSE / run.domain.scale if coarse_only else 0.0
     if coarse_only and (run.problem.free_scale or run.instance.sizes.max() < least_size):
         return

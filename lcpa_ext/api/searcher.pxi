@@ -1,0 +1,235 @@
+# One thread's engine, as Python sees it. A node crosses over as a `Task`.
+
+cdef enum:
+    SEARCHES = 3  # that one thread may take turns at
+
+
+@cython.final
+cdef class Searcher:
+    """One thread's kernels and scratch memory, on a table that threads share.
+
+    Any call here may raise `Stopped`.
+    """
+
+    cdef Workspace w
+    cdef Problem problem
+    cdef Polyline polyline
+    cdef Node root
+    cdef Proof proof
+    cdef Search s
+    cdef Costs costs[2 * SEARCHES]
+    cdef Mark lasting  # scratch memory below this is kept between calls
+    cdef object kept  # what the records above point into
+    cdef list log
+    cdef public bint logging
+
+    def __init__(self, MergedTable table, host, Shared shared, spec):
+        cdef Workspace* w = &self.w
+        cdef const double[::1] penalties = spec.penalties
+        cdef int features = table.root.count - 1, k
+        self.kept, self.log = (table, host, shared, spec), []
+        start_workspace(w, host, shared)
+        self.read_spec(table, spec)
+        copy_node(w, &table.root, features + 1, &self.root)
+        self.root.problem = &self.problem
+        for k in range(features):
+            self.root.columns[k + 1].surcharge = penalties[k] - self.problem.penalty
+        self.proof.limits, self.proof.host = &shared.limits, <void*> host
+        self.proof.by_support, self.proof.every_model = spec.by_support, spec.every_model
+        self.proof.column_of = take_ints(w, features + 1)
+        self.s.w, self.s.proof, self.s.root = w, &self.proof, &self.root
+        self.s.last_values = <double*> zeros(w, (features + 1) * sizeof(double))
+        self.lasting = w.memory.top
+        for k in range(2 * SEARCHES):
+            start_costs(&self.costs[k])
+
+    cdef int read_spec(self, MergedTable table, spec) except -1:
+        cdef Problem* problem = &self.problem
+        cdef const double* limits = <const double*> address(spec.priced_limits)
+        cdef int priced = len(spec.priced)
+        tabulate_polyline(&self.polyline, spec.scale)
+        problem.features, problem.max_size = table.root.count - 1, spec.max_size
+        problem.free_scale, problem.penalty = not spec.scale, spec.penalties.min()
+        problem.floats_fit, problem.unit, problem.polyline = table.floats_fit, table.unit, &self.polyline
+        problem.weight_error = merged_weight_error(table.given_rows, table.root.rows, table.weighted)
+        problem.constraints = Constraints(
+            len(spec.rows), <const ConstraintRow*> address(spec.rows), <const Term*> address(spec.terms),
+            <const int*> address(spec.group_start), <const int*> address(spec.members),
+        )
+        problem.priced = PricedRows(
+            priced, problem.features + 1, <const double*> address(spec.priced), limits, limits + priced,
+            limits + 2 * priced,
+        )
+        return 0
+
+    def __dealloc__(self):
+        free_chunks_after(&self.w.memory.first)
+
+    @property
+    def work(self):
+        """All work so far, in rough nanoseconds."""
+        return self.w.meter.work
+
+    @property
+    def nodes(self):
+        return self.w.meter.counts[<int> NODES]
+
+    @property
+    def counts(self):
+        """How often each thing in `records.COUNTED` has happened."""
+        return [self.w.meter.counts[k] for k in range(<int> COUNTED_KINDS)]
+
+    @property
+    def weight_error(self):
+        """The relative error of a computed loss."""
+        return self.problem.weight_error
+
+    def take_log(self):
+        """The steps that `search` and `probe` have taken while `logging`, since the last call."""
+        log, self.log = self.log, []
+        return log
+
+    cdef int load(self, task, Node* node) except -1:
+        """Start a call. Return 0 if the task holds no feasible model."""
+        cdef const double[:, ::1] cells = task.ranges
+        cdef Column* column
+        cdef int j
+        self.w.memory.top = self.lasting
+        self.proof.cap, self.proof.unproved, self.proof.log = INFINITY, INFINITY, NULL
+        memset(self.proof.column_of, -1, self.root.count * sizeof(int))
+        self.s.costs, self.s.budget, self.s.depth, self.s.open_tasks = self.costs, INFINITY, 0, NULL
+        node[0] = self.root
+        node.count, node.chosen, node.min_size = len(cells), task.chosen, task.min_size
+        node.by_value, node.scale, node.bound = task.by_value, task.scale, task.bound
+        node.columns = <Column*> take(&self.w, (node.count + 1) * sizeof(Column))
+        for j in range(node.count):
+            column = &node.columns[j]
+            column[0] = self.root.columns[<int> cells[j, 0] + 1 if j else 0]
+            column.low, column.high = cells[j, 1], cells[j, 2]
+            column.value, column.gain_factor = cells[j, 3], cells[j, 4]
+        return propagate(&self.w, &self.proof, node)
+
+    cdef int load_merged(self, task, Node* node) except -1:
+        if not self.load(task, node):
+            return 0
+        self.proof.log = <void*> self.log if self.logging else NULL
+        with nogil:
+            if node.count < self.root.count:
+                merge_if_coded(&self.w, node)
+        return 1
+
+    def search(self, task, double cap, double budget, unsigned int which=0):
+        """Offer the task's models that are under the cutoff and `cap`, for about `budget` of work.
+
+        Return the tasks that are left, and the least bound of any part that rounding kept open. `which` tells
+        apart the searches that this thread takes turns at, since it learns from the work that each takes.
+        """
+        cdef Node node
+        cdef list open_tasks = []
+        budget += self.w.meter.work
+        if self.load_merged(task, &node):
+            self.proof.cap, self.s.budget, self.s.open_tasks = cap, budget, <void*> open_tasks
+            self.s.costs = &self.costs[which % SEARCHES * 2]
+            with nogil:
+                visit(&self.s, &node, NULL)
+        return open_tasks, self.proof.unproved
+
+    def probe(self, task, double least_size, double budget):
+        """The task with its bound, its relaxed values and narrower ranges; None if it holds no model."""
+        cdef Node node
+        if not self.load_merged(task, &node):
+            return None
+        with nogil:
+            if node.count <= MOST_COLUMNS:
+                probe(&self.w, &self.proof, &node, least_size, budget)
+        return as_task(&node)
+
+    def plan(self, task, bint with_tail):
+        """The task's free features, strongest first, and how many at the end are of no use on their own."""
+        cdef Node node
+        cdef Plan plan
+        cdef int tail = 0
+        if not self.load_merged(task, &node):
+            return [], 0
+        with nogil:
+            if node.chosen < node.count <= MOST_COLUMNS:
+                make_plan(&self.w, &node, &plan)
+                if with_tail:
+                    tail = find_tail(&self.s, &node, &plan, False, ROOMS)
+        return [node.columns[j].feature for j in range(node.chosen, node.count)], tail
+
+    def with_gain_factors(self, task):
+        """The task, with better estimates of what its long-tailed columns gain."""
+        cdef Node node
+        if not self.load(task, &node):
+            return task
+        with nogil:
+            measure_gain_factors(&self.w, &node)
+        factors = {node.columns[j].feature: node.columns[j].gain_factor for j in range(node.count)}
+        ranges = task.ranges.copy()
+        ranges[:, 4] = [factors.get(feature, 1) for feature in ranges[:, 0].tolist()]
+        return task._replace(ranges=ranges)
+
+    def beam_search(self, task, int width, int pool_size):
+        """Offer the models that a beam of this width leads to."""
+        cdef Node node
+        if self.load(task, &node):
+            new_beam(&self.s, &node).run(width, pool_size)
+
+    def improve(self, task, dict values, double intercept, double scale, bint whole):
+        """Descend from a model's points if `whole`, else from the rounding of coefficients in log-odds."""
+        cdef Node node
+        cdef Candidate start = Candidate.__new__(Candidate)
+        if not self.load(task, &node):
+            return
+        cdef Beam beam = new_beam(&self.s, &node)
+        start.values, start.intercept, start.scale = values, intercept, scale
+        if whole:
+            start = try_points(&self.s, &node, start, INFINITY)
+        else:
+            start = beam.fitted(start)
+            start = None if start is None else round_support(&self.s, &node, start, 0)
+        if start is not None:
+            beam.starts.append(start)
+            beam.polish(1)
+
+    def fit(self, task):
+        """The task with the values that minimise its smooth loss."""
+        cdef Node node
+        self.load(task, &node)
+        with nogil:
+            fit(&self.w, &node, 1e-16)
+        return as_task(&node)
+
+    def model_loss(self, features, points, double intercept, double scale):
+        """The loss of one model. Its features must be in rising order."""
+        return model_loss(&self.w, &self.root, features, points, intercept, scale)
+
+    cdef int at_point(self, const double[::1] point, double scale, Node* node) except -1:
+        cdef int j
+        self.w.memory.top = self.lasting
+        copy_node(&self.w, &self.root, self.root.count, node)
+        node.scale = scale
+        for j in range(node.count):
+            node.columns[j].value = scale * point[node.columns[j].feature]
+        return 0
+
+    def loss(self, const double[::1] point, double scale, double[::1] gradient):
+        """The loss at the coefficients, then the intercept, in points. Fills `gradient` unless it is None."""
+        cdef Node node
+        cdef int j
+        self.at_point(point, scale, &node)
+        cdef double* slopes = NULL if gradient is None else take_doubles(&self.w, node.count)
+        with nogil:
+            loss = mean_loss(&self.w, &node, slopes)
+            for j in range(0 if slopes == NULL else node.count):
+                gradient[node.columns[j].feature] = scale * slopes[j]
+        return loss
+
+    def cut(self, const double[::1] point, double scale, const double[::1] reach, bint lattice,
+            double[::1] gradient):
+        """Fill `gradient` and return the constant of a plane under the loss, for points up to `reach`.
+
+        It touches at `point`, or with `lattice` is lifted, if every column within reach is whole.
+        """
+        return plane_at_point(self, point, scale, reach, lattice, gradient)

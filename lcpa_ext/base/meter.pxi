@@ -1,0 +1,75 @@
+# One thread's count of its work, and its looks at the clock.
+#
+# Work is in rough nanoseconds. Each kernel adds a formula that was fitted to its running time. Searches
+# choose by work and never by the clock, so they repeat exactly. The clock only stops them.
+
+cdef extern from "base/platform.h" nogil:
+    double monotonic_seconds()
+
+# What is counted, in the order of COUNTED in records.py.
+cdef enum Counted:
+    NODES
+    TAILS_PROVED
+    ENDS_PROBED
+    ROWS_MERGED
+    FLOAT_HESSIANS
+    CLIPPED_ROWS_FIXED
+    LATTICE_PLANES
+    EXACT_ENUMERATIONS
+    ROUNDED_ENUMERATIONS
+    MANY_LEVEL_ENUMERATIONS
+    WORDS_REPACKED
+    CLOSED_BY_ENTROPY
+    CLOSED_BY_DUAL_STEP
+    COUNTED_KINDS
+
+# What the threads of one solve share.
+cdef struct SharedLimits:
+    double cutoff  # models at or above this objective are of no interest
+    double tie_floor  # from here to the cutoff, a model wins only by the rule for ties
+    double deadline
+
+cdef struct Meter:
+    double work
+    double next_clock  # the work at which to look at the clock again
+    double next_poll  # the time at which to ask the host again
+    const double* deadline
+    void* host  # a lcpa_ext.records.Host
+    long long counts[<int> COUNTED_KINDS]
+
+
+def clock():
+    """The time, in seconds, on the clock that deadlines refer to."""
+    return monotonic_seconds()
+
+
+cdef int poll(const Meter* meter) except -1 with gil:
+    """Running Python code here also lets a pending signal handler run."""
+    if (<object> meter.host).stopped() or monotonic_seconds() >= meter.deadline[0]:
+        raise Stopped()
+    return 0
+
+
+cdef int check_clock(Meter* meter) except -1 nogil:
+    cdef double now = monotonic_seconds()
+    meter.next_clock = meter.work + 1e5
+    if now >= meter.next_poll or now >= meter.deadline[0]:
+        meter.next_poll = now + 0.02
+        poll(meter)
+    return 0
+
+
+@cython.final
+cdef class Shared:
+    """What the threads of one solve read as they run."""
+
+    cdef SharedLimits limits
+
+    def __init__(self, double deadline):
+        self.limits = SharedLimits(INFINITY, INFINITY, deadline)
+
+    def set_cutoff(self, double cutoff, double tie_floor):
+        self.limits.tie_floor, self.limits.cutoff = tie_floor, cutoff
+
+    def set_deadline(self, double deadline):
+        self.limits.deadline = deadline

@@ -1,0 +1,120 @@
+# A node of the search: a set of models, and the rows that they are fitted to.
+
+cdef enum Kind:
+    CONSTANT  # `bottom` on every row
+    BITS  # `top` where the bit is set, else `bottom`
+    BYTES  # bottom + step * byte
+    SHORTS  # bottom + step * 16-bit code: decimals, in a quarter of the memory
+    REALS
+    SPARSE  # `stored` doubles at the rising rows `places`, else 0
+
+cdef struct Column:
+    Kind kind
+    int feature  # its index in X; the intercept comes after the last
+    int levels  # how many codes a CONSTANT, BITS or BYTES column has; else 0
+    int slot  # its place in the Expansion that was handed down
+    int stored, shift
+    bint whole  # holds whole numbers only
+    const void* data
+    const int* places
+    const int* index  # how many places come before each multiple of 2**shift
+    double bottom, top, step
+    double size  # the largest magnitude
+    double typical  # the same, unless far smaller values also occur: then a thousand times the smallest
+    double surcharge  # its penalty, less the least of any feature
+    double low, high  # the range of its points
+    double value  # its relaxed coefficient, in log-odds
+    double gain_factor  # its real gain in loss, over a second-order estimate of it
+
+# The columns are the intercept, then the chosen features, whose points are not zero, then the free ones.
+# Every other feature has no points.
+cdef struct Node:
+    const Problem* problem
+    Py_ssize_t rows
+    const double* pos  # each row's weight of events; pos and neg sum to 1, and are padded with zeros
+    const double* neg
+    Column* columns
+    int count, chosen  # both include the intercept
+    int min_size
+    bint by_value  # branch on the values of points, not on supports
+    double scale  # the fixed scale, or the relaxed value of the free one
+    double bound  # on the loss of every model in the set; only bounds/ raises it
+
+
+cdef int copy_node(Workspace* w, const Node* node, int count, Node* copy) except -1 nogil:
+    """A node with its own copy of the first `count` columns, and a spare place for one more."""
+    copy[0] = node[0]
+    copy.count = count
+    copy.columns = <Column*> take(w, (count + 1) * sizeof(Column))
+    memcpy(copy.columns, node.columns, count * sizeof(Column))
+    return 0
+
+
+cdef inline void choose(Node* node, int j) noexcept nogil:
+    """Make free column j the last of the chosen. The others keep their order."""
+    cdef Column column = node.columns[j]
+    memmove(node.columns + node.chosen + 1, node.columns + node.chosen, (j - node.chosen) * sizeof(Column))
+    node.columns[node.chosen] = column
+    node.chosen += 1
+
+
+cdef inline void drop(Node* node, int j) noexcept nogil:
+    """Remove free column j."""
+    node.count -= 1
+    memmove(node.columns + j, node.columns + j + 1, (node.count - j) * sizeof(Column))
+
+
+cdef bint all_whole(const Node* node) noexcept nogil:
+    cdef int j
+    for j in range(node.count):
+        if not node.columns[j].whole:
+            return False
+    return True
+
+
+cdef int most_levels(const Node* node) noexcept nogil:
+    """The most levels that a column of the node has; 0 if some column has none."""
+    cdef int j, most = 0
+    for j in range(node.count):
+        if node.columns[j].levels == 0:
+            return 0
+        most = max(most, node.columns[j].levels)
+    return most
+
+
+cdef bint is_single(const Node* node) noexcept nogil:
+    cdef int j
+    for j in range(node.problem.free_scale, node.count):
+        if node.columns[j].low < node.columns[j].high:
+            return False
+    return True
+
+
+cdef inline bint on_lattice(const Node* node) noexcept nogil:
+    """Whether every score of every model is a whole multiple of one scale."""
+    return not node.problem.free_scale and all_whole(node)
+
+
+cdef double score_range(const Node* node) noexcept nogil:
+    """No model of the node has a score larger than this, in log-odds."""
+    cdef double reach = 0
+    cdef int j
+    for j in range(node.count):
+        reach += max(-node.columns[j].low, node.columns[j].high) * node.columns[j].size
+    return INFINITY if node.problem.free_scale else reach * node.scale
+
+
+cdef tuple support_of(const Node* node):
+    return tuple(sorted([node.columns[j].feature for j in range(1, node.count)]))
+
+
+cdef object as_task(const Node* node):
+    ranges = numpy.empty((node.count, 5))
+    cdef double[:, ::1] cells = ranges
+    cdef const Column* column
+    cdef int j
+    for j in range(node.count):
+        column = &node.columns[j]
+        cells[j, 0], cells[j, 1], cells[j, 2] = column.feature, column.low, column.high
+        cells[j, 3], cells[j, 4] = column.value, column.gain_factor
+    return Task(ranges, node.chosen, node.min_size, node.by_value, node.scale, node.bound)

@@ -1,0 +1,116 @@
+# Every allowance that a bound makes for rounding, with its derivation.
+#
+# U = 2**-53 and UF = 2**-24 are the relative errors of one operation on doubles and on floats. A sum of n
+# terms is wrong by at most n U times the sum of their magnitudes. A fused multiply-add rounds once where the
+# plain form rounds twice, so it stays within the same margins.
+
+cdef extern from *:
+    """
+    #define DOUBLE_ROUNDOFF 0x1p-53
+    #define FLOAT_ROUNDOFF 0x1p-24
+    """
+    const double U "DOUBLE_ROUNDOFF"
+    const double UF "FLOAT_ROUNDOFF"
+
+
+cdef inline double merged_weight_error(Py_ssize_t given_rows, Py_ssize_t rows, bint weighted) noexcept nogil:
+    """The relative error of a merged row's weight, and so of a loss.
+
+    Sums of ones are exact, so only the later merging of `rows` rows rounds. Real weights round in their sums
+    and in their total too. 128 U covers the division by that total, and exp and log within a loss.
+    """
+    return U * (128 + (2 * given_rows if weighted else rows))
+
+
+cdef inline double loss_from_below(const Problem* problem, double loss) noexcept nogil:
+    """The least that a model's loss can be, if it came out as `loss` on rows merged in some other way.
+
+    Scores are summed in another order there. That moves each by a few U times the sum of its terms'
+    magnitudes, and the loss by no more, which 1e-12 covers for terms of up to a thousand log-odds.
+    """
+    return loss * (1 - problem.weight_error) - 1e-12
+
+
+cdef inline double height_error(const Node* node, double height) noexcept nogil:
+    """Of a plane's height. A row's term is within 32 U of itself, or of its weight where it is nearly 0.
+    A block adds BLOCK_VECTORS terms in each lane, and then the lanes and blocks are added."""
+    return U * (32 + (40 + BLOCK_VECTORS + blocks_in(node)) * height) + node.problem.weight_error * height
+
+
+cdef inline double dot_error(const Node* node) noexcept nogil:
+    """Of a column times the residuals, relative to the sum of the terms' magnitudes. A block has four running
+    sums of at most 64 terms a lane. 32 U more covers decoding the column, and adding up those sums."""
+    return U * (96 + blocks_in(node))
+
+
+cdef inline double price_error(double term) noexcept nogil:
+    """Of adding a price times an entry of its row. Up to 127 such terms may meet in one sum."""
+    return 128 * U * fabs(term)
+
+
+cdef inline double activity_error(int terms, double magnitude) noexcept nogil:
+    """Of a constraint row's activity: two operations a term, and a few to take one term out again."""
+    return U * (2 * terms + 8) * magnitude
+
+
+cdef inline double affordable_features(double slack, double penalty) noexcept nogil:
+    """How many penalties fit in `slack`. That is a difference of objectives, so its error is near U and not
+    relative to it. A part in a million on top covers the division, for any count up to the limit on
+    features."""
+    return floor((slack + 4 * U) / penalty + 1e-6)
+
+
+cdef inline double risk_range_error() noexcept nogil:
+    """How far two risk ranges may be apart and still count as met: a tenth of the tolerance on such a row."""
+    return 1e-10
+
+
+cdef inline double fitted_ray_gap() noexcept nogil:
+    """A scale and intercept count as the best for their points within this much loss: a quarter of GAIN."""
+    return 5e-10
+
+
+cdef inline double entropy_sum_factor(int cells) noexcept nogil:
+    """Takes a sum of cell entropies in floats to a lower bound. A cell has up to 64 parts, which with the
+    conversions and the threshold make under 160 operations, and each cell adds one more to the running
+    sum."""
+    return 1 - UF * (160 + 2 * cells)
+
+
+cdef inline double height_sum_factor(int cells) noexcept nogil:
+    """The same for a dual step's heights: 64 parts, and under 36 operations on each part's weight and
+    height."""
+    return 1 - UF * (100 + cells)
+
+
+cdef inline float risk_error() noexcept nogil:
+    """Of a risk after a dual step, relative to the rarer label's share times one plus the longest step. The
+    risk takes eight operations on floats, whose terms are at most that product."""
+    return 8.4 * UF
+
+
+cdef inline double zero_slope() noexcept nogil:
+    """The slope that a dual step may leave on a feature, for each level of it. Its sums have the weights as
+    terms, which add up to 1, so this is 90 U."""
+    return 1e-14
+
+
+cdef inline double dual_step_error(bint free_scale, double reach) noexcept nogil:
+    """What the slopes that a dual step leaves can take off its height, for scores of up to `reach` log-odds.
+
+    A pivot is at least `least_relative_pivot` of its column's curvature, so solving for a step leaves slopes
+    of about 1e-10 at worst, on coefficients of a few log-odds. Each `zero_slope` acts over `reach`, and there
+    are fewer than a hundred columns. A free scale has no reach; see docs/certificate.md for what that leaves
+    out.
+    """
+    return 1e-9 + (0 if free_scale else 100 * zero_slope() * reach)
+
+
+cdef inline double least_relative_pivot() noexcept nogil:
+    """A feature with less of its curvature left by the others gets no dual step, since errors would grow."""
+    return 1e-6
+
+
+cdef inline float longest_dual_step() noexcept nogil:
+    """A longer step is not used. It would multiply the errors above, and would leave the range of risks."""
+    return 100

@@ -1,0 +1,171 @@
+# Planes under the loss, and the bound that one gives over a node.
+#
+# For any split of a row's weight into A and B, its loss at score s is A softplus(-s) + B softplus(s) +
+# (A - pos) s. The first two terms are at least the entropy of (A, B) whatever s is, so the sum of entropies
+# plus a linear function of the coefficients lies below the loss everywhere. Nothing has to have converged.
+#
+# Lattice plane: where every model's scores are whole multiples of the scale, the least of the two terms over
+# those multiples may stand in for the entropy.
+
+cdef struct Plane:
+    double height  # loss(v) >= height + slope . v, with v in log-odds
+    double priced_height  # the part of the height that comes from the priced rows' limits
+    double* slope
+    double* error  # how far rounding may have moved each slope
+    const double* residual  # A - pos, for each row
+    double* price  # of each priced row
+
+
+cdef inline doubles row_height(const double* softplus, doubles a, doubles b, double lattice) noexcept nogil:
+    """The least of a softplus(-s) + b softplus(s): over all s, or over multiples of `lattice` if not 0."""
+    cdef doubles rare = smaller(a, b), weight = a + b
+    cdef doubles odds = larger(divide(rare, larger(a, b) + 1e-300), splat(1e-30))
+    cdef doubles best = -logarithm(odds)
+    cdef doubles entropy = weight * log_one_plus(odds) + rare * best
+    cdef doubles points, k, below, above
+    if lattice == 0:
+        return entropy
+    points = best * (1 / lattice)
+    k = nearest(smaller(larger(points - 0.5, splat(0.0)), splat(14.0)))
+    below = weight * look_up(softplus, k) + rare * lattice * k
+    above = weight * look_up(softplus, k + 1.0) + rare * lattice * (k + 1.0)
+    return if_less(points, splat(15.0), smaller(below, above), entropy)
+
+
+cdef int allocate_plane(Workspace* w, const Node* node, Plane* plane) except -1 nogil:
+    plane.slope = take_doubles(w, 2 * node.count + node.problem.priced.count)
+    plane.error, plane.price = plane.slope + node.count, plane.slope + 2 * node.count
+    return 0
+
+
+cdef void add_prices(const Node* node, const double* prices, Plane* plane) noexcept nogil:
+    """Add price * (row . v - limit) for each priced row. No feasible model makes that positive, whatever the
+    price, so the plane stays below their loss."""
+    cdef const PricedRows* priced = &node.problem.priced
+    cdef const double* row
+    cdef double price, limit
+    cdef int r, j
+    plane.priced_height = 0
+    for r in range(priced.count):
+        row, price = priced_row(node.problem, r), prices[r]
+        limit = priced.high[r] if price > 0 else priced.low[r]
+        plane.price[r] = 0 if isinf(limit) else price
+        if plane.price[r] == 0:
+            continue
+        plane.priced_height -= price * limit + price_error(price * limit)
+        for j in range(node.count):
+            plane.slope[j] += price * row[node.columns[j].feature]
+            plane.error[j] += price_error(price * row[node.columns[j].feature])
+    plane.height += plane.priced_height
+
+
+cdef double weighted_magnitude(const Node* node, const Column* column, const double* residual) noexcept nogil:
+    """The sum over the rows of |x| times the sum of |A - pos| and the smaller of A and B."""
+    cdef doubles buffer[BLOCK_VECTORS]
+    cdef const doubles* x
+    cdef doubles result = splat(0.0), r, rare
+    cdef Py_ssize_t block, i, at
+    for block in range(blocks_in(node)):
+        x = read(column, block * BLOCK, block_vectors(node, block * BLOCK), buffer)
+        for i in range(block_vectors(node, block * BLOCK)):
+            at = block * BLOCK_VECTORS + i
+            r = (<const doubles*> residual)[at]
+            rare = smaller((<const doubles*> node.pos)[at] + r, (<const doubles*> node.neg)[at] - r)
+            result += absolute(x[i]) * (absolute(r) + rare)
+    return total(result)
+
+
+cdef double slope_error(const Node* node, int j, const Plane* plane, double residuals) noexcept nogil:
+    """Under a fixed scale this counts against the bound. `residuals` is the sum of their magnitudes.
+
+    Under a free scale a slope within it counts as 0, so it must not be generous: a column's few huge values
+    may excuse only the error that they really cause.
+    """
+    cdef const Column* column = &node.columns[j]
+    cdef double error = dot_error(node)
+    if not node.problem.free_scale:
+        return error * residuals * column.size
+    if error * column.typical < fabs(plane.slope[j]) < error * column.size:
+        return error * (column.typical + weighted_magnitude(node, column, plane.residual))
+    return error * column.typical
+
+
+cdef int make_plane(Workspace* w, const Node* node, Dual* dual, bint lattice, Plane* plane) except -1 nogil:
+    """The plane of any dual point, whose residuals are clipped to their range here."""
+    cdef const doubles* pos = <const doubles*> node.pos
+    cdef const doubles* neg = <const doubles*> node.neg
+    cdef doubles* residual = <doubles*> dual.residual
+    cdef const double* softplus = &node.problem.polyline.softplus[0]
+    cdef doubles height, magnitude = splat(0.0)
+    cdef double spacing = node.scale if lattice else 0
+    cdef Py_ssize_t block, start, vectors, at
+    cdef int j
+    memset(plane.slope, 0, node.count * sizeof(double))
+    plane.height, plane.residual = 0, dual.residual
+    for block in range(blocks_in(node)):
+        start = block * BLOCK
+        vectors, height = block_vectors(node, start), splat(0.0)
+        for at in range(start // WIDTH, start // WIDTH + vectors):
+            residual[at] = smaller(larger(residual[at], -pos[at]), neg[at])
+            magnitude += absolute(residual[at])
+            height += row_height(softplus, pos[at] + residual[at], neg[at] - residual[at], spacing)
+        plane.height += total(height)
+        add_dots(node, start, vectors, residual + start // WIDTH, plane.slope)
+        spend(w, 50 + 2 * node.count + vectors * (7 + 0.3 * node.count))
+    plane.height -= height_error(node, plane.height)
+    for j in range(node.count):
+        plane.error[j] = slope_error(node, j, plane, total(magnitude))
+    add_prices(node, dual.price, plane)
+    w.meter.counts[<int> LATTICE_PLANES] += lattice
+    return 0
+
+
+cdef double sum_of_lowest(double* terms, int count, int most) noexcept nogil:
+    """The sum of the `most` lowest terms, which are moved to the front."""
+    cdef double result = 0
+    cdef int i, j, lowest
+    for i in range(min(most, count)):
+        if most < count:
+            lowest = i
+            for j in range(i + 1, count):
+                if terms[j] < terms[lowest]:
+                    lowest = j
+            terms[i], terms[lowest] = terms[lowest], terms[i]
+        result += terms[i]
+    return result
+
+
+cdef double least_of_plane(Workspace* w, const Node* node, const Plane* plane) except? -1 nogil:
+    """The least that the plane allows the loss of a model in the node to be.
+
+    Each column takes the end of its range that the slope favours, and only as many free features as a
+    model has room for can take anything. With a fixed scale, rounding errors count against the bound.
+    A free scale can multiply any downward slope without limit, so the plane gives its height only if no
+    model's direction slopes down by more than rounding, and gives nothing otherwise.
+    """
+    cdef double* terms = take_doubles(w, node.count)
+    cdef double least = 0, slack, low, high
+    cdef bint free_scale = node.problem.free_scale
+    cdef int room = node.problem.max_size + 1 - node.chosen, j
+    for j in range(free_scale, node.count):
+        low, high = node.columns[j].low, node.columns[j].high
+        slack = plane.error[j] if free_scale else -plane.error[j]
+        terms[j] = min(plane.slope[j] * low + slack * fabs(low), plane.slope[j] * high + slack * fabs(high))
+        if j >= node.chosen or low < 0 < high:
+            terms[j] = min(terms[j], 0.0)
+        if j < node.chosen:
+            least += terms[j]
+    least += sum_of_lowest(terms + node.chosen, node.count - node.chosen, room)
+    if not free_scale:
+        return plane.height + node.scale * least
+    return plane.height if least >= 0 and fabs(plane.slope[0]) <= plane.error[0] else 0
+
+
+cdef double bound_by_plane(Workspace* w, Node* node, Dual* dual, Plane* plane) except? -1 nogil:
+    """Raise the node's bound to what the dual point's plane gives, and return that; 0 if it gives nothing."""
+    make_plane(w, node, dual, on_lattice(node), plane)
+    cdef double bound = least_of_plane(w, node, plane)
+    if not bound > 0:  # also for NaN; no loss is negative
+        return 0
+    node.bound = max(node.bound, bound)
+    return bound

@@ -1,0 +1,166 @@
+# Laying a node's rows out as the words and cells of cells.pxi.
+
+# Between the two labels' units. Counts times this ratio are summed in floats, far inside their range.
+cdef double MOST_UNIT_RATIO = 1e9
+
+
+cdef int top_shift(const Node* node, const uint32_t* units, double segments) noexcept nogil:
+    """Rows heavier than 2**shift are repeated. The best shift weighs repeats against half-empty words."""
+    cdef double slots, best = INFINITY
+    cdef uint64_t count
+    cdef int shift, which = 0
+    cdef Py_ssize_t i
+    for shift in range(31):
+        count = 0
+        for i in range(2 * node.rows):
+            count += (units[i] >> shift) + count_bits(units[i] & ((1u << shift) - 1))
+        slots = (count + 16 * segments * (shift + 1)) * (1.2 if shift else 1)
+        if slots < best:
+            best, which = slots, shift
+        elif shift > 1:
+            break
+    return which
+
+
+cdef uint32_t* weigh_in_units(Workspace* w, const Node* node, BitTable* table) except NULL nogil:
+    cdef uint32_t* units = <uint32_t*> take_ints(w, 2 * node.rows)
+    cdef Py_ssize_t i
+    cdef const double* exact = &node.problem.unit[0]
+    table.exact = 0 < exact[0] / MOST_UNIT_RATIO < exact[1] < exact[0] * MOST_UNIT_RATIO
+    for i in range(2):
+        table.unit[i] = exact[i] if table.exact else max(1.0 / (512.0 * node.rows), 1e-9)
+    cdef double nudge = 0.5 if table.exact else -1e-6
+    cdef double per_neg = 1 / table.unit[0], per_pos = 1 / table.unit[1]
+    for i in range(node.rows):
+        units[2 * i] = <int> (node.neg[i] * per_neg + nudge)
+        units[2 * i + 1] = <int> (node.pos[i] * per_pos + nudge)
+    return units
+
+
+cdef int lay_out(Workspace* w, const Node* node, int room, BitTable* table, Cells* cells) except -1 nogil:
+    """The node's cells, ready for `room` more features. Its free columns must all have levels."""
+    cdef Node chosen = node[0]
+    cdef RowGroups groups = RowGroups(0, take_ints(w, node.rows))
+    cdef int lane, shift, top, j
+    cdef Py_ssize_t i, segment, size = 0
+    table.lanes, table.last = node.count - node.chosen, node.columns + node.count - 1
+    table.stride, table.depth, table.layers = rounded_up(table.lanes, LANES), node.chosen + room, 1
+    table.vector_layers = take_ints(w, table.stride // LANES)
+    for lane in range(table.lanes):
+        j = table.vector_layers[lane // LANES] if lane % LANES else 1
+        j = max(j, lane_column(table, lane).levels - 1)
+        table.vector_layers[lane // LANES], table.layers = j, max(table.layers, j)
+    chosen.count = node.chosen
+    group_rows(w, &chosen, INFINITY, &groups)
+    cdef uint32_t* units = weigh_in_units(w, node, table)
+    top = top_shift(node, units, min(groups.count * 2.0 ** (room - 1), <double> node.rows))
+    table.plain = top == 0 and table.unit[0] == table.unit[1]
+
+    # A counting sort of the rows by cell, label and shift, with each run padded to whole words.
+    cdef Py_ssize_t runs = 2 * groups.count * <Py_ssize_t> (top + 1)
+    cdef int* slots = <int*> zeros(w, runs * sizeof(int))
+    cdef int* cursor = take_ints(w, runs)
+    deal_rows(node, groups.of_row, units, top, slots, NULL)
+    for i in range(runs):
+        cursor[i] = 32 * size
+        size += (slots[i] + 31) // 32
+    cells.count = groups.count
+    allocate_cells(w, groups.count, node.chosen, cells)
+    allocate_words(w, size, cells)
+    cdef uint32_t* bits = <uint32_t*> take(w, size * table.layers * table.stride * sizeof(uint32_t))
+    size = 0
+    for segment in range(2 * groups.count):
+        cells.start[segment], cells.weight[segment] = size, 0
+        for shift in range(top + 1):
+            j = slots[segment * (top + 1) + shift]
+            cells.weight[segment] += <uint32_t> j << shift
+            while j > 0:
+                cells.words[size] = Word(bits + size * table.layers * table.stride, low_bits(j), shift)
+                cells.segment[size], size, j = segment, size + 1, j - 32
+    cells.start[2 * groups.count] = size
+    cdef Mark mark = w.memory.top
+    cdef int* row_of = <int*> zeros(w, 32 * size * sizeof(int))
+    deal_rows(node, groups.of_row, units, top, cursor, row_of)
+    transpose(w, node, table, row_of, size, bits)
+    note_values(w, &chosen, &groups, cells)
+    w.memory.top = mark
+    return spend(w, 300 + 6 * node.rows)
+
+
+cdef inline void deal_rows(
+    const Node* node, const int* cell_of, const uint32_t* units, int top, int* cursor, int* row_of
+) noexcept nogil:
+    """Advance each run's cursor by the slots that its rows take, and note them unless `row_of` is NULL."""
+    cdef Py_ssize_t i
+    cdef uint32_t weight, low
+    cdef int* run
+    cdef int slot
+    for i in range(2 * node.rows):
+        weight, run = units[i], cursor + (2 * cell_of[i >> 1] + (i & 1)) * <Py_ssize_t> (top + 1)
+        low = weight & ((1u << top) - 1)
+        while low:
+            if row_of != NULL:
+                row_of[run[lowest_bit(low)]] = i >> 1
+            run[lowest_bit(low)] += 1
+            low &= low - 1
+        if row_of != NULL:
+            for slot in range(run[top], run[top] + <int> (weight >> top)):
+                row_of[slot] = i >> 1
+        run[top] += weight >> top
+
+
+cdef int transpose(
+    Workspace* w, const Node* node, const BitTable* table, const int* row_of, Py_ssize_t size, uint32_t* bits
+) except -1 nogil:
+    """Fill the words' bits, one vector of lanes and one layer at a time."""
+    cdef uint16_t* lanes_of = <uint16_t*> take(w, (node.rows + BLOCK) * sizeof(uint16_t))
+    cdef int vector, layer, k
+    cdef Py_ssize_t i
+    cdef words word
+    for vector in range(table.stride // LANES):
+        for layer in range(table.layers):
+            mark_level(node, table, vector * LANES, layer + 1, lanes_of)
+            for i in range(size):
+                word = word_splat(0)
+                for k in range(32):
+                    word = mark_lanes(word, lanes_of[row_of[32 * i + k]], word_splat(1u << k))
+                (<words*> (bits + (i * table.layers + layer) * table.stride))[vector] = word
+            spend(w, 12 * size + node.rows)
+    return 0
+
+
+cdef void mark_level(
+    const Node* node, const BitTable* table, int first, int level, uint16_t* out
+) noexcept nogil:
+    """For each row, a bit for each lane from `first` on whose feature is at the level."""
+    cdef doubles sums[BLOCK_VECTORS]
+    cdef Column column
+    cdef const uint8_t* codes
+    cdef Py_ssize_t block, start, vectors, i
+    cdef int lane
+    for block in range(blocks_in(node)):
+        start = block * BLOCK
+        vectors = block_vectors(node, start)
+        memset(sums, 0, vectors * sizeof(doubles))
+        for lane in range(min(<int> LANES, table.lanes - first)):
+            column = lane_column(table, first + lane)[0]
+            if column.kind == BITS and level == 1:
+                column.bottom, column.top = 0, 1
+                add_column(&column, 1 << lane, start, vectors, sums, False)
+            elif column.kind == BYTES:
+                codes = <const uint8_t*> column.data + start
+                for i in range(vectors * WIDTH):
+                    (<double*> sums)[i] += <int> (codes[i] == level) << lane
+        for i in range(vectors * WIDTH):
+            out[start + i] = <int> (<double*> sums)[i]
+
+
+cdef int note_values(Workspace* w, const Node* chosen, const RowGroups* groups, Cells* cells) except -1 nogil:
+    cdef const int* first = first_rows(w, groups)
+    cdef Column column
+    cdef int j
+    for j in range(1, chosen.count):
+        column = chosen.columns[j]
+        gather_rows(w, &column, first, groups.count)
+        memcpy(cells.values + j * cells.stride, column.data, padded(groups.count) * sizeof(double))
+    return 0

@@ -1,0 +1,220 @@
+# Reading a block of rows from a column, whatever way it is stored. Blocks start at a multiple of BLOCK.
+
+cdef inline int code_at(const Column* column, Py_ssize_t row) noexcept nogil:
+    """The level of a row in a column that has levels."""
+    cdef const uint8_t* data = <const uint8_t*> column.data
+    if column.kind == BITS:
+        return (data[row >> 3] >> (row & 7)) & 1
+    return data[row] if column.kind == BYTES else 0
+
+
+cdef inline double value_of(const Column* column, int code) noexcept nogil:
+    return column.top if code == column.levels - 1 else column.bottom + column.step * code
+
+
+cdef int gather_rows(Workspace* w, Column* column, const int* rows, int count) except -1 nogil:
+    """Replace the column by one of doubles that holds just these rows, which are in rising order."""
+    cdef double* values = <double*> zeros(w, vectors_in(count) * sizeof(doubles))
+    cdef int k, at = 0
+    for k in range(count):
+        if column.kind == REALS:
+            values[k] = (<const double*> column.data)[rows[k]]
+        elif column.kind == SHORTS:
+            values[k] = column.bottom + column.step * (<const uint16_t*> column.data)[rows[k]]
+        elif column.kind == SPARSE:
+            while at < column.stored and column.places[at] < rows[k]:
+                at += 1
+            if at < column.stored and column.places[at] == rows[k]:
+                values[k] = (<const double*> column.data)[at]
+        else:
+            values[k] = value_of(column, code_at(column, rows[k]))
+    column.kind, column.levels, column.data = REALS, 0, values
+    return 0
+
+
+cdef inline doubles vector_at(
+    const void* data, Kind kind, Py_ssize_t i, doubles bottom, doubles top
+) noexcept nogil:
+    """Vector i of a dense column: its codes for BYTES and SHORTS, else its values.
+
+    Callers pass `kind` as a constant, so that each gets a loop of its own.
+    """
+    if kind == BITS:
+        return by_bits(<const uint8_t*> data, i, bottom, top)
+    if kind == BYTES:
+        return from_bytes(<const uint8_t*> data + i * WIDTH)
+    if kind == SHORTS:
+        return from_shorts(<const uint16_t*> data + i * WIDTH)
+    return (<const doubles*> data)[i]
+
+
+cdef inline const void* data_from(const Column* column, Kind kind, Py_ssize_t start) noexcept nogil:
+    cdef int bits = 1 if kind == BITS else 8 if kind == BYTES else 16 if kind == SHORTS else 64
+    return <const char*> column.data + start // 8 * bits
+
+
+cdef inline void add_dense(
+    const Column* column, Kind kind, double weight, Py_ssize_t start, Py_ssize_t vectors,
+    doubles* sums, bint fresh,
+) noexcept nogil:
+    cdef const void* data = data_from(column, kind, start)
+    cdef doubles bottom = splat(weight * column.bottom), top = splat(weight * column.top), x
+    cdef double step = weight if kind == REALS else weight * column.step
+    cdef Py_ssize_t i
+    if kind == BITS or (kind != REALS and column.bottom != 0):
+        for i in range(vectors):
+            x = vector_at(data, kind, i, bottom, top)
+            x = x if kind == BITS else bottom + step * x
+            sums[i] = x if fresh else sums[i] + x
+    else:
+        for i in range(vectors):
+            x = step * vector_at(data, kind, i, bottom, top)
+            sums[i] = x if fresh else sums[i] + x
+
+
+cdef inline void add_column(
+    const Column* column, double weight, Py_ssize_t start, Py_ssize_t vectors, doubles* sums, bint fresh
+) noexcept nogil:
+    """sums += weight * column, with the sums taken as 0 if `fresh`."""
+    cdef Py_ssize_t i
+    if column.kind == BITS:
+        add_dense(column, BITS, weight, start, vectors, sums, fresh)
+    elif column.kind == REALS:
+        add_dense(column, REALS, weight, start, vectors, sums, fresh)
+    elif column.kind == SHORTS:
+        add_dense(column, SHORTS, weight, start, vectors, sums, fresh)
+    elif column.kind == BYTES:
+        add_dense(column, BYTES, weight, start, vectors, sums, fresh)
+    else:
+        for i in range(vectors):
+            sums[i] = (splat(0.0) if fresh else sums[i]) + weight * column.bottom
+        if column.kind == SPARSE:
+            scatter(column, weight, start, <double*> sums)
+
+
+cdef inline const doubles* read(
+    const Column* column, Py_ssize_t start, Py_ssize_t vectors, doubles* buffer
+) noexcept nogil:
+    """The block's values: in place if they are stored as doubles, else in `buffer`."""
+    if column.kind == REALS:
+        return <const doubles*> data_from(column, REALS, start)
+    add_column(column, 1, start, vectors, buffer, True)
+    return buffer
+
+
+cdef inline const floats* as_floats(const doubles* values, Py_ssize_t vectors, floats* out) noexcept nogil:
+    """`out` may be the memory of `values`."""
+    cdef Py_ssize_t i
+    for i in range(vectors // 2):
+        out[i] = joined(values[2 * i], values[2 * i + 1])
+    if vectors & 1:
+        out[vectors // 2] = joined(values[vectors - 1], splat(0.0))
+    return out
+
+
+cdef inline const floats* read_floats(
+    const Column* column, Py_ssize_t start, Py_ssize_t vectors, doubles* buffer
+) noexcept nogil:
+    """The rows of `vectors` vectors of doubles, in half as many of floats."""
+    cdef floats bottom = float_splat(column.bottom), top = float_splat(column.top)
+    cdef const uint8_t* bits = <const uint8_t*> data_from(column, BITS, start)
+    cdef Py_ssize_t i
+    if column.kind != BITS:
+        return as_floats(read(column, start, vectors, buffer), vectors, <floats*> buffer)
+    for i in range((vectors + 1) // 2):
+        (<floats*> buffer)[i] = floats_by_bits(bits, i, bottom, top)
+    return <floats*> buffer
+
+
+cdef inline void combine(
+    const Node* node, const double* weights, Py_ssize_t start, Py_ssize_t vectors, doubles* sums
+) noexcept nogil:
+    """sums = the node's columns times `weights`. SHORTS go four at a time, which saves loads and stores."""
+    cdef const Column* column
+    cdef const uint16_t* codes[4]
+    cdef double steps[4]
+    cdef double constant = weights[0]
+    cdef doubles x
+    cdef Py_ssize_t i
+    cdef int j, k, waiting = 0
+    for j in range(1, node.count):
+        constant += weights[j] * node.columns[j].bottom if node.columns[j].kind == SHORTS else 0
+    add_column(&node.columns[0], constant, start, vectors, sums, True)
+    for j in range(1, node.count):
+        column = &node.columns[j]
+        if weights[j] != 0 and column.kind != SHORTS:
+            add_column(column, weights[j], start, vectors, sums, False)
+        elif weights[j] != 0:
+            codes[waiting], steps[waiting] = <const uint16_t*> column.data + start, weights[j] * column.step
+            waiting += 1
+        if waiting == 4:
+            for i in range(vectors):
+                x = sums[i]
+                for k in range(4):
+                    x += steps[k] * from_shorts(codes[k] + i * WIDTH)
+                sums[i] = x
+            waiting = 0
+    for k in range(waiting):
+        for i in range(vectors):
+            sums[i] += steps[k] * from_shorts(codes[k] + i * WIDTH)
+
+
+cdef inline double dot_dense(
+    const Column* column, Kind kind, Py_ssize_t start, Py_ssize_t vectors, const doubles* other
+) noexcept nogil:
+    """Four running sums hide the latency of each addition."""
+    cdef const void* data = data_from(column, kind, start)
+    cdef doubles a = splat(0.0), b = splat(0.0), c = splat(0.0), d = splat(0.0)
+    cdef doubles bottom = splat(column.bottom), top = splat(column.top)
+    cdef Py_ssize_t i = 0
+    while i + 4 <= vectors:
+        a += vector_at(data, kind, i, bottom, top) * other[i]
+        b += vector_at(data, kind, i + 1, bottom, top) * other[i + 1]
+        c += vector_at(data, kind, i + 2, bottom, top) * other[i + 2]
+        d += vector_at(data, kind, i + 3, bottom, top) * other[i + 3]
+        i += 4
+    for i in range(i, vectors):
+        a += vector_at(data, kind, i, bottom, top) * other[i]
+    return total((a + b) + (c + d))
+
+
+cdef inline double dot_column(
+    const Column* column, Py_ssize_t start, Py_ssize_t vectors, const doubles* other, double other_total
+) noexcept nogil:
+    if column.kind == BITS:
+        return dot_dense(column, BITS, start, vectors, other)
+    if column.kind == REALS:
+        return dot_dense(column, REALS, start, vectors, other)
+    if column.kind == SHORTS:
+        return column.bottom * other_total + column.step * dot_dense(column, SHORTS, start, vectors, other)
+    if column.kind == BYTES:
+        return column.bottom * other_total + column.step * dot_dense(column, BYTES, start, vectors, other)
+    if column.kind == SPARSE:
+        return sparse_dot(column, start, <const double*> other)
+    return column.bottom * other_total
+
+
+cdef inline double sum_of(const doubles* values, Py_ssize_t vectors) noexcept nogil:
+    cdef doubles a = splat(0.0), b = values[vectors - 1] if vectors & 1 else splat(0.0)
+    cdef Py_ssize_t i
+    for i in range(vectors // 2):
+        a, b = a + values[2 * i], b + values[2 * i + 1]
+    return total(a + b)
+
+
+cdef inline void add_dots(
+    const Node* node, Py_ssize_t start, Py_ssize_t vectors, const doubles* other, double* out
+) noexcept nogil:
+    """out += each of the node's columns times a block of `other`"""
+    cdef double other_total = sum_of(other, vectors)
+    cdef int j
+    for j in range(node.count):
+        out[j] += dot_column(&node.columns[j], start, vectors, other, other_total)
+
+
+cdef inline Py_ssize_t block_vectors(const Node* node, Py_ssize_t start) noexcept nogil:
+    return vectors_in(min(node.rows - start, <Py_ssize_t> BLOCK))
+
+
+cdef inline Py_ssize_t blocks_in(const Node* node) noexcept nogil:
+    return (node.rows + BLOCK - 1) // BLOCK

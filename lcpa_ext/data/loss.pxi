@@ -1,0 +1,54 @@
+# The logistic loss of a node's rows.
+
+
+cdef inline double smooth_block(
+    const doubles* scores, const doubles* pos, const doubles* neg, Py_ssize_t vectors,
+    doubles* residual, doubles* curvature, double* total_curvature,
+) noexcept nogil:
+    """The logistic loss, from exp(-|score|) alone, so that it is stable at any score."""
+    cdef doubles loss = splat(0.0), bend = splat(0.0), zero = splat(0.0)
+    cdef doubles margin, odds, sure, weight, wrong, right
+    cdef Py_ssize_t i
+    for i in range(vectors):  # two short loops overlap their steps better than a long one
+        curvature[i] = exp_of_minus(absolute(scores[i]))
+    for i in range(vectors):
+        margin, odds = absolute(scores[i]), curvature[i]
+        sure = divide(splat(1.0), odds + 1.0)
+        weight = pos[i] + neg[i]
+        wrong = if_less(scores[i], zero, pos[i], neg[i])
+        right = if_less(scores[i], zero, neg[i], pos[i])
+        loss += weight * log_one_plus(odds) + wrong * margin
+        residual[i] = if_less(scores[i], zero, -sure, sure) * (wrong - right * odds)
+        curvature[i] = weight * odds * sure * sure
+        bend += curvature[i]
+    total_curvature[0] += total(bend)
+    return total(loss)
+
+
+cdef double mean_loss(Workspace* w, const Node* node, double* gradient) except? -1 nogil:
+    """The loss at the columns' values; its gradient too, unless that is NULL."""
+    cdef doubles scores[BLOCK_VECTORS]
+    cdef doubles residual[BLOCK_VECTORS]
+    cdef doubles buffer[BLOCK_VECTORS]
+    cdef Mark mark = w.memory.top
+    cdef double* point = take_doubles(w, node.count)
+    cdef double loss = 0, total_curvature = 0
+    cdef Py_ssize_t block, start, vectors
+    cdef int j
+    for j in range(node.count):
+        point[j] = node.columns[j].value
+    if gradient != NULL:
+        memset(gradient, 0, node.count * sizeof(double))
+    for block in range(blocks_in(node)):
+        start = block * BLOCK
+        vectors = block_vectors(node, start)
+        combine(node, point, start, vectors, scores)
+        loss += smooth_block(
+            scores, <const doubles*> (node.pos + start), <const doubles*> (node.neg + start), vectors,
+            residual, buffer, &total_curvature,
+        )
+        if gradient != NULL:
+            add_dots(node, start, vectors, residual, gradient)
+        w.meter.work += 60 + vectors * (7 + 0.35 * node.count)  # never stops: a model must be scored
+    w.memory.top = mark
+    return loss

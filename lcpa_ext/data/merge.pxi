@@ -1,0 +1,249 @@
+# Merging rows that are equal on a node's columns. Their weights add up, so no model's loss changes.
+
+cdef struct RowGroups:
+    int count
+    int* of_row  # numbered in order of first appearance
+
+
+cdef int gather_keys(const Node* node, int first, int last, Py_ssize_t start, doubles* keys) noexcept nogil:
+    """One exact number per row of a block, which tells apart all values of the columns in the range."""
+    cdef Py_ssize_t vectors = block_vectors(node, start)
+    cdef double radix = 1
+    cdef Column codes
+    cdef int j
+    for j in range(first, last):
+        codes = node.columns[j]
+        if codes.levels:
+            codes.bottom, codes.step, codes.top = 0, 1, codes.levels - 1
+        add_column(&codes, radix, start, vectors, keys, j == first)
+        radix *= codes.levels
+    return 0
+
+
+cdef int refine_by_table(
+    Workspace* w, const Node* node, int first, int last, int span, RowGroups* groups
+) except -1 nogil:
+    """Split the groups by a few columns, whose `span` combinations index a table."""
+    cdef double keys[BLOCK]
+    cdef int* table = <int*> zeros(w, <size_t> span * groups.count * sizeof(int))
+    cdef int* of_row
+    cdef int* entry
+    cdef int count = 0
+    cdef Py_ssize_t block, i
+    for block in range(blocks_in(node)):
+        gather_keys(node, first, last, block * BLOCK, <doubles*> keys)
+        of_row = groups.of_row + block * BLOCK
+        for i in range(min(node.rows - block * BLOCK, <Py_ssize_t> BLOCK)):
+            entry = table + of_row[i] * span + <int> keys[i]
+            if entry[0] == 0:
+                count += 1
+                entry[0] = count
+            of_row[i] = entry[0] - 1
+        spend(w, block_vectors(node, block * BLOCK) * (6 + 0.4 * (last - first)))
+    groups.count = count
+    return 0
+
+
+cdef int refine_by_hash(
+    Workspace* w, const Node* node, int first, int last, RowGroups* groups
+) except -1 nogil:
+    """Split the groups by the columns in the range. Keys are compared in full, so no clash can merge rows."""
+    cdef uint64_t keys[BLOCK]
+    cdef uint32_t places[BLOCK]
+    cdef int bits = 4, count = 0, found
+    while (<Py_ssize_t> 1 << bits) < node.rows + node.rows // 2:
+        bits += 1
+    cdef uint32_t place, wrap = (<uint64_t> 1 << bits) - 1
+    cdef int* table = <int*> zeros(w, sizeof(int) << bits)
+    cdef uint64_t* key_of = <uint64_t*> take(w, node.rows * sizeof(uint64_t))
+    cdef int* parent_of = take_ints(w, node.rows)
+    cdef int* of_row
+    cdef uint64_t mixed
+    cdef Py_ssize_t block, i, rows
+    for block in range(blocks_in(node)):
+        gather_keys(node, first, last, block * BLOCK, <doubles*> keys)
+        of_row = groups.of_row + block * BLOCK
+        rows = min(node.rows - block * BLOCK, <Py_ssize_t> BLOCK)
+        for i in range(rows):
+            mixed = (keys[i] ^ (keys[i] >> 31) ^ <uint64_t> of_row[i]) * 0x9E3779B97F4A7C15ULL
+            places[i] = ((mixed ^ (mixed >> 29)) * 0xBF58476D1CE4E5B9ULL) >> (64 - bits)
+            prefetch(table + places[i])
+        for i in range(rows):
+            place = places[i]
+            found = table[place] - 1
+            while found >= 0 and (key_of[found] != keys[i] or parent_of[found] != of_row[i]):
+                place = (place + 1) & wrap
+                found = table[place] - 1
+            if found < 0:
+                found = count
+                count += 1
+                table[place] = count
+                key_of[found], parent_of[found] = keys[i], of_row[i]
+            of_row[i] = found
+        spend(w, rows * (6 + 0.05 * (last - first)))
+    groups.count = count
+    return 0
+
+
+cdef int group_rows(Workspace* w, const Node* node, double enough, RowGroups* groups) except -1 nogil:
+    """Number the distinct rows, into `groups.of_row`. Give up, and return 0, past `enough` groups."""
+    cdef Mark mark = w.memory.top
+    cdef int first = 1, last
+    cdef double span
+    memset(groups.of_row, 0, node.rows * sizeof(int))
+    groups.count = 1
+    while first < node.count:
+        span, last = node.columns[first].levels, first + 1
+        while last < node.count and 0 < span * node.columns[last].levels <= 4503599627370496.0:
+            span *= node.columns[last].levels
+            last += 1
+        if 0 < span * groups.count <= min(4.0 * node.rows + 64, 4194304.0):
+            refine_by_table(w, node, first, last, <int> span, groups)
+        else:
+            refine_by_hash(w, node, first, last, groups)
+        w.memory.top = mark
+        if groups.count > enough:
+            return 0
+        first = last
+    return 1
+
+
+cdef const int* first_rows(Workspace* w, const RowGroups* groups) except NULL nogil:
+    cdef int* first = take_ints(w, groups.count + 1)
+    cdef int count = 0
+    cdef Py_ssize_t i = 0
+    while count < groups.count:
+        first[count] = i
+        count, i = count + (groups.of_row[i] == count), i + 1
+    return first
+
+
+cdef int keep_first_rows(Workspace* w, Node* node, const RowGroups* groups) except -1 nogil:
+    """Replace each column of the node by one that holds the first row of each group."""
+    cdef Py_ssize_t i, size = rounded_up(groups.count, 64)
+    cdef uint64_t* kept = <uint64_t*> zeros(w, rounded_up(node.rows, 64) // 8)
+    cdef const int* first = first_rows(w, groups)
+    cdef int j, count = groups.count
+    cdef Column* column
+    cdef void* data
+    for i in range(count):
+        kept[first[i] >> 6] |= <uint64_t> 1 << (first[i] & 63)
+    for j in range(1, node.count):
+        column = &node.columns[j]
+        if column.kind == BITS:
+            data = zeros(w, size // 8 + 8)
+            keep_bits(<const uint64_t*> column.data, kept, first[count - 1] // 64 + 1, <uint64_t*> data)
+        elif column.kind == BYTES:
+            data = zeros(w, size)
+            for i in range(count):
+                (<uint8_t*> data)[i] = (<const uint8_t*> column.data)[first[i]]
+        elif column.kind == SHORTS:
+            data = zeros(w, size * sizeof(uint16_t))
+            for i in range(count):
+                (<uint16_t*> data)[i] = (<const uint16_t*> column.data)[first[i]]
+        elif column.kind == REALS:
+            data = zeros(w, size * sizeof(double))
+            for i in range(count):
+                (<double*> data)[i] = (<const double*> column.data)[first[i]]
+        elif column.kind == SPARSE:
+            data = keep_stored(w, column, groups, first)
+        else:
+            continue
+        column.data = data
+        spend(w, 20 + (node.rows / 64.0 if column.kind == BITS else 0.5 * count))
+    node.rows = count
+    return 0
+
+
+cdef void keep_bits(
+    const uint64_t* bits, const uint64_t* kept, Py_ssize_t count, uint64_t* out
+) noexcept nogil:
+    cdef Py_ssize_t i, filled = 0
+    cdef uint64_t packed
+    for i in range(count):
+        if kept[i]:
+            packed = extract_bits(bits[i], kept[i])
+            out[filled >> 6] |= packed << (filled & 63)
+            out[(filled >> 6) + 1] = (packed >> 1) >> (63 - (filled & 63))
+            filled += count_bits(kept[i])
+
+
+cdef void* keep_stored(
+    Workspace* w, Column* column, const RowGroups* groups, const int* first
+) except NULL nogil:
+    cdef double* values = take_doubles(w, column.stored)
+    cdef int* places = take_ints(w, column.stored)
+    cdef int i, group, count = 0
+    for i in range(column.stored):
+        group = groups.of_row[column.places[i]]
+        if first[group] == column.places[i]:
+            values[count], places[count] = (<const double*> column.data)[i], group
+            count += 1
+    column.places, column.stored = places, count
+    index_places(w, column, groups.count)
+    return values
+
+
+cdef int merge_by_codes(Workspace* w, Node* node, int span) except -1 nogil:
+    """Merge by adding each row to the entry for its combination of codes, of which there are `span`."""
+    cdef double keys[BLOCK]
+    cdef double* pos = take_rows(w, 2, span)
+    cdef double* neg = pos + padded(span)
+    cdef int* codes = take_ints(w, span)
+    cdef int count = 0, key, j
+    cdef Py_ssize_t block, i
+    cdef Column* column
+    cdef uint8_t* data
+    for block in range(blocks_in(node)):
+        gather_keys(node, 0, node.count, block * BLOCK, <doubles*> keys)
+        for i in range(block * BLOCK, min(node.rows, (block + 1) * BLOCK)):
+            key = <int> keys[i & (BLOCK - 1)]
+            pos[key], neg[key] = pos[key] + node.pos[i], neg[key] + node.neg[i]
+        spend(w, block_vectors(node, block * BLOCK) * (8 + 0.4 * node.count))
+    for key in range(span):
+        pos[count], neg[count], codes[count] = pos[key], neg[key], key
+        count += pos[key] + neg[key] > 0
+    for i in range(count, padded(count)):
+        pos[i] = neg[i] = 0
+    for j in range(1, node.count):
+        column, data = &node.columns[j], <uint8_t*> zeros(w, rounded_up(count, 64))
+        for i in range(count):
+            if column.kind == BITS:
+                data[i >> 3], codes[i] = data[i >> 3] | (codes[i] & 1) << (i & 7), codes[i] >> 1
+            else:
+                data[i], codes[i] = codes[i] % column.levels, codes[i] // column.levels
+        column.data = data
+    node.pos, node.neg, node.rows = pos, neg, count
+    return spend(w, span + count * node.count)
+
+
+cdef int merge_rows(Workspace* w, Node* node, double share) except -1 nogil:
+    """Merge the node's equal rows, if that leaves at most `share` of them. Return whether it did."""
+    cdef Mark mark = w.memory.top
+    cdef RowGroups groups
+    cdef Py_ssize_t i
+    cdef double span = 1
+    w.meter.counts[<int> ROWS_MERGED] += 1
+    for i in range(node.count):
+        span = min(span * node.columns[i].levels, 1e9)
+    if 0 < 2 * span <= node.rows:
+        merge_by_codes(w, node, <int> span)
+        return 1
+    groups.of_row = take_ints(w, node.rows)
+    if not group_rows(w, node, share * node.rows, &groups):
+        w.memory.top = mark
+        return 0
+    cdef double* pos = <double*> zeros(w, rounded_up(groups.count, WIDTH) * sizeof(double))
+    cdef double* neg = <double*> zeros(w, rounded_up(groups.count, WIDTH) * sizeof(double))
+    for i in range(node.rows):
+        pos[groups.of_row[i]] += node.pos[i]
+        neg[groups.of_row[i]] += node.neg[i]
+    spend(w, 1.2 * node.rows)
+    node.pos, node.neg = pos, neg
+    keep_first_rows(w, node, &groups)
+    return 1
+
+
+cdef inline int merge_if_coded(Workspace* w, Node* node) except -1 nogil:
+    """Rows with real values are seldom equal, and a few rows are not worth the trouble."""
+    return node.rows > 32 and most_levels(node) > 0 and merge_rows(w, node, 0.85)

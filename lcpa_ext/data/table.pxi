@@ -1,0 +1,75 @@
+# The data as the kernels hold it: packed columns, with equal rows merged.
+
+@cython.final
+cdef class MergedTable:
+    """Columns, given as `Packed` records, with labels and weights. Read-only once built."""
+
+    cdef Workspace owner  # its memory holds the merged rows for good
+    cdef Node root  # its `problem` is NULL
+    cdef object arrays
+    cdef double unit[2]
+    cdef bint floats_fit, weighted
+    cdef Py_ssize_t given_rows
+    cdef readonly double event_rate
+
+    def __init__(self, list columns, const uint8_t[::1] events, const double[::1] weights, units, host,
+                 Shared shared):
+        cdef Workspace* w = &self.owner
+        cdef int count = len(columns) + 1, j
+        cdef Column* column
+        start_workspace(w, host, shared)
+        self.root.rows = self.given_rows = len(events)
+        self.root.columns = <Column*> zeros(w, count * sizeof(Column))
+        self.root.count, self.root.chosen, self.root.scale = count, 1, 1
+        for j, packed in enumerate([(CONSTANT, None, None, 1, 1, 1, 0, 1, 1, True, 1), *columns]):
+            column = &self.root.columns[j]
+            kind, data, places, column.levels, column.bottom, column.top, column.step = packed[:7]
+            least, most, column.whole, finest = packed[7:]
+            column.kind, column.size = kind, max(-least, most)
+            column.typical = min(column.size, 1e3 * <double> finest)
+            column.data, column.places = address(data), <const int*> address(places)
+            column.stored, column.feature = 0 if places is None else len(places), j - 1 if j else count - 1
+            if column.kind == SPARSE:
+                index_places(w, column, self.root.rows)
+        sparse = sum([c.kind == SPARSE for c in columns])
+        far = any([0 < 20 * (c.most - c.least) < max(c.least, -c.most) for c in columns])
+        self.floats_fit = 2 * sparse < count and not far
+        self.arrays, self.weighted = columns, weights is not None
+        self.merge(events, weights, units, sparse * len(events) < 2e7)  # each takes a pass over all rows
+
+    cdef int merge(self, const uint8_t[::1] events, const double[::1] weights, units, bint wanted) except -1:
+        cdef Workspace* w = &self.owner
+        cdef Py_ssize_t rows = self.root.rows, size, i
+        cdef int[::1] of_row = numpy.empty(rows, numpy.intc)
+        cdef RowGroups groups = RowGroups(0, &of_row[0])
+        cdef double* sums
+        cdef double weight = 0, events_weight = 0
+        cdef bint merged, weighted = self.weighted
+        with nogil:
+            merged = wanted and group_rows(w, &self.root, 0.95 * rows, &groups)
+            free_chunks_after(w.memory.top.chunk)
+            size = rounded_up(groups.count if merged else rows, WIDTH)
+            sums = <double*> zeros(w, 2 * size * sizeof(double))
+            for i in range(rows):
+                sums[(events[i] != 0) * size + (of_row[i] if merged else i)] += weights[i] if weighted else 1
+            for i in range(size):
+                weight, events_weight = weight + (sums[i] + sums[size + i]), events_weight + sums[size + i]
+            weight = weight or 1  # a table without weight stands for the constraints alone
+            for i in range(2 * size):
+                sums[i] /= weight
+            self.root.neg, self.root.pos = sums, sums + size
+            if merged:
+                keep_first_rows(w, &self.root, &groups)
+        if merged:
+            self.arrays = None
+        self.unit = [unit / weight for unit in units]
+        self.event_rate = events_weight / weight
+        return 0
+
+    @property
+    def rows(self):
+        """How many rows are left after merging."""
+        return self.root.rows
+
+    def __dealloc__(self):
+        free_chunks_after(&self.owner.memory.first)

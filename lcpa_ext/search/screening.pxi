@@ -1,0 +1,130 @@
+# Which bound to try on the pairs of features that could end a support: entropy, then ever nearer dual steps.
+
+cdef struct Enumeration:
+    const Node* node
+    BitTable table
+    Column* path  # the chosen columns, then those added so far
+
+
+cdef int path_node(Workspace* w, const Enumeration* run, int chosen, int lanes, Node* out) except -1 nogil:
+    """The node with the path's first columns chosen, and the first `lanes` lanes free."""
+    out[0] = run.node[0]
+    out.columns = <Column*> take(w, (chosen + lanes) * sizeof(Column))
+    out.chosen, out.count = chosen, chosen + lanes
+    memcpy(out.columns, run.path, chosen * sizeof(Column))
+    memcpy(out.columns + chosen, run.table.last + 1 - lanes, lanes * sizeof(Column))
+    return 0
+
+
+cdef inline double limit_for(const Search* s, const Enumeration* run, int size) noexcept nogil:
+    """The loss that the node's models with at least `size` features must stay under."""
+    return loss_limit(s.proof, run.node, max(size + 1 - run.node.chosen, 0))
+
+
+cdef int count_open(const Scan* scan, int start, int end, double limit) noexcept nogil:
+    cdef int i, count = 0
+    for i in range(start, end):
+        count += count_bits(lanes_open(scan, i, limit))
+    return count
+
+
+cdef int end_of_group(const Scan* scan, int start) noexcept nogil:
+    """Entries with the same first feature are next to each other."""
+    cdef int end = start + 1
+    while end < scan.count and scan.pairs[scan.open[end]].lane == scan.pairs[scan.open[start]].lane:
+        end += 1
+    return end
+
+
+cdef int fit_path(
+    Workspace* w, const Enumeration* run, const Cells* cells, int chosen, Node* counted, CellFit* fitted
+) except -1 nogil:
+    """Fit the path's cells, as the rows of `counted`. Return 0 if that gives no plane."""
+    cdef Newton newton
+    cdef Plane plane
+    cdef int j
+    path_node(w, run, chosen, 0, counted)
+    cells_as_rows(w, &run.table, cells, counted)
+    converge(w, counted, 1e-4, &newton)
+    if try_plane(w, counted, &newton, INFINITY, 0, &plane) == 0:
+        return 0
+    for j in range(chosen):
+        run.path[j].value = counted.columns[j].value
+    return start_cell_fit(w, run.node, counted, &run.table, cells, &plane, fitted)
+
+
+cdef int step_from(
+    Search* s, const Enumeration* run, const Cells* cells, int chosen, Scan* scan, int start, int end,
+    bint paired, double limit,
+) except -1 nogil:
+    """Close the lanes of a range of entries that one step from the cells' fit bounds at `limit`.
+
+    Return whether the fit's own bound closes the path, and with it every part of the path.
+    """
+    cdef Mark mark = s.w.memory.top
+    cdef Node counted
+    cdef CellFit fitted
+    if fit_path(s.w, run, cells, chosen, &counted, &fitted):
+        close_by_step(s.w, &fitted, scan, start, end, paired, limit)
+    counted.count = counted.chosen = run.node.chosen  # the least part of the path pays the least penalty
+    cdef int closed = is_closed(s.proof, &counted)
+    s.w.memory.top = mark
+    return closed
+
+
+cdef int step_from_seconds(
+    Workspace* w, const Enumeration* run, const Cells* cells, int chosen, Scan* scan, double limit
+) except -1 nogil:
+    """A second feature that stays open with many first ones is fitted, and the step is taken for those."""
+    cdef Mark before = w.memory.top, mark
+    cdef int* counts = <int*> zeros(w, run.table.stride * sizeof(int))
+    cdef int start = 0, end, i, lane
+    cdef uint32_t lanes
+    cdef Cells finer
+    cdef Node counted
+    cdef CellFit fitted
+    while start < scan.count:
+        end = end_of_group(scan, start)
+        for i in range(start, end if count_open(scan, start, end, limit) < FEW_SUPPORTS else start):
+            lanes = lanes_open(scan, i, limit)
+            while lanes:
+                counts[scan.pairs[scan.open[i]].vector * LANES + lowest_bit(lanes)] += 1
+                lanes &= lanes - 1
+        start = end
+    mark = w.memory.top
+    for lane in range(run.table.lanes):
+        if counts[lane] >= FEW_SUPPORTS:
+            w.memory.top, run.path[chosen] = mark, lane_column(&run.table, lane)[0]
+            split(w, &run.table, cells, lane, chosen, &finer)
+            if fit_path(w, run, &finer, chosen + 1, &counted, &fitted):
+                close_by_step_from_second(w, &fitted, scan, lane, limit)
+    w.memory.top = before
+    return 0
+
+
+cdef int screen_pairs(
+    Search* s, const Enumeration* run, const Cells* cells, int chosen, int last, Scan* scan
+) except -1 nogil:
+    """Apply the entropy bound and the step, the one that has lately paid first.
+
+    Return whether a bound that covers the path, and any part of it, reached the cutoff.
+    """
+    cdef double* kept = &s.costs[1].entropy_kept[min(chosen, ROOMS - 1)]
+    cdef double limit = limit_for(s, run, chosen)
+    cdef bint step_first = limit < INFINITY and kept[0] > STEP_FIRST_SHARE, paired = scan.pairs[0].lane >= 0
+    cdef int entries = scan.count, passed = 0
+    if step_first:
+        passed = step_from(s, run, cells, chosen, scan, 0, scan.count, paired, limit)
+        forget_closed(scan, limit)
+        kept[0] *= 0.995
+    cdef int before = scan.count
+    if before and not (step_first and count_open(scan, 0, before, limit) < before * cells.count / 200.0):
+        scan_pairs(s.w, &run.table, cells, last, limit_for(s, run, 0), scan)
+        passed |= scan.count < before
+    if not step_first:
+        kept[0] += min(entries / 100.0, 0.3) * (scan.count / <double> entries - kept[0])
+        if limit < INFINITY and count_open(scan, 0, scan.count, limit) >= FEW_SUPPORTS - 1:
+            passed |= step_from(s, run, cells, chosen, scan, 0, scan.count, paired, limit)
+    if paired and limit < INFINITY and scan.count >= FEW_SUPPORTS:
+        step_from_seconds(s.w, run, cells, chosen, scan, limit)
+    return passed

@@ -1,0 +1,28 @@
+# One thread's search in progress.
+
+cdef struct Search:
+    Workspace* w
+    Proof* proof
+    const Node* root  # all rows and columns
+    Costs* costs  # two: see Costs
+    double* last_values  # by feature: its value in the latest relaxation of a tail
+    double budget  # at this much work on the meter, nodes are left open
+    int depth
+    void* open_tasks  # the list that takes those; NULL discards them, for a search that only finds models
+
+
+cdef inline bint out_of_budget(const Search* s) noexcept nogil:
+    return s.w.meter.work > s.budget
+
+
+cdef int forget_steps(Proof* proof, Py_ssize_t kept) except -1 with gil:
+    del (<list> proof.log)[kept - proof.logged:]
+    proof.logged = kept
+    return 0
+
+
+cdef int leave_open(const Search* s, const Node* node) except -1 nogil:
+    if s.open_tasks != NULL:
+        with gil:
+            (<list> s.open_tasks).append(as_task(node))
+    return 0

@@ -1,0 +1,61 @@
+# Branching on supports: the chosen features alone, and then each free feature taken and dropped in turn.
+
+cdef int visit_children(Search* s, Node* node, int room, int tail, const Expansion* shared) except -1 nogil:
+    """Search the chosen features alone; then, for each free one before the tail, take it and then drop it."""
+    cdef Workspace* w = s.w
+    cdef Mark mark = w.memory.top
+    cdef Node child
+    cdef int free = node.count - node.chosen, dropped = 0, merge_after = 1
+    copy_node(w, node, node.chosen, &child)
+    if node.min_size < node.chosen:
+        if shared == NULL:
+            merge_if_coded(w, &child)
+        visit(s, &child, shared)
+    node.min_size = max(node.min_size, node.chosen)
+    w.memory.top = mark
+    while free > tail and room_left(s.proof, node) > 0:
+        if suits_bits(node, node.chosen, room):
+            if not worth_planning(s.costs, node, True, free - 1, room - 1):
+                return enumerate_supports(s, node, tail)
+        if dropped and out_of_budget(s):
+            return leave_open(s, node)
+        mark = w.memory.top
+        copy_node(w, node, node.count if room > 1 else node.chosen + 1, &child)
+        child.chosen += 1
+        if room == 1 and shared == NULL:
+            merge_if_coded(w, &child)
+        visit(s, &child, shared)
+        w.memory.top = mark
+        drop(node, node.chosen)
+        free, dropped = free - 1, dropped + 1
+        if dropped >= merge_after and free > tail and room > 1:
+            merge_after = dropped + 1 if merge_if_coded(w, node) else 2 * dropped + 1
+    return 0
+
+
+cdef int branch_on_supports(Search* s, Node* node, bint on_bits, int room) except -1 nogil:
+    cdef Workspace* w = s.w
+    cdef Mark mark = w.memory.top
+    cdef int free = node.count - node.chosen, tail = 0
+    cdef double expected = plain_work(s.costs, node, on_bits, free, room), before
+    cdef bint planned = worth_planning(s.costs, node, on_bits, free, room)
+    cdef Plan plan
+    cdef const Expansion* shared = NULL
+    w.meter.counts[<int> NODES] += 1
+    if planned:
+        make_plan(w, node, &plan)
+        tail = find_tail(s, node, &plan, on_bits, room)
+        if room == 1 and not on_bits and most_levels(node) == 0:
+            shared = &plan.e
+        else:
+            w.memory.top = mark
+    log_step(s.proof, "SUPPORTS", node, tail)
+    before = w.meter.work
+    visit_children(s, node, room, tail, shared)
+    if not out_of_budget(s):
+        if planned:
+            learn_saving(&s.costs[on_bits], room, w.meter.work - before, expected)
+        if room == 1 and not on_bits:
+            learn_leaf_work(&s.costs[0], w.meter.work - before, free - tail + 1)
+    w.memory.top = mark
+    return 0

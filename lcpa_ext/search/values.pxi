@@ -1,0 +1,61 @@
+# Branch and bound on the values of points.
+#
+# A node is split three ways on one column: the whole value nearest to its relaxed one, all below and all
+# above. Those cover its range.
+
+cdef int search_model(Search* s, Node* node) except -1 nogil:
+    """The node holds one choice of points, and of the intercept too if the scale is fixed."""
+    if not node.problem.free_scale:
+        return close_model(s.w, s.proof, s.root, node)
+    cdef double loss = calibrate(s.w, node, s.proof.limits.cutoff - least_penalty(node))
+    return close_ray(s.w, s.proof, s.root, node, loss)
+
+
+cdef int branch_on_values(Search* s, Node* node, const Expansion* given) except -1 nogil:
+    """Search a propagated node. `given`, unless NULL, is an expansion on the same rows and columns."""
+    if is_single(node):
+        return search_model(s, node)
+    cdef Mark mark = s.w.memory.top
+    cdef Relaxation relaxed
+    cdef Effort effort = SMOOTH if node.chosen == node.count else SHARP
+    cdef Proof narrowed
+    cdef Proof* here = s.proof
+    if node.by_value and node.chosen == node.count:  # most supports close sooner than the host could answer
+        narrow_to_support(s.proof, node, &narrowed)
+        here = &narrowed
+    s.w.meter.counts[<int> NODES] += 1
+    relax(s.w, node, given, loss_limit(here, node), 1e-12, effort, &relaxed)
+    node.by_value = True
+    if not (is_closed(here, node) or loses_ties(here, node)):
+        split_three_ways(s, node, &relaxed.newton.e, mark)
+    s.w.memory.top = mark
+    return 0
+
+
+cdef int split_three_ways(Search* s, const Node* node, const Expansion* e, Mark before) except -1 nogil:
+    cdef Workspace* w = s.w
+    cdef int j = branching_column(w, node, e), part
+    cdef double points = relaxed_points(node, j), middle = rint(points)
+    cdef bint upwards = points > middle or (points == middle and middle < 0)
+    cdef Node child
+    cdef Column* column
+    log_step(s.proof, "POINTS", node, node.columns[j].feature)
+    if node.chosen < node.count or node.rows > 65536 or e.smoothing:
+        e, w.memory.top = NULL, before  # too large to keep at every depth, or of no use to the children
+    cdef Mark mark = w.memory.top
+    for part in range(3):
+        copy_node(w, node, node.count, &child)
+        column = &child.columns[j]
+        if part == 0:
+            column.low = column.high = middle
+        elif (part == 1) == upwards:
+            column.low = middle + 1
+        else:
+            column.high = middle - 1
+        if column.low <= column.high:
+            if j >= node.chosen and column.low == column.high == 0:
+                drop(&child, j)
+                merge_if_coded(w, &child)
+            visit(s, &child, e)
+        w.memory.top = mark
+    return 0

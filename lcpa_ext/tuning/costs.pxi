@@ -1,0 +1,88 @@
+# What a search has measured of its own work, and the choices that it makes from that.
+
+# Attempts at proving a tail.
+cdef struct Tries:
+    double work  # over the usual for their size
+    double held  # the share that succeeded
+
+# A search has one of these for supports that are fitted one by one, and one for those enumerated on bits.
+cdef struct Costs:
+    double leaf_work, leaves
+    Tries tries[2]  # at a first tail, and at a longer one
+    double entropy_kept[ROOMS]  # by the number of chosen columns: the share of pairs that entropy left open
+    double saving[ROOMS]  # by room: the share of a node's work that a tail saved
+    double optimism[ROOMS]  # by room: a tail's real gain over its estimated one; at 0, the latest
+
+
+cdef void start_costs(Costs* costs) noexcept nogil:
+    """The first guesses are the values that the public tables end near."""
+    cdef int room
+    costs.tries[0] = costs.tries[1] = Tries(1, 1)
+    costs.optimism[0] = 1.15
+    for room in range(ROOMS):
+        costs.saving[room] = 0.7
+
+
+cdef double subsets(int items, int most) noexcept nogil:
+    """How many non-empty subsets have at most `most` items."""
+    cdef double term = 1, count = 0
+    cdef int k
+    for k in range(min(most, items, 40)):
+        term *= (items - k) / (k + 1.0)
+        count += term
+    return count
+
+
+cdef inline bint has_few_levels(const Column* column) noexcept nogil:
+    return 0 < column.levels <= MOST_LEVELS
+
+
+cdef bint suits_bits(const Node* node, int first, int room) noexcept nogil:
+    """Whether the free columns from `first` on can be enumerated, with cells that still hold several rows."""
+    cdef double cells = 1, levels = 0
+    cdef int j
+    for j in range(first, node.count):
+        if not has_few_levels(&node.columns[j]):
+            return False
+        levels += node.columns[j].levels
+    for j in range(1, node.chosen):
+        if node.columns[j].levels == 0:
+            return False
+        cells *= node.columns[j].levels / 2.0
+    return cells * (levels / (2.0 * (node.count - first))) ** room <= 1 + node.rows / LEAST_CELL_ROWS
+
+
+cdef double plain_work(const Costs* both, const Node* node, bint on_bits, int free, int room) noexcept nogil:
+    """The expected work of searching with `free` features left, without planning."""
+    cdef const Costs* costs = &both[on_bits]
+    cdef double guess = 3 + node.rows / 500.0 if on_bits else 1500 + 4.0 * node.rows
+    return subsets(free, room) * (costs.leaf_work + 1e5) / (costs.leaves + 1e5 / guess)
+
+
+cdef inline double planning_work(const Node* node, int count) noexcept nogil:
+    return 4000 + 20.0 * node.rows + 2 * hessian_work(node.rows, count, count) + 0.05 * count * count * count
+
+
+cdef bint worth_planning(
+    const Costs* both, const Node* node, bint on_bits, int free, int room
+) noexcept nogil:
+    cdef double saving = max(both[on_bits].saving[min(room, ROOMS - 1)], 0.04)
+    if room <= 0 or free < 2 or node.chosen + free > MOST_COLUMNS:
+        return False
+    cdef double work = planning_work(node, node.chosen + free) * (1 + both[on_bits].tries[0].work)
+    return saving * plain_work(both, node, on_bits, free, room) > work
+
+
+cdef inline bint worth_relaxing(const Costs* both, const Node* node, bint on_bits, int room) noexcept nogil:
+    """Whether a search by values should go on as one, with so many supports left."""
+    cdef int free = node.count - node.chosen
+    return plain_work(both, node, on_bits, free, room) > 2 * planning_work(node, node.count)
+
+
+cdef inline void learn_leaf_work(Costs* costs, double work, double leaves) noexcept nogil:
+    costs.leaf_work, costs.leaves = costs.leaf_work + work, costs.leaves + leaves
+
+
+cdef inline void learn_saving(Costs* costs, int room, double work, double expected) noexcept nogil:
+    cdef double* saving = &costs.saving[min(room, ROOMS - 1)]
+    saving[0] += 0.05 * (1 - min(work / expected, 1.0) - saving[0])
