@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from lcpa.core.constraints import Row
+from lcpa.core.constraints import Inequality
 from lcpa.engine.pool import Pool
 from lcpa_ext.records import CONSTRAINT_ROW, TERM, Spec
 
@@ -14,7 +14,7 @@ _MOST_PRICED = 32
 # Of a priced row's first penalty, against a loss whose curvature is at most 1/4.
 _STIFFNESS = 4.0
 
-_Limited = tuple[Row, float, float]
+_Limited = tuple[Inequality, float, float]
 
 
 def make_spec(pool: Pool, sizes: NDArray[np.float64]) -> Spec:
@@ -49,7 +49,7 @@ def make_spec(pool: Pool, sizes: NDArray[np.float64]) -> Spec:
     )
 
 
-def _merged(rows: Iterable[Row], scale: float) -> list[_Limited]:
+def _merged(rows: Iterable[Inequality], scale: float) -> list[_Limited]:
     """Each row with its limits. Rows with the same terms become one, so that a contradiction shows at once.
 
     A free scale and intercept are fitted to a risk range's own ends, which leaves the tolerance for rounding.
@@ -67,7 +67,9 @@ def _priced(
     limited: list[_Limited], sizes: NDArray[np.float64], scale: float
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The rows that are linear in the coefficients as log-odds."""
-    linear = [(row, *ends) for row, *ends in limited if len(row.coef) > 1 and not (row.logit or row.used)]
+    linear = [
+        (row, low, high) for row, low, high in limited if len(row.coef) > 1 and not (row.logit or row.used)
+    ]
     chosen = [entry for entry in limited if entry[0].logit] + linear[: _MOST_PRICED if scale else 0]
     rows, limits = np.zeros((len(chosen), len(sizes) + 1)), np.zeros((3, len(chosen)))
     for r, (row, low, high) in enumerate(chosen):
