@@ -16,7 +16,7 @@ from sklearn.frozen import FrozenEstimator
 
 from lcpa import RiskScoreClassifier
 from lcpa.baselines import ElasticNetLogistic, NaiveRounding, NewtonLogistic, RescaledRounding
-from lcpa.front.evaluation import assign_folds
+from lcpa.front.evaluation.splits import assign_folds
 from lcpa.front.metrics import auc, calibration_error, log_loss
 
 FOLDS = 5

@@ -29,7 +29,8 @@ from common import Row
 
 import lcpa
 from lcpa.front.constraints_file import parse_constraints
-from lcpa.front.evaluation import cross_validate, evaluate
+from lcpa.front.evaluation.figures import evaluate
+from lcpa.front.evaluation.folds import cross_validate
 from lcpa.front.prepare import prepare
 from lcpa.front.report import write_report
 from lcpa.front.tables import read_table

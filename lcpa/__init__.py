@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from lcpa.engine.solve import solve
     from lcpa.front import plots
     from lcpa.front.estimator.risk_score import RiskScoreClassifier
-    from lcpa.front.evaluation import cross_validate, evaluate
+    from lcpa.front.evaluation.figures import evaluate
+    from lcpa.front.evaluation.folds import cross_validate
     from lcpa.front.features.transformer import Binarizer
     from lcpa.front.report import write_report
 
@@ -53,8 +54,8 @@ _HOMES = {
     "RiskScoreClassifier": "lcpa.front.estimator.risk_score",
     "Scorecard": "lcpa.card.scorecard",
     "Status": "lcpa.core.result",
-    "cross_validate": "lcpa.front.evaluation",
-    "evaluate": "lcpa.front.evaluation",
+    "cross_validate": "lcpa.front.evaluation.folds",
+    "evaluate": "lcpa.front.evaluation.figures",
     "solve": "lcpa.engine.solve",
     "solve_path": "lcpa.engine.path",
     "write_report": "lcpa.front.report",

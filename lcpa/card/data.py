@@ -62,7 +62,7 @@ class CardData:
     rules: tuple[Any, ...] | None
     settings: dict[str, Any]
     certificate: dict[str, Any]
-    alternatives: tuple[Self, ...]
+    alternatives: Sequence[Self]
 
     def __init__(
         self,
@@ -107,7 +107,9 @@ class CardData:
             rules=None if rules is None else tuple(rules),
             settings=dict(settings or {}),
             certificate=dict(certificate or {}),
-            alternatives=tuple(alternatives),
+            alternatives=tuple(alternatives)
+            if isinstance(alternatives, list)
+            else alternatives,  # may be lazy
         )
         self._check_rules()
 
@@ -182,6 +184,19 @@ class CardData:
         """The columns that a table needs to be scored."""
         return tuple(source.name for source in sources_of(self.used_rules))
 
+    @property
+    def variables(self) -> dict[str, list[int]]:
+        """For each used variable, the positions of its features in `support`.
+
+        A variable is a raw column, or on a card without rules a group from `Problem(variables=...)`.
+        """
+        declared = self.settings.get("variables") if self.rules is None else None
+        owners = {feature: name for name, features in (declared or {}).items() for feature in features}
+        found: dict[str, list[int]] = {}
+        for k, rule in enumerate(self.used_rules):
+            found.setdefault(owners.get(rule.name, rule.source.name), []).append(k)
+        return found
+
     def check_calibrated(self) -> None:
         """Raise a ValueError unless the card gives risks."""
         if not self.calibrated:
@@ -241,13 +256,19 @@ def _checked_points(coef: ArrayLike) -> NDArray[np.int64]:
     return points
 
 
+class _CheckedNames(tuple[str, ...]):
+    """A card's `feature_names`. A copy of the card, or another card given them, need not check them again."""
+
+
 def _checked_names(given: Sequence[str] | None, rules: Sequence[Any] | None, count: int) -> tuple[str, ...]:
+    if isinstance(given, _CheckedNames) and len(given) == count:
+        return given
     if given is None and rules is None:
         return default_names(count)
     names = tuple(map(str, [getattr(rule, "name", rule) for rule in rules or ()] if given is None else given))
     if len(names) != count or len(set(names)) != count:
         raise ValueError(f"feature_names must be {count:,} different names, one for each of coef")
-    return names
+    return _CheckedNames(names)
 
 
 def _widened(least: float, most: float, whole: bool) -> Range:

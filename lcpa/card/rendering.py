@@ -6,6 +6,7 @@ import html
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import starmap
 
 from lcpa.card.layout import CardText
 
@@ -18,8 +19,8 @@ def as_text(layout: CardText) -> str:
     """For a terminal."""
     parts = [f"{visible(layout.title)}\n{layout.instruction}"]
     if layout.items:
-        parts.append(_aligned(_points_rows(layout), right=(False, all(item.binary for item in layout.items))))
-    parts.append(_aligned([("Score", "Risk"), *layout.table], right=(True, True)))
+        parts.append(aligned(_points_rows(layout), 0, ruled=True))
+    parts.append(aligned([("Score", "Risk"), *layout.table], (), ruled=True))
     parts.append("\n".join([layout.formula, *map(visible, layout.notes)]))
     return "\n\n".join(parts)
 
@@ -63,15 +64,19 @@ def _width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))
 
 
-def _aligned(rows: Sequence[tuple[str, str]], right: tuple[bool, bool]) -> str:
+def aligned(rows: Sequence[Sequence[str]], words: int | Sequence[int] = -1, ruled: bool = False) -> str:
+    """A table for a terminal. The columns at `words` are aligned on the left, and the rest on the right."""
+    rows = [[visible(cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    left = {k % len(widths) for k in ([words] if isinstance(words, int) else words)}
+    if ruled:
+        rows = [rows[0], ["-" * width for width in widths], *rows[1:]]
 
-    def padded(cell: str, k: int) -> str:
+    def padded(k: int, cell: str) -> str:
         space = " " * (widths[k] - _width(cell))
-        return space + cell if right[k] else cell + space
+        return cell + space if k in left else space + cell
 
-    ruled = [rows[0], ("-" * widths[0], "-" * widths[1]), *rows[1:]]
-    return "\n".join(f"  {padded(first, 0)}   {padded(second, 1)}".rstrip() for first, second in ruled)
+    return "\n".join("  ".join(["", *starmap(padded, enumerate(row))]).rstrip() for row in rows)
 
 
 def _markdown(text: str) -> str:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lcpa.base.files import PathLike
-from lcpa.card import exports, model_file, rendering, scoring
+from lcpa.base.labels import label_name
+from lcpa.card import editing, exports, model_file, rendering, scoring
 from lcpa.card.data import CardData
+from lcpa.card.labelled import labelled_scores
 from lcpa.card.layout import CardText, lay_out
 
 
@@ -36,6 +39,50 @@ class Scorecard(CardData):
     def predict_proba(self, X: Any, unseen: str = "error") -> NDArray[np.float64]:
         """Shape (n, 2): the probability of no event, and of the event. The arguments are `scores`'."""
         return scoring.probabilities(self.log_odds(self.scores(X, unseen)))
+
+    def recalibrate(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        intercept_only: bool = False,
+        prevalence: float | None = None,
+        higher_is_safer: bool | None = None,
+        positive: Any = None,
+        sample_weight: Any = None,
+        unseen: str = "error",
+    ) -> Scorecard:
+        """The same points, with the scale and the intercept fitted to these rows.
+
+        intercept_only : keep the scale
+        prevalence : the event rate where the card will be used, if it is not that of these rows
+        higher_is_safer : whether the risk is meant to fall as the score rises; by default as it does now
+        positive, sample_weight, unseen : as in `lcpa.evaluate`
+        """
+        rows = labelled_scores([self], X, y, positive, sample_weight, unseen)
+        fields = editing.calibration_of(
+            self, rows.scores[0], rows.events, rows.weights, intercept_only, higher_is_safer
+        )
+        if not self.event or (positive is not None and positive is not True):
+            fields |= {"event": rows.event, "label_name": label_name(y) or self.label_name}
+        card = self.replace(**fields)
+        if prevalence is None:
+            return card
+        return card.for_prevalence(prevalence, float(np.average(rows.events, weights=rows.weights)))
+
+    def for_prevalence(self, new: float, old: float) -> Scorecard:
+        """The card for a population whose event rate is `new`, given that it is calibrated for `old`."""
+        return self.replace(**editing.prevalence_shift(self, new, old))
+
+    def with_names(
+        self,
+        names: Mapping[str, str] | None = None,
+        *,
+        units: Mapping[str, str] | None = None,
+        outcome: str | None = None,
+    ) -> Scorecard:
+        """A copy that prints these names and units for its columns, and "Risk of `outcome`" as its title."""
+        return self.replace(**editing.naming(self, names or {}, units or {}, outcome))
 
     def layout(self) -> CardText:
         """What the printed card says, for a format of one's own."""

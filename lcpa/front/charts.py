@@ -9,8 +9,9 @@ from typing import Literal
 import numpy as np
 
 from lcpa.core.result import Result
-from lcpa.front.evaluation import CrossValidation, Figures
-from lcpa.front.metrics import Tally, wilson
+from lcpa.front.evaluation.figures import Figures
+from lcpa.front.evaluation.folds import CrossValidation
+from lcpa.front.metrics import ScoreCounts, wilson
 
 BLUE, ORANGE, GREY = "#1f5fa8", "#c2570c", "#9aa3ad"
 #: With more distinct scores than this, a plot or a table shows ten bins of risk instead.
@@ -46,12 +47,12 @@ _DIAGONAL = Series("", GREY, "dashed", np.array([0.0, 1.0]), np.array([0.0, 1.0]
 
 def calibration(figures: Figures, cv: CrossValidation | None, label: str) -> Chart:
     """Observed against predicted risk at each score, with 95% intervals, and for held-out rows by bin."""
-    bands = figures.tally.bands(MAX_SCORES)
+    groups = figures.counts.groups(MAX_SCORES)
     series = [
-        Series(label, BLUE, "dots", bands.predicted, bands.observed, wilson(bands.observed, bands.rows))
+        Series(label, BLUE, "dots", groups.predicted, groups.observed, wilson(groups.observed, groups.rows))
     ]
     if cv is not None:
-        pooled = cv.tally.bands(0)
+        pooled = cv.counts.groups(0)
         series.append(Series("Held out, in ten bins", ORANGE, "dots", pooled.predicted, pooled.observed))
     return Chart("Calibration", "Predicted risk", "Observed event rate", (_DIAGONAL, *series))
 
@@ -59,15 +60,15 @@ def calibration(figures: Figures, cv: CrossValidation | None, label: str) -> Cha
 def roc(figures: Figures, cv: CrossValidation | None, label: str) -> Chart:
     """The ROC curve, and that of each fold's held-out rows."""
 
-    def curve(tally: Tally, name: str, colour: str, style: Literal["line", "dashed"]) -> Series:
-        return Series(name, colour, style, *_thinned(*tally.roc()))
+    def curve(counts: ScoreCounts, name: str, colour: str, style: Literal["line", "dashed"]) -> Series:
+        return Series(name, colour, style, *_thinned(*counts.roc()))
 
     if math.isnan(figures.auc.value):
         raise ValueError("a ROC curve needs both events and non-events")
-    series = [curve(figures.tally, f"{label}, AUC {figures.auc.value:.3f}", BLUE, "line")]
+    series = [curve(figures.counts, f"{label}, AUC {figures.auc.value:.3f}", BLUE, "line")]
     for k, fold in enumerate(cv.folds if cv else ()):
         name = f"Held-out folds, mean {cv.auc:.3f}" if cv and k == 0 else ""
-        series.append(curve(fold.tally, name, ORANGE, "dashed"))
+        series.append(curve(fold.counts, name, ORANGE, "dashed"))
     return Chart("ROC curve", "False positive rate", "True positive rate", (_DIAGONAL, *series))
 
 

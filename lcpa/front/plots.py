@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from lcpa.core.result import Result
 from lcpa.front import charts
-from lcpa.front.evaluation import CrossValidation, Figures
+from lcpa.front.evaluation.figures import Figures
+from lcpa.front.evaluation.folds import CrossValidation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

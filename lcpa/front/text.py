@@ -1,32 +1,37 @@
-"""Small pieces of wording and layout that the command line, the figures and the report share."""
+"""Cards and figures in a few words, for the command line, the figures' tables and the report."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
 
-from lcpa.card.scorecard import Scorecard
-
-
-def aligned(rows: Sequence[Sequence[str]], words: int = -1) -> str:
-    """A table of numbers, aligned on the right, with one column of words at position `words`."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    widths[words] *= -1
-    lines = ("  ".join(c.rjust(w).ljust(-w) for c, w in zip(row, widths, strict=True)) for row in rows)
-    return "\n".join(f"  {line}".rstrip() for line in lines)
+from lcpa.card.data import CardData
+from lcpa.front.metrics import Estimate
 
 
-def counted(n: int, noun: str) -> str:
-    """1 row, 2 rows."""
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
-
-
-def either(values: Sequence[object]) -> str:
-    """1, 2 or 3."""
-    shown = [str(value) for value in values[:6]] + ([f"{len(values) - 6:,} more"] if len(values) > 6 else [])
-    return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} or {shown[-1]}"
-
-
-def points_line(card: Scorecard) -> str:
+def points_line(card: CardData) -> str:
     """A card on one line."""
     ranked = sorted(card.points.items(), key=lambda item: -item[1])
     return ", ".join(f"{name} ({points:+d})" for name, points in ranked) or "no features"
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """0.812, or a dash where the rows do not define it."""
+    return "-" if math.isnan(value) else f"{value:z.{digits}f}"
+
+
+def share(value: float) -> str:
+    """81.2%, or a dash. Only none is 0% and only all is 100%."""
+    if 0 < value < 0.0005 or 0.9995 <= value < 1:
+        return "<0.1%" if value < 0.5 else ">99.9%"
+    return "-" if math.isnan(value) else f"{value:.1%}"
+
+
+def with_interval(estimate: Estimate, digits: int = 3) -> str:
+    """0.812 (0.790 to 0.833)."""
+    value, low, high = (figure(number, digits) for number in estimate)
+    return value if value == "-" else f"{value} ({low} to {high})"
+
+
+def weight(total: float) -> str:
+    """A count of rows, which weights can make fractional."""
+    return f"{total:,.1f}".removesuffix(".0")

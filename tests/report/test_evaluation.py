@@ -1,26 +1,19 @@
-"""The figures against independent calculations, their intervals against simulation, and the folds."""
+"""The figures against independent calculations, their intervals against simulation."""
 
 import json
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
-from scipy import sparse, special, stats
-from sklearn.metrics import log_loss, roc_auc_score
+from scipy import optimize, special, stats
+from simulated import CARD, sample
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import confusion_matrix, log_loss, roc_auc_score
 
 import lcpa
 from lcpa import Scorecard
 from lcpa.front import metrics
-from lcpa.front.evaluation import METRICS, assign_folds
-
-CARD = Scorecard([2, -1, 1], -1, 1.0, ["a", "b", "c"])
-
-
-def sample(n, seed=0, shift=0.0):
-    rng = np.random.default_rng(seed)
-    X = rng.integers(0, 2, (n, 3))
-    return X, X @ CARD.coef - 1 + shift + rng.logistic(size=n) > 0
+from lcpa.front.evaluation.figures import METRICS
 
 
 def mean_distance(y, risk, groups, weights):
@@ -128,49 +121,108 @@ def test_bad_input(keywords, message):
         lcpa.evaluate(CARD, *sample(300), **keywords)
 
 
-def test_folds_are_seeded_shuffled_and_stratified():
-    events = np.arange(103) < 12
-    folds = assign_folds(events, None, 5, seed=1)
-    assert np.ptp(np.bincount(folds)) == np.ptp(np.bincount(folds[events])) == 1
-    assert (folds == assign_folds(events, None, 5, seed=1)).all()
-    assert (folds != assign_folds(events, None, 5, seed=2)).any()
-    weights = np.where(np.arange(103) < 7, 0.0, 1.0)
-    assert sorted(assign_folds(events, weights, 5, seed=1)[7:12]) == [0, 1, 2, 3, 4]
-    with pytest.raises(ValueError, match="from 2 to 5 folds"):
-        assign_folds(events, weights, 6, seed=1)
+def test_the_calibration_line_matches_independent_fits():
+    X, y = sample(800, shift=0.5)
+    weights, card = np.arange(800) % 3 + 1, CARD.replace(scale=1.6)
+    found, logits = lcpa.evaluate(card, X, y, sample_weight=weights), card.log_odds(card.scores(X))
+    line = LogisticRegression(C=np.inf, tol=1e-10).fit(logits[:, None], y, weights)
+    design, risks = np.column_stack([logits, np.ones(800)]), line.predict_proba(logits[:, None])[:, 1]
+    error = np.sqrt(np.linalg.inv(design.T * (weights * risks * (1 - risks)) @ design)[0, 0])
+    assert found.calibration_slope == pytest.approx(
+        line.coef_[0, 0] + np.array([0, -1.96, 1.96]) * error, abs=1e-5
+    )
+    shift = optimize.brentq(lambda shift: weights @ (y - special.expit(logits + shift)), -9, 9)
+    risks = special.expit(logits + shift)
+    error = (weights @ (risks * (1 - risks))) ** -0.5
+    assert found.calibration_intercept == pytest.approx(shift + np.array([0, -1.96, 1.96]) * error, abs=1e-5)
 
 
-def test_each_fold_is_binarised_and_solved_without_its_rows(cases):
-    X, y = cases
-    X = X.assign(pain=X.pain.where(X.index != 3, "unique"))
-    weights = np.arange(len(X)) % 3 + 1
-    found = lcpa.cross_validate(X, y, folds=3, seed=4, binarize=True, max_size=2, sample_weight=weights)
-    assigned, areas = assign_folds(y, None, 3, seed=4), []
-    for fold in range(3):
-        train, test = assigned != fold, assigned == fold
-        model = lcpa.RiskScoreClassifier(binarize=True, max_size=2).fit(X[train], y[train], weights[train])
-        assert found.folds[fold].card.feature_names == model.scorecard_.feature_names
-        risk = model.scorecard_.predict_proba(X[test], unseen="zero")[:, 1]
-        assert found.risks[test] == pytest.approx(risk)
-        areas.append(roc_auc_score(y[test], risk, sample_weight=weights[test]))
-    assert found.auc == pytest.approx(np.mean(areas))
-    assert found.unseen == 1 and "1 held-out row had" in str(found)
+def test_a_line_that_the_rows_do_not_define():
+    separated = lcpa.evaluate(Scorecard([1], 0), [[800], [900]], [0, 1])
+    assert np.isnan(separated.calibration_slope).all()
+    assert separated.calibration_intercept.value == pytest.approx(-850, abs=49)
+    flat = lcpa.evaluate(Scorecard([0], 0), [[1]] * 4, [0, 1, 1, 1])
+    assert np.isnan(flat.calibration_slope).all() and flat.calibration_intercept.value == pytest.approx(
+        np.log(3)
+    )
 
 
-def test_every_kind_of_table_gives_the_same_folds():
-    X, y = sample(120)
-    tables = X, X.tolist(), sparse.coo_array(X), pd.DataFrame(X), pl.DataFrame(X)
-    first, *others = (lcpa.cross_validate(table, y, folds=2, max_size=2).risks for table in tables)
-    assert all((risks == first).all() for risks in others)
+@pytest.mark.parametrize("sign", [1, -1], ids=["higher is riskier", "higher is safer"])
+def test_cutoffs_and_net_benefit_match_confusion_matrices(sign):
+    X, y = sample(400)
+    card, weights = CARD.replace(coef=sign * CARD.coef, intercept=-sign, scale=sign), np.arange(400) % 4
+    found, scores = lcpa.evaluate(card, X, y, sample_weight=weights), card.scores(X)
+    assert [cutoff.score for cutoff in found.cutoffs] == sorted(set(scores))[::sign]
+    assert found.auc.value == pytest.approx(roc_auc_score(y, X @ CARD.coef, sample_weight=weights))
+    for cutoff in found.cutoffs:
+        flagged = sign * scores >= sign * cutoff.score
+        tn, fp, fn, tp = confusion_matrix(y, flagged, sample_weight=weights).ravel()
+        npv = tn / (tn + fn) if tn + fn else np.nan
+        expected = tp / (tp + fn), tn / (tn + fp), tp / (tp + fp), npv, (tp + fp) / weights.sum()
+        assert cutoff[1:] == pytest.approx(expected, nan_ok=True)
+    for threshold, benefit, everyone in zip(*found.decision_curve([0.05, 0.3, 0.5, 0.99]), strict=True):
+        gain = np.where(y, 1, -threshold / (1 - threshold))
+        assert benefit == pytest.approx(np.average(gain * (card.risk(scores) >= threshold), weights=weights))
+        assert everyone == pytest.approx(np.average(gain, weights=weights))
+    assert ("at least" if sign == 1 else "at most") in found.cutoffs_text().splitlines()[1]
 
 
-def test_every_fold_gets_the_constraints():
-    found = lcpa.cross_validate(*sample(120), folds=3, constraints=iter([lcpa.constraints.AtMost([0], 0)]))
-    assert [fold.card.coef[0] for fold in found.folds] == [0, 0, 0]
+def test_real_scores_are_listed_at_round_cutoffs():
+    X, y = sample(500)
+    X = X + np.random.default_rng(0).random(X.shape)
+    found = lcpa.evaluate(CARD, X, y)
+    assert len(found.cutoffs) == 500 and len(found.to_dict()["cutoffs"]) == 19
+    for cutoff in found.listed_cutoffs():
+        assert cutoff.score == round(cutoff.score, 2)
+        assert cutoff.sensitivity == pytest.approx(np.mean(CARD.scores(X)[y] >= cutoff.score))
 
 
-def test_a_fold_that_fails_is_named():
-    with pytest.raises(ValueError, match="fold 1 of 2 found no card"):
-        lcpa.cross_validate(*sample(60), folds=2, min_size=1, coef_bounds=(0, 0))
-    with pytest.raises(ValueError, match="did you mean 'max_size'"):
-        lcpa.cross_validate(*sample(60), maxsize=1)
+def test_a_card_that_does_not_beat_no_model_says_so_first():
+    X, y = sample(300)
+    assert lcpa.evaluate(CARD, X, y).warning is None
+    bad = lcpa.evaluate(CARD.replace(scale=8), X, y)
+    assert bad.no_model_log_loss == pytest.approx(log_loss(y, np.full(300, y.mean())))
+    assert str(bad).startswith("Warning: The card does not beat no model")
+
+
+def test_a_card_without_risks_is_judged_by_its_ranking():
+    X, y = sample(300)
+    found, calibrated = lcpa.evaluate(CARD.replace(coef=CARD.coef), X, y), lcpa.evaluate(CARD, X, y)
+    assert found.auc == calibrated.auc and found.cutoffs[1:] == calibrated.cutoffs[1:]
+    assert json.loads(json.dumps(found.to_dict(), allow_nan=False))["log_loss"] is None
+    assert "gives no risks" in str(found) and "Net benefit" not in found.cutoffs_text()
+
+
+def test_the_paired_comparison_matches_delong_and_a_paired_test():
+    X, y = sample(300)
+    other = Scorecard([2, 0, 1], -1, 0.8, CARD.feature_names)
+    found, cards = lcpa.compare(other, CARD, X, y), (other, CARD)
+    wins = [(np.sign(np.subtract.outer(card.scores(X)[y], card.scores(X)[~y])) + 1) / 2 for card in cards]
+    covariance = sum(
+        np.cov([each.mean(axis=axis) for each in wins]) / wins[0].shape[1 - axis] for axis in (0, 1)
+    )
+    difference, error = np.mean(wins[0] - wins[1]), np.sqrt([1, -1] @ covariance @ [1, -1])
+    assert found.auc == pytest.approx(difference + np.array([0, -1.959964, 1.959964]) * error)
+    assert found.p_values["auc"] == pytest.approx(2 * stats.norm.sf(abs(difference) / error))
+    losses = [-np.log(card.predict_proba(X)[np.arange(300), y.astype(int)]) for card in cards]
+    z = (found.log_loss.value / (found.log_loss.high - found.log_loss.value)) * metrics.Z
+    assert z == pytest.approx(stats.ttest_rel(*losses).statistic)
+    assert found.cost == pytest.approx(losses[0].mean() / losses[1].mean() - 1)
+    weights = np.arange(300) % 3
+    repeated = lcpa.compare(other, CARD, X.repeat(weights, axis=0), y.repeat(weights))
+    assert lcpa.compare(other, CARD, X, y, sample_weight=weights).auc == pytest.approx(repeated.auc)
+    assert lcpa.compare(CARD, CARD, X, y).p_values == {"auc": 1, "log_loss": 1}
+    with pytest.raises(ValueError, match="different events"):
+        lcpa.compare(CARD.replace(event=[1]), CARD.replace(event=[0]), X, y)
+
+
+def test_what_an_edit_costs_against_the_optimum():
+    X, y = sample(400)
+    best = lcpa.solve(lcpa.Problem(X, y, scale="free")).model
+    edited, plain = best.replace(coef=[1, -1, 1]), X @ [[1], [-1], [1]]
+    loss = log_loss(y, LogisticRegression(C=np.inf, tol=1e-10).fit(plain, y).predict_proba(plain))
+    cost = loss / log_loss(y, best.predict_proba(X)) - 1
+    for found in (lcpa.compare(edited, best, X, y), lcpa.compare(best, edited, X, y)):
+        assert f"is {cost:.2%} above that of the proved optimum" in str(found)
+        assert len(json.loads(json.dumps(found.to_dict(), allow_nan=False))["notices"]) == 2
+    assert "optimum" not in str(lcpa.compare(edited, best, *sample(400, seed=1)))

@@ -6,10 +6,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from lcpa.card.scorecard import Scorecard
+from lcpa.card.wording import counted
 from lcpa.front.cli.console import Exit, complain, say, say_json, say_notices
 from lcpa.front.cli.inputs import card_columns, open_table, read_labels
-from lcpa.front.evaluation import evaluate
-from lcpa.front.text import counted
+from lcpa.front.evaluation.figures import evaluate
 
 
 def run(args: Namespace) -> Exit:

@@ -14,9 +14,9 @@ from lcpa.base.columns import Column, label_key
 from lcpa.base.labels import as_events
 from lcpa.card.conditions import Source
 from lcpa.card.scorecard import Scorecard
+from lcpa.card.wording import counted, either
 from lcpa.front.features.profiles import profile_column
 from lcpa.front.tables import Table, read_table
-from lcpa.front.text import counted, either
 
 
 def open_table(args: Namespace, expect: Iterable[str | None]) -> Table:
@@ -52,8 +52,9 @@ class Labels:
     def __str__(self) -> str:
         n_rows, n_events, n_others = self.to_dict().values()
         return (
-            f"{counted(n_events, 'event')} ({self.name} = {either(self.event)}; {n_events / n_rows:.1%}) "
-            f"and {counted(n_others, 'non-event')} ({either(self.other)})"
+            f"{counted(n_events, 'event')} ({self.name} = {either(self.event, most=6)}; "
+            f"{n_events / n_rows:.1%}) "
+            f"and {counted(n_others, 'non-event')} ({either(self.other, most=6)})"
         )
 
 

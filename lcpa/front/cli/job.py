@@ -24,7 +24,9 @@ from lcpa.front.cli import summary
 from lcpa.front.cli.console import Exit, complain, say, say_json, say_notices
 from lcpa.front.cli.inputs import Labels
 from lcpa.front.cli.progress import live_line
-from lcpa.front.evaluation import CrossValidation, assign_folds, cross_validate, evaluate
+from lcpa.front.evaluation.figures import evaluate
+from lcpa.front.evaluation.folds import CrossValidation, cross_validate
+from lcpa.front.evaluation.splits import assign_folds
 from lcpa.front.features.profiles import plain_notices
 from lcpa.front.prepare import Prepared, prepare
 

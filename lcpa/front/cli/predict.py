@@ -12,10 +12,10 @@ import numpy as np
 from lcpa.base.columns import Cells, format_number
 from lcpa.base.files import atomic_path, check_writable
 from lcpa.card.scorecard import Scorecard
+from lcpa.card.wording import counted
 from lcpa.front.cli.console import Exit, complain, say, say_notices
 from lcpa.front.cli.inputs import card_columns, open_table
 from lcpa.front.tables.numerals import marks_that_fit
-from lcpa.front.text import counted
 
 BLOCK_ROWS = 100_000
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')

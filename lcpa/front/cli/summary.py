@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from lcpa.card.conditions import sources_of
+from lcpa.card.rendering import aligned
+from lcpa.card.wording import counted
 from lcpa.core.result import Result, Status
 from lcpa.front.cli.inputs import Labels
-from lcpa.front.evaluation import METRICS, CrossValidation, Figures
+from lcpa.front.evaluation.figures import METRICS, Figures
+from lcpa.front.evaluation.folds import CrossValidation
 from lcpa.front.prepare import Prepared
-from lcpa.front.text import aligned, counted, points_line
+from lcpa.front.text import points_line
 
 _MEANING = {
     Status.OPTIMAL: "no card within these settings has a lower training objective",

@@ -15,7 +15,8 @@ from lcpa.card.layout import percent
 from lcpa.card.rendering import visible
 from lcpa.core.result import Result
 from lcpa.front import charts
-from lcpa.front.evaluation import CrossValidation, evaluate
+from lcpa.front.evaluation.figures import evaluate
+from lcpa.front.evaluation.folds import CrossValidation
 from lcpa.front.report import content
 from lcpa.front.report.drawing import Drawing
 

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from lcpa.card.layout import percent
 from lcpa.card.scorecard import Scorecard
+from lcpa.card.wording import counted
 from lcpa.core.result import Result, Status
 from lcpa.front.charts import MAX_SCORES
-from lcpa.front.evaluation import METRICS, CrossValidation, Figures
+from lcpa.front.evaluation.figures import METRICS, Figures
+from lcpa.front.evaluation.folds import CrossValidation
 from lcpa.front.metrics import Estimate, wilson
-from lcpa.front.text import counted
 
 _EXPLAINED = {
     "auc": "The chance that an event scores above a non-event. 0.5 is a coin toss and 1 is perfect.",
@@ -72,24 +73,24 @@ def metrics(figures: Figures, cv: CrossValidation | None) -> list[Metric]:
 
 def is_noisy(figures: Figures) -> bool:
     """Whether calibration error is taken over more groups than the page shows."""
-    return figures.tally.whole and len(figures.tally.scores) > MAX_SCORES
+    return figures.counts.whole and len(figures.counts.scores) > MAX_SCORES
 
 
 def score_rows(figures: Figures) -> list[dict[str, Any]]:
     """Rows and events for each score that occurs. A bar's parts are percentages of the longest bar."""
-    bands = figures.tally.bands(MAX_SCORES)
-    low, high = wilson(bands.observed, bands.rows)
+    groups = figures.counts.groups(MAX_SCORES)
+    low, high = wilson(groups.observed, groups.rows)
     return [
         {
-            "score": " to ".join(dict.fromkeys(map(_score, (bands.lowest[k], bands.highest[k])))),
-            "rows": _count(bands.rows[k]),
-            "events": _count(bands.events[k]),
-            "predicted": percent(bands.predicted[k]),
-            "observed": f"{bands.observed[k]:.1%}",
+            "score": " to ".join(dict.fromkeys(map(_score, (groups.lowest[k], groups.highest[k])))),
+            "rows": _count(groups.rows[k]),
+            "events": _count(groups.events[k]),
+            "predicted": percent(groups.predicted[k]),
+            "observed": f"{groups.observed[k]:.1%}",
             "interval": f"{low[k]:.0%} to {high[k]:.0%}",
-            "bar": [f"{100 * part[k] / bands.rows.max():.2f}" for part in (bands.rows, bands.events)],
+            "bar": [f"{100 * part[k] / groups.rows.max():.2f}" for part in (groups.rows, groups.events)],
         }
-        for k in range(len(bands.rows))
+        for k in range(len(groups.rows))
     ]
 
 

@@ -1,0 +1,74 @@
+"""Cards' scores on labelled rows: what evaluating, comparing and recalibrating all start from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lcpa.base import limits
+from lcpa.base.arrays import as_vector, as_weights
+from lcpa.base.columns import label_key
+from lcpa.base.labels import as_events
+from lcpa.card import scoring
+from lcpa.card.data import CardData
+
+
+class LabelledScores(NamedTuple):
+    """The rows that have weight and that every card can score. `usable` marks them in the table.
+
+    `skipped` says why each other row with weight could not be scored, by position. `event` holds the labels
+    that meant the event.
+    """
+
+    scores: list[np.ndarray]  # of each card
+    events: np.ndarray
+    weights: np.ndarray | None
+    usable: np.ndarray
+    skipped: dict[int, str]
+    event: tuple[Any, ...]
+
+
+def labelled_scores(
+    cards: Sequence[CardData], X: Any, y: Any, positive: Any, sample_weight: Any, unseen: str
+) -> LabelledScores:
+    """The arguments are those of `lcpa.evaluate`. The event is that of the first card that names one."""
+    for card in cards:
+        if not isinstance(card, CardData):
+            raise ValueError(f"card must be a Scorecard, such as result.model, not a {type(card).__name__}")
+    if unseen not in ("error", "skip", "zero"):
+        raise ValueError(f"unseen must be 'error', 'skip' or 'zero', not {unseen!r}")
+    scored = [
+        (scoring.scores(card, X, "zero"), {}) if unseen == "zero" else scoring.scores_and_notes(card, X)
+        for card in cards
+    ]
+    n_rows = len(scored[0][0])
+    events, event = _events(next((card.event for card in cards if card.event), ()), y, positive, n_rows)
+    weights = as_weights(sample_weight, n_rows)
+    usable = np.ones(n_rows, dtype=bool) if weights is None else weights > 0
+    skipped = {row: note for _, notes in reversed(scored) for row, note in notes.items() if usable[row]}
+    usable[list(skipped)] = False
+    if skipped and (unseen == "error" or not usable.any()):
+        raise ValueError(
+            f"{len(skipped):,} of {n_rows:,} rows cannot be scored: in data row {min(skipped) + 1}, "
+            f"{skipped[min(skipped)]}" + '. With unseen="skip" such rows are left out' * bool(usable.any())
+        )
+    weights = None if weights is None else weights[usable]
+    return LabelledScores(
+        [each[usable] for each, _ in scored], events[usable], weights, usable, skipped, event
+    )
+
+
+def _events(event: tuple[Any, ...], y: Any, positive: Any, n_rows: int) -> tuple[np.ndarray, tuple[Any, ...]]:
+    """The card's own event, however this table spells it. Under other labels, only True is evidently it."""
+    if positive is None and event:
+        labels, keys = as_vector(y, "y", n_rows), set(map(label_key, event))
+        values = set(labels.tolist())
+        positive = [value for value in values if label_key(value) in keys] or None
+        if positive is None and not values <= {0, 1}:
+            raise ValueError(
+                f"y is never the card's event, {limits.listing(event)}; it has "
+                f"{limits.listing(sorted(values, key=repr))}. Name the event with positive"
+            )
+    return as_events(y, positive, n_rows)

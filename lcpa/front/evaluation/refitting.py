@@ -1,0 +1,163 @@
+"""Repeat the whole fit, binarising included, on some of a table's rows: the step of folds and resamples."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from inspect import signature
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from lcpa.base import limits
+from lcpa.base.arrays import as_weights, is_frame, is_sparse
+from lcpa.base.columns import count_rows
+from lcpa.base.labels import as_events
+from lcpa.card.conditions import Rule, Source, apply_rules
+from lcpa.card.scorecard import Scorecard
+from lcpa.core.constraints import Constraint
+from lcpa.core.problem import Problem
+from lcpa.core.result import Result
+from lcpa.core.settings import SOLVE_KEYWORDS, Settings
+from lcpa.front.evaluation.figures import Figures
+from lcpa.front.evaluation.parallel import run_all
+from lcpa.front.evaluation.references import LinearModel, fit_references
+from lcpa.front.metrics import ScoreCounts
+from lcpa.front.prepare import Prepared, prepare, take_rows
+
+T = TypeVar("T")
+
+_PROBLEM_KEYWORDS = signature(Problem).parameters.keys() - {"X", "y"}
+_RAW_KEYWORDS = signature(prepare).parameters.keys() - _PROBLEM_KEYWORDS - {"table", "y", "keywords"}
+_FILE_KEYWORDS = ("proof", "checkpoint")  # such a file belongs to one problem, so each fit gets its own
+_CELLS_AT_ONCE = 50_000_000  # each running fit copies its rows, so larger tables run fewer at a time
+_MAX_WORKERS = 32
+
+
+class Rows(NamedTuple):
+    """Some rows of the table, with their labels and weights."""
+
+    X: Any
+    events: np.ndarray
+    weights: np.ndarray | None
+
+
+class Outcome(NamedTuple):
+    """One fit on some rows: the card's figures and scores, the references', and a count of unseen rows."""
+
+    figures: Figures
+    scores: np.ndarray
+    references: dict[str, ScoreCounts]
+    unseen: int
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A card and its references, fitted to the same rows. `rules` made their features, if any did."""
+
+    result: Result
+    card: Scorecard
+    rules: tuple[Rule, ...] | None
+    references: dict[str, LinearModel]
+
+    def on(self, rows: Rows) -> Outcome:
+        """A cell that the fit has no basis to score gets no points."""
+        X, events, weights = rows
+        scores, notes = self.card.score_rows(X)
+        scores = self.card.scores(X, unseen="zero") if notes else scores
+        features = X if self.rules is None else apply_rules(self.rules, X).values
+        references = {
+            name: model.counts(features, events, weights) for name, model in self.references.items()
+        }
+        return Outcome(Figures.of(self.card, scores, events, weights), scores, references, len(notes))
+
+
+class Refitter:
+    """A labelled table, and the keywords of `prepare`, `Problem` and `solve` that make a card from it."""
+
+    def __init__(
+        self, caller: str, X: Any, y: Any, positive: Any, sample_weight: Any, keywords: dict[str, Any]
+    ) -> None:
+        known = {*SOLVE_KEYWORDS, *_PROBLEM_KEYWORDS, *_RAW_KEYWORDS}
+        for name in keywords.keys() - known:
+            raise ValueError(f"{caller} has no keyword {name!r}; {limits.suggestion(name, known)}")
+        self._solve = {name: keywords.pop(name) for name in keywords.keys() & SOLVE_KEYWORDS}
+        self.settings, n_rows = Settings(**self._solve), count_rows(X)
+        self.events, self.weights = as_events(y, positive, n_rows)[0], as_weights(sample_weight, n_rows)
+        if isinstance(X, Mapping) or is_frame(X) or any(map(keywords.get, _RAW_KEYWORDS)):
+            self._X = take_rows(X, slice(None), keywords.pop("feature_names", None))
+            self._cells = n_rows * len(self._X)
+        else:
+            self._X = X.tocsr() if is_sparse(X) else np.asarray(X)
+            self._cells = self._X.size
+        given = keywords.pop("constraints", None) or ()
+        self._constraints = list(given) if isinstance(given, list | tuple | set | Iterator) else [given]
+        self._keywords, self._threads = keywords, self.settings.thread_count
+
+    def rows(self, positions: np.ndarray, repeats: np.ndarray | None = None) -> Rows:
+        """The rows at `positions`, each counted `repeats` times."""
+        X = take_rows(self._X, positions) if isinstance(self._X, Mapping) else self._X[positions]
+        weights = None if self.weights is None else self.weights[positions]
+        if repeats is not None:
+            weights = repeats * (1.0 if weights is None else weights)
+        return Rows(X, self.events[positions], weights)
+
+    def each(
+        self,
+        task: Callable[[int, threading.Event], T],
+        count: int,
+        title: str,
+        progress: Any,
+        uncounted: int = 0,
+    ) -> list[T]:
+        """Run `count` tasks that call `fit`, and share the threads among them."""
+        settings, threads = self.settings, self.settings.thread_count
+        # A MIP solver or an executor brings its own parallelism, and logs must not interleave.
+        alone = settings.backend != "native" or settings.executor is not None or settings.verbose
+        workers = (
+            1 if alone else min(threads, count, _MAX_WORKERS, max(_CELLS_AT_ONCE // (self._cells or 1), 1))
+        )
+        self._threads = -(-threads // workers) if count < 2 * workers else threads // workers
+        return run_all(task, count, workers, title, progress, settings.stop, uncounted)
+
+    def fit(self, name: str, tag: str, halt: threading.Event, positions: np.ndarray, rows: Rows) -> Fit:
+        """Fit to `rows`, which stand at `positions`. Messages call this fit `name`, and its files `tag`."""
+        settings = self._solve | {"stop": halt, "threads": self._threads}
+        for keyword in _FILE_KEYWORDS:
+            if tag and settings.get(keyword) is not None:
+                path = Path(settings[keyword])
+                settings[keyword] = path.with_stem(f"{path.stem}.{tag}")
+        try:
+            prepared = self._prepare(positions, rows)
+            if self.settings.initial is not None and prepared.rules is not None:
+                settings["initial"] = _over_features(self.settings.initial, prepared.problem)
+            result = prepared.solve(**settings)
+        except ValueError as error:
+            raise ValueError(f"in {name}: {error}") from error
+        if halt.is_set():
+            raise KeyboardInterrupt
+        if result.model is None:
+            raise ValueError(f"{name} found no card: its status is {result.status.value}")
+        rules = prepared.rules
+        if rules is None and isinstance(rows.X, Mapping):
+            rules = tuple(Rule(Source(column)) for column in prepared.problem.feature_names)
+        return Fit(result, result.model, rules, fit_references(prepared.problem))
+
+    def _prepare(self, positions: np.ndarray, rows: Rows) -> Prepared:
+        constraints = [c.for_rows(positions) if isinstance(c, Constraint) else c for c in self._constraints]
+        keywords = self._keywords | {"constraints": constraints, "sample_weight": rows.weights}
+        if isinstance(rows.X, Mapping):
+            return prepare(rows.X, rows.events, **keywords)
+        plain = {name: value for name, value in keywords.items() if name not in _RAW_KEYWORDS}
+        if plain.get("scale", 1) is None:
+            del plain["scale"]
+        return Prepared(Problem(rows.X, rows.events, **plain), None, ())
+
+
+def _over_features(card: Scorecard, problem: Problem) -> Scorecard:
+    """The card's points on those of its features that this fit has too: each learns its own thresholds."""
+    points = card.points
+    coef = [points.get(name, 0) for name in problem.feature_names]
+    return Scorecard(coef, card.intercept, card.scale, problem.feature_names)

@@ -1,0 +1,193 @@
+"""The bootstrap's correction for optimism (Efron; Harrell), with the whole fit repeated in each resample.
+
+A card fitted to a resample does better on that resample than on the table. The mean of that difference
+estimates how much the table's own card flatters itself, and is taken off its figures.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lcpa.base import limits
+from lcpa.card.rendering import aligned
+from lcpa.card.scorecard import Scorecard
+from lcpa.card.wording import counted
+from lcpa.core.result import Result, Status
+from lcpa.front.evaluation.figures import no_better, plain_dict
+from lcpa.front.evaluation.references import REFERENCES
+from lcpa.front.evaluation.refitting import Outcome, Refitter
+from lcpa.front.evaluation.splits import group_codes
+from lcpa.front.text import figure
+
+MAX_RESAMPLES = 100_000
+_LISTED = 20  # variables, in the text
+
+
+class Performance(NamedTuple):
+    """The figures that the bootstrap corrects. NaN stands for one that the rows do not define."""
+
+    auc: float
+    log_loss: float
+    calibration_slope: float
+
+
+class _Resample(NamedTuple):
+    """One fit. `figures` has a row for the card and for each reference; for a resample, their optimism."""
+
+    figures: np.ndarray
+    variables: list[str]
+    proved: bool
+    unseen: int
+    result: Result | None  # kept for the whole table only
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap:
+    """The figures of the card fitted to all rows, before and after the correction for optimism.
+
+    Attributes
+    ----------
+    result : the solve on all rows
+    apparent, corrected : that card's figures on those rows, and what to expect on new ones
+    no_model, logistic : the corrected figures of the event rate alone, and of a logistic regression
+    chosen : for each variable that any card used, the share of resamples that chose it; highest first
+    optimism : one row for each resample, with the columns of `Performance`
+    """
+
+    result: Result
+    apparent: Performance
+    corrected: Performance
+    no_model: Performance
+    logistic: Performance
+    chosen: dict[str, float]
+    optimism: np.ndarray
+    seed: int
+    notices: tuple[str, ...]
+
+    @property
+    def card(self) -> Scorecard:
+        assert self.result.model is not None
+        return self.result.model
+
+    @property
+    def resamples(self) -> int:
+        return len(self.optimism)
+
+    @property
+    def warning(self) -> str | None:
+        """What to say first if the card does not beat no model."""
+        return no_better("corrected for optimism", self.corrected.log_loss, self.no_model.log_loss)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON."""
+        data: dict[str, Any] = {
+            key: plain_dict(getattr(self, key)) for key in ("apparent", "corrected", *REFERENCES)
+        }
+        data |= {name: getattr(self, name) for name in ("chosen", "resamples", "seed", "warning")}
+        return data | {"notices": list(self.notices)}
+
+    def __repr__(self) -> str:
+        return f"Bootstrap(resamples={self.resamples}, corrected={self.corrected})"
+
+    def table(self) -> str:
+        """The figures and the variables as text, without the warning and the notices."""
+        named = {"apparent": "Card, apparent", "corrected": "Card, corrected"} | REFERENCES
+        rows = [(title, *map(figure, getattr(self, name))) for name, title in named.items()]
+        figures = aligned([("", "AUC", "log loss", "calibration slope"), *rows], words=0)
+        used = self.card.variables
+        chosen = [
+            (name, f"{share:.0%}", "yes" if name in used else "")
+            for k, (name, share) in enumerate(self.chosen.items())
+            if k < _LISTED or name in used
+        ]
+        return (
+            f"Bootstrap of {counted(self.resamples, 'resample')} (seed {self.seed}), corrected for optimism\n"
+            f"{figures}\n\n{aligned([('variable', 'chosen', 'on the card'), *chosen], words=0)}"
+        )
+
+    def __str__(self) -> str:
+        warnings = [f"Warning: {self.warning}"] if self.warning else []
+        return "\n".join([*warnings, self.table(), *(f"Note: {notice}" for notice in self.notices)])
+
+
+def bootstrap(
+    X: Any,
+    y: Any,
+    resamples: int = 200,
+    *,
+    groups: Any = None,
+    positive: Any = None,
+    sample_weight: Any = None,
+    progress: Any = None,
+    **keywords: Any,
+) -> Bootstrap:
+    """Fit a card to all rows, and correct its figures by repeating the binarising and the search.
+
+    Each resample draws as many rows as the table has, with replacement; a row keeps its weight. With `groups`
+    (one value per row) it draws whole groups. The other keywords are those of `cross_validate`.
+    """
+    resamples = limits.whole(resamples, "resamples", 1, MAX_RESAMPLES)
+    refitter = Refitter("bootstrap", X, y, positive, sample_weight, keywords)
+    events, weights, seed = refitter.events, refitter.weights, refitter.settings.seed
+    live = np.arange(len(events)) if weights is None else np.flatnonzero(weights)
+    units = live if groups is None else group_codes(groups, len(events))[live]
+    units, whole = np.unique(units, return_inverse=True)[1], refitter.rows(live)
+    if not units.any():
+        raise ValueError("groups has one value only, so every resample would be the table itself")
+
+    def run(k: int, halt: threading.Event) -> _Resample:
+        """Number 0 is the table itself. It comes first, and so names any fault in the keywords."""
+        if k == 0:
+            fit = refitter.fit("the fit to all rows", "", halt, live, whole)
+            return _Resample(_figures(fit.on(whole)), list(fit.card.variables), True, 0, fit.result)
+        repeats = draw(units, events[live], seed, k)
+        drawn = refitter.rows(live[repeats > 0], repeats[repeats > 0])
+        fit = refitter.fit(f"resample {k} of {resamples}", f"resample{k}", halt, live[repeats > 0], drawn)
+        tested, proved = fit.on(whole), fit.result.status == Status.OPTIMAL
+        optimism = _figures(fit.on(drawn)) - _figures(tested)
+        return _Resample(optimism, list(fit.card.variables), proved, tested.unseen, None)
+
+    first, *others = refitter.each(run, resamples + 1, "Bootstrap", progress, uncounted=1)
+    assert first.result is not None
+    optimism = np.array([each.figures for each in others])
+    corrected = first.figures - np.ma.masked_invalid(optimism).mean(axis=0).filled(np.nan)
+    card, no_model, logistic = map(Performance._make, corrected.tolist())
+    times = Counter(dict.fromkeys(first.variables, 0))
+    times.update(name for each in others for name in each.variables)
+    chosen = {name: count / resamples for name, count in times.most_common()}
+    apparent, notices = Performance._make(first.figures[0].tolist()), _notices(others)
+    return Bootstrap(first.result, apparent, card, no_model, logistic, chosen, optimism[:, 0], seed, notices)
+
+
+def draw(units: np.ndarray, events: np.ndarray, seed: int, number: int) -> np.ndarray:
+    """How often one resample holds each row. A draw that lacks a class is made again."""
+    rng, n_units = np.random.default_rng([seed, number]), int(units.max()) + 1
+    while True:
+        repeats = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)[units]
+        if repeats[events].any() and repeats[~events].any():
+            return repeats
+
+
+def _figures(outcome: Outcome) -> np.ndarray:
+    models = [outcome.figures.counts, *(outcome.references[name] for name in REFERENCES)]
+    return np.array([[getattr(counts, name)().value for name in Performance._fields] for counts in models])
+
+
+def _notices(resamples: list[_Resample]) -> tuple[str, ...]:
+    counts = {
+        "the card was not proved optimal": sum(not each.proved for each in resamples),
+        "the table had a category or blank that the resample lacked; that cell got no points": sum(
+            each.unseen > 0 for each in resamples
+        ),
+        "the card had no calibration slope, because it was empty or separated the classes": sum(
+            bool(np.isnan(each.figures[0, -1])) for each in resamples
+        ),
+    }
+    return tuple(
+        f"In {n:,} of {counted(len(resamples), 'resample')} {what}." for what, n in counts.items() if n
+    )

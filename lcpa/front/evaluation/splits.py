@@ -1,0 +1,175 @@
+"""Which rows each fold trains on and holds out: at random, by group, by time, or by a given splitter."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lcpa.base import limits
+from lcpa.base.columns import MISSING_MARKS, Cells, as_cells, as_column
+
+_MOST_BALANCED_GROUPS = 5000  # more groups balance the classes by chance, and balancing them is slow
+_DATE_FORMATS = ("%d/%m/%Y", "%m/%d/%Y", "%Y/%m/%d", "%d/%m/%y", "%m/%d/%y", "%Y/%m", "%m/%Y")
+_NAMED_MONTH_FORMATS = ("%d/%b/%Y", "%d/%B/%Y", "%b/%d/%Y", "%B/%d/%Y", "%d/%b/%y", "%b/%Y", "%B/%Y", "%b/%y")
+
+
+class Split(NamedTuple):
+    """The positions of one fold's rows."""
+
+    train: np.ndarray
+    test: np.ndarray
+
+
+def split_rows(
+    events: np.ndarray,
+    weights: np.ndarray | None,
+    folds: Any,
+    seed: int,
+    groups: Any = None,
+    time: Any = None,
+) -> tuple[list[Split], str]:
+    """The folds, and how they were made, in words. The arguments are those of `cross_validate`."""
+    n_rows = len(events)
+    codes = None if groups is None else group_codes(groups, n_rows)
+    if time is not None:
+        if groups is not None or not isinstance(folds, Real):
+            raise ValueError("folds by time take a number of folds, and neither groups nor a splitter")
+        splits, method = (
+            _by_time(_time_ranks(time, n_rows), folds),
+            "folds by time, each trained on earlier rows",
+        )
+    elif not isinstance(folds, Real):
+        splits, method = _given(folds, events, codes), "given folds"
+    elif codes is not None:
+        splits, method = (
+            _by_group(events, codes, folds, seed),
+            f"folds that keep each group whole (seed {seed})",
+        )
+    else:
+        assigned = assign_folds(events, weights, folds, seed)
+        splits = [
+            Split(np.flatnonzero(assigned != k), np.flatnonzero(assigned == k)) for k in range(int(folds))
+        ]
+        method = f"shuffled, stratified folds (seed {seed})"
+    live = np.ones(n_rows, dtype=bool) if weights is None else weights > 0
+    for number, (train, test) in enumerate(splits, 1):
+        fold, labels = f"fold {number} of {len(splits)}", events[train[live[train]]]
+        if not live[test].any():
+            raise ValueError(f"{fold} holds out no rows; use fewer folds")
+        if labels.all() or not labels.any():
+            raise ValueError(f"{fold} would train on one class only; use other folds")
+        if codes is not None and np.isin(codes[test], codes[train]).any():
+            raise ValueError(
+                f"{fold} has one group on both sides; use a splitter that reads groups, or a number"
+            )
+    return splits, method
+
+
+def assign_folds(events: np.ndarray, weights: np.ndarray | None, folds: Any, seed: int) -> np.ndarray:
+    """Each row's fold. Shuffled rows are dealt out class by class, so every fold gets its share of each."""
+    strata = events if weights is None else np.where(weights > 0, events, 2)
+    rarer = min(np.count_nonzero(strata == 0), np.count_nonzero(strata == 1))
+    folds = _checked_count(folds, int(rarer), "the rows of the rarer class")
+    order = np.random.default_rng(seed).permutation(len(events))
+    assigned = np.empty(len(events), dtype=np.intp)
+    assigned[order[np.argsort(strata[order], kind="stable")]] = np.arange(len(events)) % folds
+    return assigned
+
+
+def group_codes(groups: Any, n_rows: int) -> np.ndarray:
+    """Each row's group, numbered from 0."""
+    cells = _complete(groups, "groups", n_rows)
+    return np.unique(np.unique(cells.texts, return_inverse=True)[1][cells.codes], return_inverse=True)[1]
+
+
+def _checked_count(folds: Any, most: int, reason: str) -> int:
+    if not 2 <= limits.whole(folds, "folds") <= most:
+        allowed = f"from 2 to {most:,} folds" if most >= 2 else "no folds"
+        raise ValueError(f"there can be {allowed} ({reason}), not {folds}")
+    return int(folds)
+
+
+def _by_group(events: np.ndarray, codes: np.ndarray, folds: Any, seed: int) -> list[Split]:
+    from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
+
+    n_groups = int(codes.max()) + 1
+    folds = _checked_count(folds, n_groups, "the number of groups")
+    balanced = folds < n_groups <= _MOST_BALANCED_GROUPS and folds <= min(events.sum(), (~events).sum())
+    splitter = (StratifiedGroupKFold if balanced else GroupKFold)(folds, shuffle=True, random_state=seed)
+    return [Split(*pair) for pair in splitter.split(codes, events, codes)]
+
+
+def _by_time(ranks: np.ndarray, folds: Any) -> list[Split]:
+    """`folds + 1` periods of about equal size. Rows of one time stay together."""
+    sizes = np.bincount(ranks)
+    folds = _checked_count(folds, len(sizes) - 1, "one fewer than the distinct times")
+    before, starts = np.cumsum(sizes) - sizes, [0]
+    for k in range(1, folds + 1):
+        nearest = int(np.abs(before - k * len(ranks) / (folds + 1)).argmin())
+        starts.append(min(max(nearest, starts[-1] + 1), len(sizes) - 1 - folds + k))
+    periods = np.searchsorted(starts, ranks, side="right") - 1
+    return [Split(np.flatnonzero(periods < k), np.flatnonzero(periods == k)) for k in range(1, folds + 1)]
+
+
+def _given(folds: Any, events: np.ndarray, codes: np.ndarray | None) -> list[Split]:
+    if isinstance(folds, str) or not (hasattr(folds, "split") or isinstance(folds, Iterable)):
+        raise ValueError(
+            f"folds must be a number, a scikit-learn splitter or (train, test) pairs, not {folds!r}"
+        )
+    rows = np.arange(len(events))
+    pairs = folds.split(rows[:, np.newaxis], events, codes) if hasattr(folds, "split") else folds
+    try:
+        splits = [Split(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
+    except (IndexError, TypeError) as error:
+        raise ValueError(f"each fold must be a (train, test) pair of row positions: {error}") from None
+    if not splits or any(np.isin(test, train).any() for train, test in splits):
+        raise ValueError("folds must give at least one fold, and none that trains on a row that it holds out")
+    return splits
+
+
+def _complete(values: Any, name: str, n_rows: int) -> Cells:
+    cells = as_cells(as_column(values))
+    if len(cells) != n_rows:
+        raise ValueError(f"{name} has length {len(cells):,}, but X has {n_rows:,} rows")
+    blank = np.array([text.lower() in ("", "nat") for text in cells.texts])[cells.codes]
+    if blank.any():
+        raise ValueError(f"{name} is blank in data row {blank.argmax() + 1}; fill it in, or drop the row")
+    return cells[np.arange(n_rows)]  # without texts that no row holds
+
+
+def _time_ranks(time: Any, n_rows: int) -> np.ndarray:
+    """Each row's place among the distinct times."""
+    cells = _complete(time, "time", n_rows)
+    if getattr(cells, "ordered", False):
+        return cells.codes.astype(np.intp)
+    readings = _dates(cells.texts) if np.isnan(cells.values).any() else [cells.values]
+    orders = {tuple(np.unique(times, return_inverse=True)[1].tolist()) for times in readings}
+    if len(orders) != 1:
+        odd = [text for text in cells.texts if text.lower() in MISSING_MARKS] or cells.texts
+        fault = (
+            "could have the day or the month first"
+            if orders
+            else "holds neither numbers nor dates of one form"
+        )
+        raise ValueError(f"time {fault} ({limits.listing(odd, 3)}); write dates as 2020-01-31")
+    return np.array(orders.pop())[cells.codes]
+
+
+def _dates(texts: Sequence[str]) -> list[Any]:
+    """The texts as times, in each form of date that fits them all."""
+    with suppress(ValueError):
+        times = list(map(datetime.fromisoformat, texts))
+        if len({time.tzinfo is None for time in times}) == 1:
+            return [times]
+    slashed = ["/".join(text.translate(str.maketrans("-.,/", "    ")).split()) for text in texts]
+    readings = []
+    for date in (*_DATE_FORMATS, *_NAMED_MONTH_FORMATS):
+        for clock in ("", "/%H:%M", "/%H:%M:%S"):
+            with suppress(ValueError):
+                readings.append([datetime.strptime(text, date + clock) for text in slashed])
+    return readings
