@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from lcpa.engine.solve import solve
     from lcpa.front import plots
     from lcpa.front.estimator.risk_score import RiskScoreClassifier
+    from lcpa.front.evaluation.comparison import compare
     from lcpa.front.evaluation.figures import evaluate
     from lcpa.front.evaluation.folds import cross_validate
+    from lcpa.front.evaluation.resampling import bootstrap
     from lcpa.front.features.transformer import Binarizer
     from lcpa.front.report import write_report
 
@@ -31,6 +33,8 @@ __all__ = [
     "Status",
     "__version__",
     "baselines",
+    "bootstrap",
+    "compare",
     "constraints",
     "cross_validate",
     "evaluate",
@@ -54,6 +58,8 @@ _HOMES = {
     "RiskScoreClassifier": "lcpa.front.estimator.risk_score",
     "Scorecard": "lcpa.card.scorecard",
     "Status": "lcpa.core.result",
+    "bootstrap": "lcpa.front.evaluation.resampling",
+    "compare": "lcpa.front.evaluation.comparison",
     "cross_validate": "lcpa.front.evaluation.folds",
     "evaluate": "lcpa.front.evaluation.figures",
     "solve": "lcpa.engine.solve",
