@@ -4,5 +4,16 @@ Features go by name or by index. A feature is *used* when its coefficient is not
 """
 
 from lcpa.core.constraints import AtLeast, AtMost, Constraint, Implies, Linear, MaxGroups, RiskRange
+from lcpa.core.point_rules import Accept, OperatingPoint
 
-__all__ = ["AtLeast", "AtMost", "Constraint", "Implies", "Linear", "MaxGroups", "RiskRange"]
+__all__ = [
+    "Accept",
+    "AtLeast",
+    "AtMost",
+    "Constraint",
+    "Implies",
+    "Linear",
+    "MaxGroups",
+    "OperatingPoint",
+    "RiskRange",
+]

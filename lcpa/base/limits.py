@@ -20,6 +20,9 @@ MAX_PENALTY = 1e6
 MAX_WEIGHT = 1e100  # with the limits above, no weighted sum of squares can overflow
 MIN_TOTAL_WEIGHT = 1e-100  # nor can a division by the total
 MAX_POOL_SIZE = 10_000
+MAX_NEAR_OPTIMAL = 1_000_000  # cards in one list
+MAX_WITHIN = 1e6
+MAX_GROUPS = 100  # of an OperatingPoint
 MAX_THREADS = 1024
 MAX_SEED = 2**31 - 1  # the largest that every MIP solver takes
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from lcpa.base.limits import MAX_VALUE, real, whole
 from lcpa.core import tolerances
+from lcpa.core.centring import exact_sum
 
 Feature: TypeAlias = str | int
 IndexOf: TypeAlias = Callable[[Feature], int]
@@ -45,13 +46,16 @@ class Inequality:
         )
         return self.low - below, self.high + above
 
+    def value(self, coef: Any, intercept: float, scale: float) -> float:
+        """The row's middle term for a model. The sum is exact until it is rounded, once."""
+        terms = [(weight, float(coef[j])) for j, weight in self.coef.items()]
+        terms += [(weight, 1.0) for j, weight in self.used.items() if coef[j]]
+        groups = sum(any(coef[j] for j in group) for group in self.groups)
+        return scale * float(exact_sum(intercept, terms)) if self.logit else float(exact_sum(groups, terms))
+
     def holds(self, coef: Any, intercept: float, scale: float) -> bool:
         """Whether the model meets this row."""
-        terms = [weight * float(coef[j]) for j, weight in self.coef.items()]
-        terms += [weight for j, weight in self.used.items() if coef[j]]
-        terms += [1.0 for group in self.groups if any(coef[j] for j in group)]
-        value = scale * math.fsum([*terms, intercept]) if self.logit else math.fsum(terms)
-        return self.limits[0] <= value <= self.limits[1]
+        return self.limits[0] <= self.value(coef, intercept, scale) <= self.limits[1]
 
 
 class Constraint(ABC):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lcpa.core.constraints import AtLeast, AtMost, Constraint, Feature, Implies, Linear, MaxGroups, RiskRange
+from lcpa.core.point_rules import Accept, OperatingPoint
 from lcpa.core.problem import Problem
 from lcpa.core.result import finite_or_none
 
@@ -75,7 +76,29 @@ def _fields(constraint: Constraint, name_of: Callable[[Feature], str]) -> dict[s
             text = f"The sum of these is {_span(low, high)}: {_listed(terms)}."
             ends = {"low": finite_or_none(low), "high": finite_or_none(high)}
             return {"coef": keyed(coef), "used": keyed(used), **ends, "text": text}
+        case OperatingPoint(sensitivity, specificity, by, max_difference):
+            rates = {"sensitivity": sensitivity, "specificity": specificity, "max_difference": max_difference}
+            return {
+                **rates,
+                "by": None if by is None else constraint.name or True,
+                "text": _operating_point(constraint),
+            }
+        case Accept():
+            return {"function": constraint.name, "text": f"The points pass the test {constraint.name}."}
     return {"text": str(constraint)}
+
+
+def _operating_point(rule: OperatingPoint) -> str:
+    text = (
+        f"On the training rows, some cut-off has a sensitivity of at least {100 * rule.sensitivity:.15g}% "
+        f"and a specificity of at least {100 * rule.specificity:.15g}%"
+    )
+    if rule.by is not None:
+        text += f" in each group by {rule.name}" if rule.name else " in each group"
+    if rule.max_difference is not None:
+        points = f"{100 * rule.max_difference:.15g} percentage points"
+        text += f", and each rate differs between groups by at most {points}"
+    return text + "."
 
 
 def _listed(parts: Iterable[str]) -> str:

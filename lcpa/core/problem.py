@@ -4,6 +4,8 @@ import copy
 import inspect
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
@@ -14,9 +16,11 @@ from numpy.typing import ArrayLike, NDArray
 from lcpa.base import limits
 from lcpa.base.arrays import as_matrix, as_weights, score_blocks
 from lcpa.base.labels import as_events, label_name
-from lcpa.core import by_feature
+from lcpa.core import by_feature, centring
 from lcpa.core.by_feature import DEFAULT_COEF_BOUNDS, DEFAULT_PENALTY
 from lcpa.core.constraints import Constraint, Feature, Inequality
+from lcpa.core.point_rules import Accept, OperatingPoint, PointRule
+from lcpa.core.point_tests import AcceptTest, RateTest
 
 DEFAULT_MAX_SIZE = 5
 
@@ -76,6 +80,8 @@ class Problem:
             self.weights.any(where=self.y) and self.weights.any(where=~self.y)
         ):
             raise ValueError("sample_weight is zero on every row of one class, which leaves only one class")
+        self._given_X, self._subtracted = self.X, dict[int, float]()  # they differ in a centred copy
+        self.point_tests: tuple[AcceptTest | RateTest, ...] = ()
         self._configure(given)
 
     def _configure(self, given: dict[str, Any]) -> None:
@@ -98,10 +104,22 @@ class Problem:
         if self.max_variables is not None and self.max_variables < len(self.variables):
             groups = tuple(self.variables.values())
             self.rows += (Inequality(groups=groups, high=float(self.max_variables), source="max_variables"),)
+        self.point_rules = tuple(rule for rule in self.constraints if isinstance(rule, PointRule))
+        self.point_tests = tuple(map(self._test_of, self.point_rules))
         copied = {name: copy.deepcopy(given[name]) for name in ("coef_bounds", "l0_penalty")}
         variables = None if given["variables"] is None else self.variables
         self._given = {**given, **copied, "variables": variables, "constraints": self.constraints}
-        vars(self).pop("intercept_range", None)
+        for name in ("intercept_range", "offsets"):
+            vars(self).pop(name, None)
+
+    def _test_of(self, rule: PointRule) -> AcceptTest | RateTest:
+        for test in self.point_tests:
+            if test.rule is rule:
+                return test
+        if isinstance(rule, OperatingPoint):
+            return RateTest(rule, self._given_X, self.y, self.weights, self.index_of)
+        assert isinstance(rule, Accept)
+        return AcceptTest(rule, self.feature_names)
 
     def _sizes(self, min_size: Any, max_size: Any) -> tuple[int, int]:
         if isinstance(max_size, str) and max_size == "auto":
@@ -148,9 +166,14 @@ class Problem:
 
     def _rows(self, constraint: Constraint) -> list[Inequality]:
         try:
-            return constraint.rows(self.index_of)
+            rows = constraint.rows(self.index_of)
         except ValueError as error:
             raise ValueError(f"{type(constraint).__name__} constraint: {error}") from None
+        return [self._centred_row(row) if row.logit and self._subtracted else row for row in rows]
+
+    def _centred_row(self, row: Inequality) -> Inequality:
+        example = row.coef | {j: row.coef.get(j, 0.0) - offset for j, offset in self._subtracted.items()}
+        return replace(row, coef={j: value for j, value in example.items() if value})
 
     @cached_property
     def _indices(self) -> dict[str, int]:
@@ -174,16 +197,56 @@ class Problem:
         other._configure({**self._given, **settings})
         return other
 
+    def without_point_rules(self) -> "Problem":
+        """The same problem under its linear constraints alone."""
+        linear = [constraint for constraint in self.constraints if not isinstance(constraint, PointRule)]
+        return self.replace(constraints=linear) if self.point_rules else self
+
+    @cached_property
+    def offsets(self) -> NDArray[np.float64]:
+        """What `centred` takes off each column. It is 0 unless the column is far from 0 and the intercept
+        can take up the difference."""
+        if self._subtracted or (self.intercept_bounds is not None and not self.free_scale):
+            return np.zeros(self.n_features)
+        return centring.find_offsets(self.X, whole=not self.free_scale)
+
+    def centred(self) -> "Problem":
+        """An equivalent problem with `offsets` taken off the columns and off the examples of risk ranges.
+
+        A model has the same risks there if `coef . offsets` is added to its intercept.
+        """
+        if not self.offsets.any():
+            return self
+        other = copy.copy(self)
+        other.X = centring.subtract(self.X, self.offsets)
+        other._subtracted = {j: float(self.offsets[j]) for j in np.flatnonzero(self.offsets).tolist()}
+        vars(other).pop("_largest_value", None)
+        other._configure(self._given)
+        return other
+
+    def shifted_intercept(
+        self, support: Iterable[int], points: Iterable[float], intercept: float, sign: int = 1
+    ) -> Fraction:
+        """A model's exact intercept in `centred()`; or with `sign` -1, here for a model given there."""
+        terms = [
+            (sign * self.offsets.item(j), float(value)) for j, value in zip(support, points, strict=True)
+        ]
+        return centring.exact_sum(intercept, terms)
+
     def objective(self, coef: ArrayLike, intercept: float, scale: float | None = None) -> float:
         """The objective of a model, feasible or not, from the data. `scale` defaults to the fixed one."""
         points, scale = self._checked_model(coef, scale)
-        total = 0.0
-        for rows, scores in score_blocks(self.X, points):
+        X, used, total = self.X, np.flatnonzero(points), 0.0
+        penalty = self.penalty(used.tolist())
+        if self.offsets[used].any():
+            intercept = float(self.shifted_intercept(used, points[used], intercept))
+            X, points = centring.subtract(X[:, used], self.offsets[used]), points[used]
+        for rows, scores in score_blocks(X, points):
             logits = scale * (scores + intercept)
             losses = np.logaddexp(0.0, np.where(self.y[rows], -logits, logits))
             total += float((losses if self.weights is None else losses * self.weights[rows]).sum())
         weight = self.n_rows if self.weights is None else float(self.weights.sum())
-        return total / weight + self.penalty(np.flatnonzero(points).tolist())
+        return total / weight + penalty
 
     def violated(
         self, coef: ArrayLike, intercept: float, scale: float | None = None
@@ -201,7 +264,10 @@ class Problem:
         }
         broken: list[Constraint | str] = [name for name, held in holds.items() if not held]
         sources = {id(row.source): row.source for row in self.rows if not row.holds(points, intercept, scale)}
-        return broken + list(sources.values())
+        support = tuple(np.flatnonzero(points).tolist())
+        vector = tuple(points[list(support)].tolist())
+        failed = [test.rule for test in self.point_tests if not test.passes(support, vector)]
+        return [*broken, *sources.values(), *failed]
 
     def _checked_model(self, coef: ArrayLike, scale: float | None) -> tuple[NDArray[Any], float]:
         points = np.asarray(coef)

@@ -25,6 +25,7 @@ class Status(StrEnum):
     GAP_LIMIT = "gap_limit"
     TIME_LIMIT = "time_limit"
     ROUND_LIMIT = "round_limit"
+    POOL_LIMIT = "pool_limit"
     INTERRUPTED = "interrupted"
     INFEASIBLE = "infeasible"
     HEURISTIC = "heuristic"
@@ -89,6 +90,21 @@ class Stats:
     task_seconds: list[float] = field(default_factory=list, repr=False)  # one per parallel subproblem
 
 
+class Usage(NamedTuple):
+    """The share of cards that use a feature or variable, and the least and most points that they give it."""
+
+    share: float
+    least: int
+    most: int
+
+
+class UsageTables(NamedTuple):
+    """By name, the most used first."""
+
+    features: dict[str, Usage]
+    variables: dict[str, Usage]
+
+
 @dataclass(frozen=True, repr=False)
 class Result:
     """The best model found, and how far from the optimum it can be."""
@@ -97,11 +113,12 @@ class Result:
     objective: float  # recomputed from the data; infinite with no model
     lower_bound: float  # never above the optimum; infinite when infeasible
     model: Scorecard | None
-    pool: Sequence[Scorecard]  # distinct supports, best first
+    pool: Sequence[Scorecard]  # best first
     trace: Sequence[TraceEntry]
     stats: Stats
     notices: tuple[str, ...] = ()
     conflict: tuple[Any, ...] = ()  # when infeasible: constraints or settings that cannot hold together
+    usage: UsageTables | None = None  # from `near_optimal`
 
     @property
     def gap(self) -> float:
@@ -126,6 +143,7 @@ class Result:
             "label": None if model is None else model.label_name,
             "event": None if model is None or model.event is None else list(model.event),
             "pool": [{"objective": card.objective, **_summary(card)} for card in self.pool],
+            **({} if self.usage is None else {"usage": _usage_as_dict(self.usage)}),
             "notices": list(self.notices),
             "conflict": [str(cause) for cause in self.conflict],
             "stats": asdict(self.stats),
@@ -147,6 +165,13 @@ class Result:
             )
         elif self.status != Status.INFEASIBLE:
             lines.append(f"No feasible model is known; lower bound {self.lower_bound:.8f}")
+        if self.usage is not None and self.pool:
+            lines += ["", f"Of {len(self.pool):,} near-optimal cards:"]
+            lines += [
+                f"  {use.share:6.1%} use {name}, with {use.least:+} to {use.most:+} points"
+                for name, use in self.usage.variables.items()
+                if use.share
+            ]
         if self.conflict:
             lines += ["These cannot hold together:", *(f"  {cause}" for cause in self.conflict)]
         return "\n".join(lines + [f"Note: {notice}" for notice in self.notices])
@@ -170,5 +195,12 @@ def _member(best: Scorecard, others: Sequence[Scorecard], rank: int) -> Scorecar
     return others[rank - 1] if rank else best
 
 
+def _usage_as_dict(usage: UsageTables) -> dict[str, Any]:
+    return {
+        kind: {name: use._asdict() for name, use in table.items()} for kind, table in usage._asdict().items()
+    }
+
+
 def _summary(card: Scorecard) -> dict[str, Any]:
-    return {"intercept": card.intercept, "scale": card.scale, "points": card.points}
+    decision = {} if card.cutoff is None else {"cutoff": card.cutoff, "rates": list(card.rates)}
+    return {"intercept": card.intercept, "scale": card.scale, "points": card.points, **decision}

@@ -20,3 +20,11 @@ TIE = 2.0**-33
 # Where ties are not kept (a free scale, or no penalty), the search looks only for models better by this much.
 # It leaves the bounds room for their rounding margins, within OPTIMAL.
 GAIN = 2e-9
+
+# An OperatingPoint's rates may be missed by this much, so that 19 of 20 is 0.95 however it is summed.
+RATE = 1e-10
+
+# Two members of a pool are one model if their losses are within OPTIMAL, and the root mean square difference
+# of their training risks is within this. By Pinsker's inequality, two fits of a free scale to the same scores
+# that are each within GAIN of the best differ by less.
+SAME_RISK = 1e-4

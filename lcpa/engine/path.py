@@ -1,9 +1,11 @@
 """The best model at each size, so that one can see what each further feature buys."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
 from typing import Any
 
+from lcpa.base.lazy import LazySequence
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result, Stats, Status
 from lcpa.core.settings import Settings
@@ -11,30 +13,52 @@ from lcpa.engine.solve import Solver
 from lcpa_ext import kernels
 
 
-def solve_path(problem: Problem, **settings: Any) -> list[Result]:
+def solve_path(problem: Problem, over: str = "size", **settings: Any) -> list[Result]:
     """Solve at each size limit from 1 to the problem's `max_size`. The keywords are those of `solve`.
 
-    The data is packed once, each size starts from the models before it, and the native search skips the
-    sizes that are already proved. The time limit covers the whole call: each size gets an equal share of
-    what is left. After an interruption the list ends with the interrupted size.
+    With ``over="variables"``, solve at each limit on the variables from 1 to `max_variables` instead.
+
+    The data is packed once, each step starts from the models before it, and the native search skips the
+    sizes that are already proved. The time limit covers the whole call: each step gets an equal share of
+    what is left. After an interruption the list ends with the interrupted step.
     """
     started, solver, given = kernels.clock(), Solver(problem), Settings(**settings)
+    for name in ("proof", "master_file"):
+        if getattr(given, name) is not None:
+            raise ValueError(f"solve_path cannot take {name}, which is for one problem: solve each by itself")
+    steps = _steps(problem, over)
     results: list[Result] = []
-    proved = 0
-    for size in range(1, problem.max_size + 1):
+    smallest = 0
+    for limit, step in enumerate(steps, start=1):
+        if step is None:
+            conflict = ("min_size", "max_size")
+            results.append(Result(Status.INFEASIBLE, inf, inf, None, [], [], Stats(), (), conflict))
+            continue
         share = given
         if given.time_limit is not None:
             left = max(given.time_limit - (kernels.clock() - started), 0.0)
-            share = replace(given, time_limit=left / (problem.max_size + 1 - size))
-        if size < problem.min_size:
-            results.append(
-                Result(Status.INFEASIBLE, inf, inf, None, [], [], Stats(), (), ("min_size", "max_size"))
-            )
-            continue
-        known = results[-1].pool if results else ()
-        results.append(solver.solve(problem.replace(max_size=size), share, known, proved and proved + 1))
-        if results[-1].status == Status.INTERRUPTED or results[-1].stats.ctrl_c:
+            share = replace(given, time_limit=left / (len(steps) + 1 - limit))
+        result = solver.solve(step, share, results[-1].pool if results else (), smallest)
+        results.append(result)
+        if result.status == Status.INTERRUPTED or result.stats.ctrl_c:
             break
-        if results[-1].status == Status.OPTIMAL:
-            proved = size
+        if over == "size" and result.status == Status.OPTIMAL:
+            smallest = limit + 1 if len(result.pool) == given.pool_size else 0
     return results
+
+
+def _steps(problem: Problem, over: str) -> Sequence[Problem | None]:
+    """None stands for a step whose size limit is under `min_size`."""
+    if over not in ("size", "variables"):
+        raise ValueError(f"over must be 'size' or 'variables', not {over!r}")
+    if over == "variables" and problem.max_variables is None:
+        raise ValueError("a path over variables needs a problem with max_variables")
+    last = problem.max_size if over == "size" else min(problem.max_variables or 0, len(problem.variables))
+
+    def step(limit: int) -> Problem | None:
+        keyword = {"max_size" if over == "size" else "max_variables": limit}
+        if problem.replace(min_size=0, **keyword).max_size < problem.min_size:
+            return None
+        return problem.replace(**keyword)
+
+    return LazySequence(range(1, last + 1), step)

@@ -7,11 +7,17 @@ from typing import Any
 
 from lcpa.base.interrupts import on_ctrl_c
 from lcpa.core import tolerances
+from lcpa.core.constraints import Constraint
 from lcpa.core.problem import Problem
 from lcpa.core.result import Stats, Status, TraceEntry, relative_gap
 from lcpa.core.settings import Settings
+from lcpa.engine.distinct import DistinctRisks
 from lcpa.engine.pool import Pool, Solution
 from lcpa_ext import KERNEL, kernels
+
+# Models that are one model rewritten can fill a pool. It grows by at most this factor, plus this many.
+_MOST_GROWTH, _MOST_EXTRA = 10, 2000
+_GRACE = 0.2  # seconds after a stop in which the members' risks may still be compared
 
 
 class Progress(Pool):
@@ -28,6 +34,8 @@ class Progress(Pool):
         self.searched = 0.0  # every model that belongs in the pool and is under this has been offered
         self.rounding = 0.0  # the relative error of a computed objective
         self.interrupted = False
+        self.ruled_out: Constraint | None = None  # a rule that no points can pass
+        self._distinct, self._stopped_at = DistinctRisks(problem, self._past_grace), math.inf
         self.proof_steps: list[Any] = []  # from the search that gave the bound
 
     @property
@@ -39,6 +47,40 @@ class Progress(Pool):
             changed = super().add(model)
             self._record()
             return changed
+
+    def members(self) -> list[Solution]:
+        """The models to report: the best, but for those with the same risks as a better one."""
+        if len(self.models) < 2:
+            return self.models
+        members = self._distinct.first(self.settings.pool_size, self.models)
+        if self._distinct.hurried:
+            self.searched = min(self.searched, self.lower_bound)  # so the list is not called complete
+        return members
+
+    def make_room(self) -> bool:
+        """Enlarge a full pool that holds too few members. If it does, the search must start anew."""
+        wanted = self.settings.pool_size
+        if len(self.models) < self.size or (found := len(self.members())) == wanted:
+            return False
+        most = _MOST_GROWTH * wanted + _MOST_EXTRA
+        if self.size == most:
+            self.notices.append(
+                f"The {most:,} best sets of features give only {found:,} different models, so the pool ends "
+                "there. Leave out columns that are constant, or copies of others."
+            )
+            return False
+        self.size = min(math.ceil(self.size * min(1.25 * wanted / found, 4)) + 2, most)
+        self.reset_cutoff()
+        return True
+
+    def simplifies(self) -> bool:
+        """Whether to offer plainer forms of the members when the search ends."""
+        return True
+
+    def _past_grace(self) -> bool:
+        if self.halted():
+            self._stopped_at = min(self._stopped_at, kernels.clock())
+        return kernels.clock() > self._stopped_at + _GRACE
 
     def raise_bound(self, value: float) -> None:
         """Take it as proved that no model that belongs in the pool is under both `value` and the cutoff."""
@@ -92,11 +134,14 @@ class Progress(Pool):
         """Ctrl-C interrupts the solve, where it would otherwise raise KeyboardInterrupt."""
         return on_ctrl_c(self._on_ctrl_c)
 
-    def stopped(self) -> bool:
-        gap, stop = self.settings.gap, self.settings.stop
-        if stop is not None and stop.is_set():
+    def halted(self) -> bool:
+        """Whether the time is up, or the user has asked to stop."""
+        if self.settings.stop is not None and self.settings.stop.is_set():
             self.interrupt()
-        return self.interrupted or super().stopped() or (gap > 0 and self.gap() <= gap)
+        return self.interrupted or super().stopped()
+
+    def stopped(self) -> bool:
+        return self.halted() or (self.settings.gap > 0 and self.gap() <= self.settings.gap)
 
     def gap(self) -> float:
         """The relative gap of the pool's last member, which is the largest."""
@@ -132,3 +177,15 @@ class Progress(Pool):
         if self.stats.rounds >= (self.settings.max_rounds or math.inf):
             return Status.ROUND_LIMIT
         return Status.NUMERICAL_LIMIT if self.settings.certify else Status.HEURISTIC
+
+
+class Trial(Progress):
+    """A side search of another problem on the same data. It is silent, and stops when `parent` is halted."""
+
+    def __init__(self, parent: Progress, problem: Problem, size: int = 1) -> None:
+        left = max(parent.deadline - kernels.clock(), 0)
+        super().__init__(problem, Settings(pool_size=size, time_limit=left, certify=False))
+        self._parent = parent
+
+    def halted(self) -> bool:
+        return self._parent.halted()

@@ -1,87 +1,114 @@
 """Turn a finished progress into a Result."""
 
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from lcpa.base import limits
-from lcpa.base.arrays import is_sparse
 from lcpa.card.scorecard import Scorecard
 from lcpa.core.description import describe
+from lcpa.core.point_tests import RateTest
 from lcpa.core.problem import Problem
-from lcpa.core.result import Result, Status, finite_or_none, relative_gap
+from lcpa.core.result import Result, Status, build_pool, finite_or_none, relative_gap
 from lcpa.engine import feasibility
+from lcpa.engine.centring import uncentred
 from lcpa.engine.instance import Instance
+from lcpa.engine.notices import notices
+from lcpa.engine.pool import Solution
 from lcpa.engine.progress import Progress
 from lcpa_ext import kernels
 
-_COARSE_SPREAD = 5.0  # log-odds per standard deviation: one point would multiply the odds by about 150
-_SAMPLE = 4096  # rows that the spread is judged on
 
-
-def make_result(progress: Progress, instance: Instance | None) -> Result:
-    """`instance` is None if the solve stopped before the data was read."""
-    problem, stats, status = progress.problem, progress.stats, progress.status()
-    objective, lower_bound = progress.objective, min(progress.lower_bound, progress.objective)
-    conflict = feasibility.conflict(problem, progress) if status == Status.INFEASIBLE else ()
+def make_result(problem: Problem, progress: Progress, instance: Instance | None) -> Result:
+    """`progress` solved `problem` or its centred copy. `instance` is None if it stopped before the data."""
+    members, stats, status = progress.members(), progress.stats, progress.status()
+    if progress.problem is not problem:
+        members = [member for model in members if (member := uncentred(problem, model))]
+    members = _rising(members)
+    objective = members[0].objective if members else math.inf
+    lower_bound = min(progress.lower_bound, objective)
+    if status == Status.OPTIMAL and relative_gap(objective, lower_bound) > 0:
+        status = Status.NUMERICAL_LIMIT  # the intercept had to be rounded
     certificate = {
         "status": status.value,
         "objective": finite_or_none(objective),
         "lower_bound": finite_or_none(lower_bound),
         "gap": finite_or_none(relative_gap(objective, lower_bound)),
     }
-    pool = _cards(progress, instance, certificate)
-    notices = progress.notices + (_coarse_columns(problem, instance, pool[0]) if pool and instance else [])
+    builder = _card_builder(problem, progress, instance, members, certificate)
+    pool = build_pool(members, builder, with_alternatives=progress.settings.pool_size > 1)
+    remarks = progress.notices + (notices(progress, instance) if members and instance else [])
+    conflict = _conflict(progress) if status == Status.INFEASIBLE else ()
     stats.seconds = kernels.clock() - progress.started
     stats.core_seconds = stats.seconds - stats.solver_seconds
     model = pool[0] if pool else None
+    remarks = list(dict.fromkeys(remarks))
     return Result(
-        status, objective, lower_bound, model, pool, progress.trace, stats, tuple(notices), conflict
+        status, objective, lower_bound, model, pool, progress.trace, stats, tuple(remarks), conflict
     )
 
 
-def _cards(progress: Progress, instance: Instance | None, certificate: dict[str, Any]) -> list[Scorecard]:
-    problem, cards, objective = progress.problem, list[Scorecard](), 0.0
-    settings = describe(problem) | progress.settings.to_dict()
-    for model in progress.models:
-        objective = max(objective, model.objective)  # the rule for ties may put a shade more first
-        coef = np.zeros(problem.n_features, np.int64)
-        coef[list(model.support)] = model.points
-        card = Scorecard(
-            coef,
+def _rising(members: Sequence[Solution]) -> list[Solution]:
+    """The rule for ties may put first an objective that is higher in its last digits."""
+    rising = list(members[:1])
+    for member in members[1:]:
+        lower = member.objective < rising[-1].objective
+        rising.append(member._replace(objective=rising[-1].objective) if lower else member)
+    return rising
+
+
+@dataclass(frozen=True)
+class _CardBuilder:
+    """Holds what the cards of one result share. Only `rates` holds rows of the table."""
+
+    shared: dict[str, Any]
+    ranges: dict[int, tuple[float, float, bool]]
+    rates: RateTest | None
+
+    def __call__(self, model: Solution) -> Scorecard:
+        return Scorecard(
+            model.coef(len(self.shared["feature_names"])),
             model.intercept,
             model.scale,
-            problem.feature_names,
-            label_name=problem.label_name,
-            event=problem.event,
-            objective=objective,
-            ranges={j: instance.ranges[j] for j in model.support} if instance else None,
-            settings=settings,
-            certificate=certificate,
+            objective=model.objective,
+            ranges={j: self.ranges[j] for j in model.support if j in self.ranges},
+            **self.shared,
+            **(self.rates.card_fields(model.support, model.points) if self.rates else {}),
         )
-        cards.append(card)
-    if len(cards) > 1:
-        cards[0] = cards[0].replace(alternatives=cards[1:])
-    return cards
 
 
-def _coarse_columns(problem: Problem, instance: Instance, card: Scorecard) -> list[str]:
-    if problem.free_scale:
-        return []
-    wide = (instance.most - instance.least) * problem.scale > 2 * _COARSE_SPREAD
-    unused = np.flatnonzero(wide & (card.coef == 0) & ((problem.low < 0) | (problem.high > 0)))
-    if not len(unused):
-        return []
-    sample = problem.X[:: -(-problem.n_rows // _SAMPLE)][:, unused].astype(np.float64)
-    if is_sparse(sample):
-        variance = sample.power(2).mean(axis=0) - sample.mean(axis=0) ** 2
-    else:
-        variance = sample.var(axis=0)
-    coarse = [problem.feature_names[j] for j in unused[variance * problem.scale**2 > _COARSE_SPREAD**2]]
-    if not coarse:
-        return []
-    return [
-        f"One point on {limits.listing(coarse, 20)} would change the risk so much that whole points cannot "
-        "fit, however well the column predicts. Divide such a column by a round number, binarize it, or use "
-        "a free scale."
-    ]
+def _card_builder(
+    problem: Problem,
+    progress: Progress,
+    instance: Instance | None,
+    members: Sequence[Solution],
+    certificate: dict[str, Any],
+) -> _CardBuilder:
+    shared = {
+        "feature_names": problem.feature_names,
+        "label_name": problem.label_name,
+        "event": problem.event,
+        "settings": describe(problem) | progress.settings.to_dict(),
+        "certificate": certificate,
+    }
+    ranges = {}
+    for j in {j for member in members for j in member.support} if instance else ():
+        assert instance is not None
+        least, most, whole = instance.ranges[j]
+        offset = 0.0 if progress.problem is problem else float(problem.offsets[j])
+        ranges[j] = least + offset, most + offset, whole and offset.is_integer()
+    rates = next((test for test in problem.point_tests if isinstance(test, RateTest)), None)
+    return _CardBuilder(shared, ranges, rates)
+
+
+def _conflict(progress: Progress) -> tuple[Any, ...]:
+    """Where a rule on the points has a part, nothing is left out: that would take a whole search each."""
+    problem = progress.problem
+    if progress.ruled_out is not None:
+        return (progress.ruled_out,)
+    linear = problem.without_point_rules()
+    if linear is problem or feasibility.find_model(linear, progress) is None:
+        return feasibility.conflict(linear, progress)
+    limiting = {"max_size": problem.max_size < problem.n_features, "min_size": problem.min_size > 0}
+    limiting |= {"max_variables": problem.max_variables is not None, "coef_bounds": True}
+    return (*problem.constraints, *(name for name, limits in limiting.items() if limits))

@@ -1,27 +1,22 @@
 """One way through: data, heuristics, bound tightening, search, result."""
 
 import inspect
-import math
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-import numpy as np
-
+from lcpa.base.lazy import LazySequence
 from lcpa.card.scorecard import Scorecard
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result
 from lcpa.core.settings import Settings
-from lcpa.engine import heuristics, tightening
+from lcpa.engine import starts
 from lcpa.engine.instance import Instance
-from lcpa.engine.mip.run import MipRun
-from lcpa.engine.native import driver
 from lcpa.engine.progress import Progress
 from lcpa.engine.results import make_result
-from lcpa.engine.run import Run
+from lcpa.engine.rounds import Rounds
 from lcpa_ext.records import Stopped
-
-_PROBING_WORK = 1e9  # before the search starts, in rough nanoseconds
 
 
 def solve(problem: Problem, backend: Any = "native", **settings: Any) -> Result:
@@ -36,7 +31,7 @@ def solve(problem: Problem, backend: Any = "native", **settings: Any) -> Result:
     certify : False runs the heuristics only
     time_limit : seconds for the whole call, or None
     gap : stop at this relative gap
-    pool_size : return the best model on each of this many supports
+    pool_size : return this many models, each the best on its support, no two with the same risks
     threads : by default, the cores available to this process
     executor : a Dask client or a `concurrent.futures` executor, for the native search
     proof : a file to write a proof of the bound to, for `check_proof`
@@ -74,46 +69,33 @@ class Solver:
         self, problem: Problem, settings: Settings, known: Sequence[Scorecard] = (), smallest: int = 0
     ) -> Result:
         """`known` are feasible models, among them the proved best of all with under `smallest` features."""
-        progress = Progress(problem, settings)
-        _check_initial(problem, settings.initial)
+        return self.finish(
+            problem, Progress(self.searched_form(problem, settings), settings), known, smallest
+        )
+
+    def searched_form(self, problem: Problem, settings: Settings) -> Problem:
+        """The centred problem, unless the user's code or file sees the intercept in a MIP master."""
+        shown = settings.user_cuts or settings.user_heuristic or settings.master_file
+        return problem if shown else problem.centred()
+
+    def finish(
+        self, problem: Problem, progress: Progress, known: Sequence[Scorecard] = (), smallest: int = 0
+    ) -> Result:
+        """Search until `progress`, which is on the searched form of `problem`, is complete or stopped."""
+        settings = progress.settings
+        initial = None if settings.initial is None else starts.aligned(problem, settings.initial)
         with progress.taking_ctrl_c():
             adapter = _adapter(problem, settings)
             with suppress(Stopped):
-                self._instance = self._instance or Instance(problem, progress)
+                self._instance = self._instance or Instance(progress.problem, progress)
             if self._instance is None:
-                _offer_without_data(progress)
+                starts.offer_without_data(progress)
             else:
-                run = (Run if adapter is None else MipRun)(progress, self._instance)
-                for card in known:
-                    run.offer_model(card.coef, card.intercept, card.scale)
-                with suppress(Stopped):
-                    _start(run)
-                    if adapter is None:
-                        _search(run, smallest)
-                if isinstance(run, MipRun):
-                    from lcpa.engine.mip import drivers
-
-                    drivers.search(run, adapter)
-                heuristics.simplify(run)
-            return make_result(progress, self._instance)
-
-
-def _start(run: Run) -> None:
-    settings = run.settings
-    if settings.initial is not None:
-        heuristics.from_card(run, settings.initial)
-    if settings.tightening:
-        tightening.presolve(run)
-    if settings.heuristics:
-        heuristics.start(run)
-
-
-def _search(run: Run, smallest: int) -> None:
-    if not run.settings.certify or run.lower_bound == math.inf or run.stopped():
-        return
-    if run.settings.tightening:
-        tightening.probe(run, _PROBING_WORK, coarse_only=True)
-    driver.run_search(run, smallest)
+                if progress.problem is not problem:
+                    known = LazySequence(known, partial(starts.centred, problem))
+                    initial = initial and starts.centred(problem, initial)
+                Rounds(progress, self._instance, adapter, known, smallest, initial).run()
+            return make_result(problem, progress, self._instance)
 
 
 def _adapter(problem: Problem, settings: Settings) -> Any:
@@ -123,23 +105,3 @@ def _adapter(problem: Problem, settings: Settings) -> Any:
     from lcpa.engine.mip import drivers
 
     return drivers.adapter_for(problem, settings)
-
-
-def _check_initial(problem: Problem, card: Scorecard | None) -> None:
-    if card is not None and len(card.coef) != problem.n_features:
-        raise ValueError(f"initial has {len(card.coef)} features, but the problem has {problem.n_features}")
-
-
-def _offer_without_data(progress: Progress) -> None:
-    """With no time to read the features, the labels alone still give the model that uses none."""
-    problem = progress.problem
-    rate = float(np.average(problem.y, weights=problem.weights))
-    if not 0 < rate < 1:
-        return
-    intercept, scale = math.log(rate / (1 - rate)), 1.0
-    if not problem.free_scale:
-        scale, (low, high) = problem.scale, problem.intercept_range
-        intercept = min(max(round(intercept / scale), low), high)
-    if not problem.violated(np.zeros(problem.n_features), intercept, scale):
-        loss = rate * np.logaddexp(0, -scale * intercept) + (1 - rate) * np.logaddexp(0, scale * intercept)
-        progress.consider((), (), intercept, scale, float(loss))

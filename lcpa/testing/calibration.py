@@ -37,7 +37,7 @@ class Batch:
         self.pivot = scores[models, order[models, position]]
         self.scores, self.examples = scores - self.pivot[:, None], examples - self.pivot[:, None]
 
-    def fit_intercept(self, scale: float, bounds: tuple[float, float]) -> tuple[Floats, Floats, Floats]:
+    def fit_intercept(self, scale: float, bounds: tuple[Floats, Floats]) -> tuple[Floats, Floats, Floats]:
         """(loss, integer intercept, scale). The loss is infinite where no intercept is allowed."""
         scales = np.full(len(self.scores), scale)
         least, most = self._offset_range(scales)

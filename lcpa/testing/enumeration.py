@@ -6,50 +6,60 @@ class is read from its own meaning, so that a mistake in any of those shows up a
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from itertools import combinations, islice, product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lcpa.base import limits
 from lcpa.card.scorecard import Scorecard
+from lcpa.constraints import MaxGroups, RiskRange
 from lcpa.core import tolerances
-from lcpa.core.constraints import AtLeast, AtMost, Implies, Linear, MaxGroups, RiskRange
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result, Stats, Status, TraceEntry
 from lcpa.testing.calibration import Batch, Floats
+from lcpa.testing.meanings import dense, obeys, vector
 
 MAX_MODELS = 5_000_000
 _BATCH_CELLS = 200_000
-_FREE_SCALE_ERROR = (
-    1e-9  # how far above the infimum a numerically fitted scale and intercept can leave a loss
-)
+_FREE_SCALE_ERROR = 1e-9  # how far above the infimum a fitted scale and intercept can leave a loss
+_FAR = 100  # a column this many spans from 0 is moved there
 
 
-def brute_force(problem: Problem, pool_size: int = 1) -> Result:
+class _Fit(NamedTuple):
+    objective: float
+    loss: float
+    intercept: float
+    scale: float
+    coef: NDArray[np.int64]
+    log_odds: Floats  # of the distinct rows
+
+
+def brute_force(problem: Problem, pool_size: int = 1, *, within: float | None = None) -> Result:
     """Solve a small problem by enumeration. The status is "optimal" or "infeasible".
 
-    The pool holds the best model on each of the `pool_size` best supports. More than `MAX_MODELS`
-    coefficient vectors is a ValueError.
+    The pool is that of `solve`, or with `within` that of `near_optimal`. More than `MAX_MODELS` coefficient
+    vectors is a ValueError.
     """
     start = time.perf_counter()
     pool_size = limits.whole(pool_size, "pool_size", 1)
     count = count_models(problem.low, problem.high, problem.max_size)
     if count > MAX_MODELS:
         raise ValueError(f"the problem has over {MAX_MODELS:,} models, which is too many for brute_force")
-    best: dict[bytes, tuple[float, Any, float, float]] = {}
-    for model in _fitted_models(problem):
-        support = (model[1] != 0).tobytes()
-        if support not in best or model[0] < best[support][0]:
-            best[support] = model
-    names = {"feature_names": problem.feature_names, "label_name": problem.label_name, "event": problem.event}
+    rows, events, others = _distinct_rows(problem)
+    fits = _fitted_models(problem, rows, events, others)
+    if within is None:
+        members = _best_that_differ(_best_by_support(fits), events + others, pool_size)
+    else:
+        members = _near_optimal(problem, fits, limits.real(within, "within", 0))
+    names: dict[str, Any] = {"label_name": problem.label_name, "event": problem.event}
     pool = [
-        Scorecard(coef, intercept, scale, objective=objective, **names)  # type: ignore[arg-type]
-        for objective, coef, intercept, scale in sorted(best.values(), key=lambda model: model[0])[:pool_size]
+        Scorecard(fit.coef, fit.intercept, fit.scale, problem.feature_names, objective=fit.objective, **names)
+        for fit in members
     ]
-    objective = min((model[0] for model in best.values()), default=math.inf)
+    objective = members[0].objective if members else math.inf
     bound = max(objective - _FREE_SCALE_ERROR, 0.0) if problem.free_scale else objective
     seconds = time.perf_counter() - start
     return Result(
@@ -86,81 +96,95 @@ def _coefficient_vectors(problem: Problem) -> Iterator[tuple[int, ...]]:
             yield from product(*(values if j in used else [0] for j, values in enumerate(nonzero)))
 
 
-def _fitted_models(problem: Problem) -> Iterator[tuple[float, Any, float, float]]:
-    """(objective, coef, intercept, scale) for every feasible coefficient vector."""
-    rows, events, others = _distinct_rows(problem)
+def _best_by_support(fits: Iterator[_Fit]) -> list[_Fit]:
+    """Best first. Of models that tie on a support, the one with the smallest points and intercept."""
+
+    def rank(fit: _Fit) -> tuple[Any, ...]:
+        level = fit.objective // tolerances.TIE
+        return level, np.abs(fit.coef).sum(), abs(fit.intercept), fit.coef.tolist()
+
+    best: dict[bytes, _Fit] = {}
+    for fit in fits:
+        rival = best.setdefault((fit.coef != 0).tobytes(), fit)
+        if fit.objective < rival.objective + tolerances.TIE and rank(fit) < rank(rival):
+            objective = min(fit.objective, rival.objective)
+            best[(fit.coef != 0).tobytes()] = fit._replace(objective=objective)
+        elif fit.objective < rival.objective:
+            best[(fit.coef != 0).tobytes()] = rival._replace(objective=fit.objective)
+    return sorted(best.values(), key=lambda fit: fit.objective)
+
+
+def _best_that_differ(fits: list[_Fit], shares: Floats, count: int) -> list[_Fit]:
+    def same(one: _Fit, other: _Fit) -> bool:
+        if abs(one.loss - other.loss) > tolerances.OPTIMAL:
+            return False
+        difference = (np.tanh(one.log_odds / 2) - np.tanh(other.log_odds / 2)) / 2
+        return math.sqrt(shares @ difference**2) <= tolerances.SAME_RISK
+
+    members: list[_Fit] = []
+    for fit in fits:
+        if len(members) < count and not any(same(fit, member) for member in members):
+            members.append(fit)
+    return members
+
+
+def _near_optimal(problem: Problem, fits: Iterator[_Fit], within: float) -> list[_Fit]:
+    def is_near(fit: _Fit) -> bool:
+        return fit.objective <= best * (1 + within) + tolerances.TIE
+
+    near, best = [], math.inf
+    for fit in fits:
+        best = min(best, fit.objective)
+        if is_near(fit):
+            near.append(fit)
+    smallest: dict[Hashable, _Fit] = {}
+    for fit in sorted(filter(is_near, near), key=lambda fit: np.abs(fit.coef).sum()):
+        factor = max(math.gcd(*fit.coef.tolist()), 1) if problem.free_scale else 1
+        smallest.setdefault(tuple(fit.coef // factor), fit)
+    return sorted(smallest.values(), key=lambda fit: fit.objective)
+
+
+def _fitted_models(problem: Problem, rows: Floats, events: Floats, others: Floats) -> Iterator[_Fit]:
+    """Every feasible coefficient vector, with its best intercept and scale."""
     ranges = [constraint for constraint in problem.constraints if isinstance(constraint, RiskRange)]
-    examples = np.array([_vector(problem, r.example) for r in ranges]).reshape(-1, problem.n_features)
+    examples = np.array([vector(problem, r.example) for r in ranges]).reshape(-1, problem.n_features)
     with np.errstate(divide="ignore"):
         risks = np.array([[r.low, r.high] for r in ranges]).reshape(-1, 2)
         lows, highs = (np.log(risks) - np.log1p(-risks)).T
     constraints = list(problem.constraints)
     if problem.max_variables is not None:
         constraints.append(MaxGroups(list(problem.variables.values()), problem.max_variables))
+    # Sums of columns that are far from 0 would lose their variation, so scores are taken from a nearby row.
+    origin = np.where(np.abs(rows[0]) > _FAR * np.ptp(rows, axis=0), rows[0], 0)
+    origin = origin if problem.free_scale else np.round(origin)
+    rows, examples = rows - origin, examples - origin
+    least, most = problem.intercept_bounds or (-math.inf, math.inf)
     vectors = _coefficient_vectors(problem)
     while chunk := list(islice(vectors, 1 + _BATCH_CELLS // len(rows))):
         coefs = np.array(chunk)
         for constraint in constraints:
-            coefs = coefs[_obeys(problem, constraint, coefs)]
+            coefs = coefs[obeys(problem, constraint, coefs)]
         if not len(coefs):
             continue
-        scores = coefs @ rows.T
-        scores[np.abs(scores) < 1e-15 * (np.abs(coefs) @ np.abs(rows.T))] = (
-            0  # a free scale would fit the noise
-        )
+        scores, shift = coefs @ rows.T, coefs @ origin
+        noise = 1e-15 * (np.abs(coefs) @ np.abs(rows.T))
+        scores[np.abs(scores) < noise] = 0  # a free scale would fit it
         batch = Batch(scores, events, others, coefs @ examples.T, lows, highs)
         if problem.free_scale:
             loss, intercept, scale = batch.fit_free_scale()
         else:
-            loss, intercept, scale = batch.fit_intercept(
-                problem.scale, problem.intercept_bounds or (-math.inf, math.inf)
-            )
+            loss, intercept, scale = batch.fit_intercept(problem.scale, (least + shift, most + shift))
         objective = loss + (coefs != 0) @ problem.penalties
-        for i in np.flatnonzero(np.isfinite(loss)):
-            yield float(objective[i]), coefs[i], float(intercept[i]), float(scale[i])
+        feasible = np.isfinite(loss)
+        log_odds = scale[feasible, None] * (scores[feasible] + intercept[feasible, None])
+        numbers = (part[feasible].tolist() for part in (objective, loss, intercept - shift, scale))
+        yield from map(_Fit, *numbers, coefs[feasible], log_odds)
 
 
 def _distinct_rows(problem: Problem) -> tuple[Floats, NDArray[Any], NDArray[Any]]:
     """The distinct rows of X, with each one's share of the total weight as an event and as a non-event."""
-    X = problem.X.toarray() if hasattr(problem.X, "toarray") else problem.X
     weights = np.ones(problem.n_rows) if problem.weights is None else problem.weights
     kept = weights > 0
-    rows, which = np.unique(np.asarray(X, dtype=np.float64)[kept], axis=0, return_inverse=True)
+    rows, which = np.unique(dense(problem)[kept], axis=0, return_inverse=True)
     shares, y = weights[kept] / weights.sum(), problem.y[kept]
     return rows, np.bincount(which.ravel(), shares * y), np.bincount(which.ravel(), shares * ~y)
-
-
-def _column(problem: Problem, feature: str | int) -> int:
-    return problem.feature_names.index(feature) if isinstance(feature, str) else feature
-
-
-def _vector(problem: Problem, values: Mapping[Any, float]) -> Floats:
-    vector = np.zeros(problem.n_features)
-    for feature, value in values.items():
-        vector[_column(problem, feature)] = value
-    return vector
-
-
-def _obeys(problem: Problem, constraint: Any, coefs: NDArray[Any]) -> Any:
-    """Which of the coefficient vectors obey the constraint."""
-
-    def n_used(features: Any) -> Any:
-        return np.count_nonzero(coefs[:, sorted({_column(problem, f) for f in features})], axis=1)
-
-    match constraint:
-        case AtMost(features, n):
-            return n_used(features) <= n
-        case AtLeast(features, n):
-            return n_used(features) >= n
-        case Implies(feature, any_of):
-            return (n_used([feature]) == 0) | (n_used(any_of) > 0)
-        case MaxGroups(groups, n):
-            return sum((n_used(group) > 0 for group in groups), np.zeros(len(coefs))) <= n
-        case Linear(coef, used, low, high):
-            value = coefs @ _vector(problem, coef) + (coefs != 0) @ _vector(problem, used)
-            largest = max(map(abs, [0, *coef.values(), *used.values()]))
-            below, above = tolerances.ROW + tolerances.ROW_SHARE * np.maximum(largest, np.abs([low, high]))
-            return (value >= low - below) & (value <= high + above)
-        case RiskRange():
-            return np.ones(len(coefs), dtype=bool)  # it restricts the intercept and the scale, when fitted
-    raise ValueError(f"brute_force does not know the meaning of {constraint!r}")

@@ -1,15 +1,37 @@
 """A Hypothesis strategy for small, awkward problems that `brute_force` solves in milliseconds."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lcpa.base import limits
 from lcpa.base.arrays import default_names
-from lcpa.core.constraints import AtLeast, AtMost, Constraint, Implies, Linear, MaxGroups, RiskRange
+from lcpa.constraints import (
+    Accept,
+    AtLeast,
+    AtMost,
+    Constraint,
+    Implies,
+    Linear,
+    MaxGroups,
+    OperatingPoint,
+    RiskRange,
+)
 from lcpa.core.problem import Problem
 from lcpa.testing.enumeration import count_models
+from lcpa.testing.tables import (
+    BINARY_COLUMNS,
+    COLUMNS,
+    LABELS,
+    random_labels,
+    random_matrix,
+    random_variables,
+    random_weights,
+    stretched,
+)
 
 try:
     from hypothesis import note
@@ -17,10 +39,7 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("lcpa.testing.problems needs Hypothesis: pip install hypothesis") from error
 
-BINARY_COLUMNS = ("binary", "threshold", "rare", "duplicate", "complement", "near_tie", "ones", "zeros")
-COLUMNS = (*BINARY_COLUMNS, "integer", "real", "constant", "tiny", "huge")
-LABELS = ("logistic", "separable", "rare", "noise")
-CONSTRAINTS = (AtMost, AtLeast, Implies, MaxGroups, RiskRange, Linear)
+LINEAR_CONSTRAINTS = (AtMost, AtLeast, Implies, MaxGroups, RiskRange, Linear)
 
 
 @st.composite
@@ -31,6 +50,8 @@ def problems(
     constraints: bool | Sequence[type[Constraint]] | None = None,
     columns: Sequence[str] | None = None,
     labels: Sequence[str] = LABELS,
+    variables: bool | None = None,
+    extreme: bool = False,
     max_features: int = 7,
     max_rows: int = 150,
     max_models: int | None = None,
@@ -40,9 +61,12 @@ def problems(
     Parameters
     ----------
     scale : "fixed" draws a number, "free" frees it, "any" does either; or give the number
-    constraints : None draws them for some problems, True for all, False for none; or give the classes
+    constraints : None draws them for some problems, True for all, False for none; or give the classes.
+        `OperatingPoint` and `Accept` are drawn only if given.
     columns : kinds of column, from `COLUMNS`; by default half of the problems are all 0/1
     labels : kinds of label, from `LABELS`
+    variables : a table of thresholds and categories, with `max_variables`; None draws one for some problems
+    extreme : draw units, offsets, weights, the scale, bounds and penalties from the whole of their limits
     max_features, max_rows : limits on the shape of X
     max_models : the most coefficient vectors; by default 4,000, or 600 under a free scale
     """
@@ -50,25 +74,75 @@ def problems(
     if scale == "any":
         scale = "free" if draw(st.booleans()) else "fixed"
     if scale == "fixed":
-        scale = _pick(draw, 1.0, 1.0, 1.0, 0.5, 2.0, 0.3, 0.05, 7.0)
+        scale = _pick(
+            draw, 1.0, 1.0, 1.0, 0.5, 2.0, 0.3, 0.05, 7.0, *[1e-12, 2.0**-30, 1e-4, 1e3, 1e6] * extreme
+        )
     free = scale == "free"
     rng = np.random.default_rng(draw(st.integers(0, 2**32 - 1), label="data seed"))
     n_rows = min(_pick(draw, 40, 20, 70, 150, 8, 3, max_rows), max_rows)
     n_features = min(_pick(draw, 4, 3, 5, 6, 2, 1, max_features, max_features), max_features)
-    kinds = columns or _pick(draw, BINARY_COLUMNS[:2] * 3 + BINARY_COLUMNS, ("integer", "real") * 2 + COLUMNS)
-    X = _matrix(rng, n_rows, [_pick(draw, *kinds) for _ in range(n_features)], exact=free)
-    y = _labels(rng, X, _pick(draw, *labels, *(kind for kind in labels if kind == "logistic")))
+    if variables is None:
+        variables = columns is None and _pick(draw, False, False, False, True)
+    if variables:
+        X, groups = random_variables(rng, n_rows, min(n_features + 2, max_features))
+    else:
+        kinds = columns or _pick(
+            draw, BINARY_COLUMNS[:2] * 3 + BINARY_COLUMNS, ("integer", "real") * 2 + COLUMNS
+        )
+        X = random_matrix(
+            rng, n_rows, [_pick(draw, *kinds) for _ in range(n_features)], exact=free or extreme
+        )
+    y = random_labels(rng, X, _pick(draw, *labels, *(kind for kind in labels if kind == "logistic")))
+    weights = _pick(
+        draw,
+        None,
+        None,
+        None,
+        "counts",
+        "real",
+        "extreme",
+        *["any_unit", "any_classes", "any_rows"] * extreme,
+    )
+    X = stretched(rng, X) if extreme else X
+    far_intercepts = [(-limits.MAX_INTERCEPT, limits.MAX_INTERCEPT), (999_998, 1_000_000)] * extreme
     settings = {
         "scale": scale,
-        "sample_weight": _weights(rng, y, _pick(draw, None, None, None, "counts", "real", "extreme")),
-        "l0_penalty": _pick(draw, *[1e-6] * 6, 0.3, 0.02, 1e-3, 1e-3, 0.0, 0.0, 0.0),
-        "intercept_bounds": _pick(draw, *[(-100, 100)] * 6, (-2, 2), (0, 0), (1, 3), (-6, -2)),
-        **_search_space(draw, n_features, max_models or (600 if free else 4000)),
-        "constraints": _constraints(draw, X, constraints),
+        "sample_weight": random_weights(rng, y, weights),
+        "l0_penalty": _penalty(draw, X.shape[1], extreme),
+        "intercept_bounds": _pick(
+            draw, *[None] * 5, (-100, 100), (-2, 2), (0, 0), (1, 3), (-6, -2), *far_intercepts
+        ),
+        **_search_space(draw, X.shape[1], max_models or (600 if free else 4000), extreme),
+        "constraints": _constraints(draw, X, constraints, extreme),
     }
+    if variables:
+        _limit_variables(draw, settings, groups, one_line_each=constraints is not False)
     arguments = "".join(f", {name}={value!r}" for name, value in settings.items())
     note(f"problem = Problem({X.tolist()}, {y.astype(int).tolist()}{arguments})")
     return Problem(X, y, **settings)
+
+
+def _penalty(draw: st.DrawFn, n_features: int, extreme: bool) -> float | list[float]:
+    costs = (*[1e-6] * 6, 0.3, 0.02, 1e-3, 1e-3, 0.0, 0.0, 0.0, *[1e-300, limits.MAX_PENALTY] * extreme)
+    if _pick(draw, False, False, False, False, True):
+        return [_pick(draw, *costs[4:]) for _ in range(n_features)]
+    return float(_pick(draw, *costs))
+
+
+def _limit_variables(
+    draw: st.DrawFn, settings: dict[str, Any], variables: dict[str, list[int]], one_line_each: bool
+) -> None:
+    """A limit on the variables; and for some, a direction or a limit on their lines."""
+    settings |= {"variables": variables, "max_variables": _pick(draw, 1, 2, 1, 2, 3, 0, None)}
+    bounds = settings["coef_bounds"]
+    for members in variables.values():
+        option = _pick(draw, None, None, None, "rising", "falling", "one_line")
+        for j in members:
+            low, high = bounds[j]
+            if low <= 0 <= high:
+                bounds[j] = 0 if option == "rising" else low, 0 if option == "falling" else high
+        if option == "one_line" and one_line_each:
+            settings["constraints"].append(AtMost(members, 1))
 
 
 def _check_options(scale: Any, columns: Sequence[str] | None, labels: Sequence[str]) -> None:
@@ -84,66 +158,13 @@ def _pick(draw: st.DrawFn, *values: Any) -> Any:
     return values[draw(st.integers(0, len(values) - 1))]
 
 
-def _matrix(rng: np.random.Generator, n_rows: int, kinds: list[str], exact: bool) -> NDArray[np.float64]:
-    """With `exact`, values are binary fractions: a free scale would magnify the rounding of tied scores."""
-    latent = rng.normal(size=n_rows)
-    X = np.zeros((n_rows, len(kinds)))
-    for j, kind in enumerate(kinds):
-        coin = rng.random(n_rows) < rng.uniform(0.25, 0.75)
-        earlier = X[:, rng.integers(j)] if j else coin.astype(float)
-        normal = rng.normal(size=n_rows) + latent / 2
-        choices: dict[str, Any] = {
-            "binary": coin,
-            "threshold": latent > rng.normal(0, 0.7),
-            "rare": rng.random(n_rows) < 0.08,
-            "duplicate": earlier,
-            "complement": 1 - earlier,
-            "near_tie": np.where(np.arange(n_rows) == rng.integers(n_rows), 1 - earlier, earlier),
-            "ones": 1,
-            "zeros": 0,
-            "integer": rng.integers(rng.integers(-2, 2), 5, n_rows),
-            "real": (np.round(normal * 64) / 64 if exact else normal) * (coin | (rng.random() < 0.6)),
-            "constant": rng.choice([-1, 2, 0.5]),
-            "tiny": rng.integers(0, 4, n_rows) * (2.0**-10 if exact else 1e-3),
-            "huge": rng.integers(-1, 2, n_rows) * 1e4,
-        }
-        X[:, j] = choices[kind]
-    return X
-
-
-def _labels(rng: np.random.Generator, X: NDArray[np.float64], kind: str) -> NDArray[np.bool_]:
-    """Labels from a planted model, with both classes present."""
-    spread = X.std(axis=0)
-    effects = rng.choice([-1.5, -1.0, 0.0, 0.7, 1.0, 1.5], X.shape[1]) / np.where(
-        spread > 1e-9, spread, np.inf
-    )
-    signal = (X - X.mean(axis=0)) @ effects * (kind != "noise")
-    if kind != "separable":
-        signal = signal + rng.logistic(size=len(X))
-    y = signal > np.quantile(signal, 0.94 if kind == "rare" else rng.uniform(0.3, 0.7))
-    if not y.any():
-        y = signal > signal.min() if np.ptp(signal) else np.arange(len(X)) == 0
-    return y
-
-
-def _weights(rng: np.random.Generator, y: NDArray[np.bool_], kind: str | None) -> list[float] | None:
-    if kind is None:
-        return None
-    weights = {
-        "counts": rng.integers(0, 4, len(y)).astype(float),
-        "real": rng.uniform(0.2, 3, len(y)),
-        "extreme": 10.0 ** rng.integers(-4, 3, len(y)),  # the light rows decide between near-ties
-    }[kind]
-    weights[[y.argmax(), y.argmin()]] = 1
-    return weights.tolist()
-
-
-def _search_space(draw: st.DrawFn, n_features: int, max_models: int) -> dict[str, Any]:
+def _search_space(draw: st.DrawFn, n_features: int, max_models: int, extreme: bool) -> dict[str, Any]:
     """Bounds and sizes, narrowed until at most `max_models` coefficient vectors are left."""
+    far = [(9998, 10_000), (-10_000, -9999), (-300, 300)] * extreme
     shared = _pick(draw, (-2, 2), (-3, 3), (-5, 5), (-1, 1), (0, 4), (-1, 3))
     low, high = (np.full(n_features, end) for end in shared)
     for j in draw(st.lists(st.integers(0, n_features - 1), max_size=2)) if draw(st.booleans()) else ():
-        low[j], high[j] = _pick(draw, (0, 3), (-3, 0), (1, 3), (-2, -1), (2, 2), (0, 0), (-5, 5))
+        low[j], high[j] = _pick(draw, (0, 3), (-3, 0), (1, 3), (-2, -1), (2, 2), (0, 0), (-5, 5), *far)
     max_size = _pick(draw, 3, 2, 4, None, 3, 2, 5, 1, 0, 3, 4, 5, 2, None)
     size = n_features if max_size is None else min(max_size, n_features)
     while count_models(low, high, size) > max_models:
@@ -151,9 +172,9 @@ def _search_space(draw: st.DrawFn, n_features: int, max_models: int) -> dict[str
         if high[widest] - low[widest] <= 2:
             max_size = size = size - 1
         elif high[widest] > -low[widest]:
-            high[widest] -= 1
+            high[widest] -= 1 + (high[widest] - low[widest]) // 16
         else:
-            low[widest] += 1
+            low[widest] += 1 + (high[widest] - low[widest]) // 16
     min_size = _pick(draw, 0, 0, 0, 0, 0, 1, 2, 3)
     return {
         "coef_bounds": {j: (int(low[j]), int(high[j])) for j in range(n_features)},
@@ -162,16 +183,16 @@ def _search_space(draw: st.DrawFn, n_features: int, max_models: int) -> dict[str
     }
 
 
-def _constraints(draw: st.DrawFn, X: NDArray[np.float64], wanted: Any) -> list[Constraint]:
+def _constraints(draw: st.DrawFn, X: NDArray[np.float64], wanted: Any, extreme: bool) -> list[Constraint]:
     if wanted is None:
         wanted = _pick(draw, False, False, True)
     if not wanted:
         return []
-    classes = CONSTRAINTS if wanted is True else wanted
-    return [_constraint(draw, X, _pick(draw, *classes)) for _ in range(_pick(draw, 1, 1, 2, 2, 3))]
+    classes = LINEAR_CONSTRAINTS if wanted is True else wanted
+    return [_constraint(draw, X, _pick(draw, *classes), extreme) for _ in range(_pick(draw, 1, 1, 2, 2, 3))]
 
 
-def _constraint(draw: st.DrawFn, X: NDArray[np.float64], kind: type[Constraint]) -> Constraint:
+def _constraint(draw: st.DrawFn, X: NDArray[np.float64], kind: type[Constraint], extreme: bool) -> Constraint:
     n_features = X.shape[1]
     feature = st.sampled_from(_pick(draw, range(n_features), default_names(n_features)))
     features = st.lists(feature, min_size=min(2, n_features), max_size=4, unique=True)
@@ -190,9 +211,34 @@ def _constraint(draw: st.DrawFn, X: NDArray[np.float64], kind: type[Constraint])
         # No range begins where another ends: under a free scale that would leave only the limit of scale 0.
         low, high = _pick(draw, (0.9, 1), (0, 0.1), (0.5, 1), (0, 0.4), (0.25, 0.75), (0.6, 0.65))
         return RiskRange(example, low, high)
+    if kind is OperatingPoint:
+        rates = _pick(draw, (0.9, 0.3), (0.7, 0.6), (0.4, 0.9), (1, 0.2), (0.6, 0.5), (0.8, 0.8), (0, 0))
+        if n_groups := _pick(draw, 0, 2, 0, 3):
+            by = [row * 7 // 3 % n_groups for row in range(len(X))]
+            return OperatingPoint(*rates, by=by, max_difference=_pick(draw, None, 0.25, 0.1))
+        return OperatingPoint(*rates)
+    if kind is Accept:
+        return Accept(Remainder(_pick(draw, 2, 3, 7), _pick(draw, 1, 0)))
+    if kind is Linear and extreme:
+        cents = st.dictionaries(feature, st.integers(-(10**14), 10**14), min_size=1, max_size=4)
+        costs = {name: value // _pick(draw, 10**5, 1) / 100 for name, value in draw(cents).items()}
+        total = round(sum(list(costs.values())[: _pick(draw, 3, 2)]), 2)  # met exactly, but for rounding
+        ends = _pick(draw, (-np.inf, total), (total, np.inf), (total, total))
+        return Linear(*_pick(draw, ({}, costs), (costs, {})), *ends)
     if kind is Linear:
         terms = st.dictionaries(feature, st.sampled_from([1, -1, 2, 0.5, -0.3, 0.1]), min_size=1, max_size=3)
         coef, used = _pick(draw, (True, False), (False, True), (True, True))
         low, high = _pick(draw, (-np.inf, 1), (0, np.inf), (1, np.inf), (-np.inf, -0.3), (0, 0), (-1, 1.5))
         return Linear(draw(terms) if coef else {}, draw(terms) if used else {}, low, high)
     raise ValueError(f"constraints must be classes from lcpa.constraints, not {kind!r}")
+
+
+@dataclass(frozen=True)
+class Remainder:
+    """A test of the points that no bound can foresee: their magnitudes add up to this remainder."""
+
+    divisor: int
+    remainder: int
+
+    def __call__(self, points: dict[str, int]) -> bool:
+        return sum(map(abs, points.values())) % self.divisor == self.remainder

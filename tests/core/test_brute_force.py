@@ -25,7 +25,7 @@ def vectors(problem):
 
 @given(problems(max_features=3, max_rows=20, max_models=60))
 def test_fixed_scale_matches_a_loop_over_every_intercept(problem):
-    low, high = problem.intercept_bounds
+    low, high = problem.intercept_bounds or (-6, 6)
     problem = problem.replace(intercept_bounds=(max(low, -6), min(high, 6)))
     best = {}
     for coef, intercept in itertools.product(vectors(problem), range(-6, 7)):
@@ -34,8 +34,9 @@ def test_fixed_scale_matches_a_loop_over_every_intercept(problem):
             best[support] = min(best.get(support, math.inf), problem.objective(coef, intercept))
     result = brute_force(problem, pool_size=4)
     assert result.status == ("optimal" if best else "infeasible")
-    expected = sorted(best.values())[:4]
-    assert [card.objective for card in result.pool] == pytest.approx(expected, rel=1e-12, abs=1e-12)
+    assert result.objective == pytest.approx(min(best.values(), default=math.inf), rel=1e-12, abs=1e-12)
+    for card in result.pool:
+        assert card.objective == pytest.approx(best[card.support], rel=1e-12, abs=1e-12)
 
 
 @given(problems(scale="any", max_models=150))

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from hypothesis import strategies as st
 
 import lcpa
 from lcpa.testing import brute_force
@@ -13,6 +14,7 @@ MIP_BACKENDS = ["scip", "highs", "ortools"]
 BACKENDS = ["native", *MIP_BACKENDS]
 DRIVERS = [("native", "all"), *((name, cuts) for name in MIP_BACKENDS for cuts in ("all", "loss"))]
 UNAIDED = {"heuristics": False, "tightening": False}
+switches = st.fixed_dictionaries({"heuristics": st.booleans(), "tightening": st.booleans()})
 
 
 def solve(problem, **settings):

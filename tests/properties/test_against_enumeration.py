@@ -16,14 +16,14 @@ from promises import (
     planted,
     same,
     solve,
+    switches,
 )
 
 import lcpa
 from lcpa.constraints import RiskRange
 from lcpa.testing import brute_force, problems
-from lcpa.testing.strategies import BINARY_COLUMNS, COLUMNS, LABELS
+from lcpa.testing.tables import BINARY_COLUMNS, COLUMNS, LABELS
 
-switches = st.fixed_dictionaries({"heuristics": st.booleans(), "tightening": st.booleans()})
 many = settings(max_examples=4 * settings.default.max_examples)  # the native search is cheap
 
 

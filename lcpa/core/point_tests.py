@@ -1,0 +1,207 @@
+"""Try vectors of points against `OperatingPoint` and `Accept`, on one problem's data."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcpa.base import limits
+from lcpa.base.arrays import Matrix, as_vector, is_missing
+from lcpa.core import tolerances
+from lcpa.core.centring import column
+from lcpa.core.constraints import IndexOf
+from lcpa.core.point_rules import Accept, OperatingPoint, Points
+
+Floats = NDArray[np.float64]
+Support = tuple[int, ...]
+
+_CACHED_NUMBERS = 1 << 22  # in the cells of recent supports
+
+
+class AcceptTest:
+    """Asks the user's function."""
+
+    def __init__(self, rule: Accept, names: Sequence[str]) -> None:
+        self.rule, self._names = rule, names
+
+    def passes(self, support: Support, points: Sequence[int]) -> bool:
+        answer = self.rule.function(Points(self._names, support, points))
+        if answer is None:
+            raise ValueError(f"the function of {self.rule!r} returned None; it must return True or False")
+        return bool(answer)
+
+    def shortfalls(self, support: Support, vectors: NDArray[np.int64]) -> Floats:
+        """For each row of points, 0 if it passes and else 1."""
+        return np.array([not self.passes(support, points) for points in vectors.tolist()], np.float64)
+
+    def possible(self, support: Support) -> bool:
+        return True
+
+
+class Cells(NamedTuple):
+    """The training rows, merged where they are equal on a support."""
+
+    values: Floats  # a row for each feature of the support, and a column for each cell
+    shares: Floats  # a row for each cell: its share of the weight of each class of each group
+    possible: bool  # False only if no points on the support can pass
+
+
+class RateTest:
+    """Looks for a cut-off that meets an `OperatingPoint`. A class that a group lacks has no rate to meet."""
+
+    def __init__(
+        self, rule: OperatingPoint, X: Matrix, y: NDArray[np.bool_], weights: Floats | None, index_of: IndexOf
+    ) -> None:
+        self.rule, self._X, self._weights = rule, X, weights
+        by = column(X, index_of(rule.by)) if isinstance(rule.by, str) else rule.by
+        self._groups, group = ([None], np.zeros(len(y), np.intp)) if by is None else _groups(by, len(y))
+        count = len(self._groups)
+        self._classes = np.where(y, group, count + group)  # each group's events, then each group's others
+        self._totals = np.bincount(self._classes, weights, 2 * count).astype(np.float64)
+        self._present = np.flatnonzero(self._totals)
+        self._event_classes = int(np.count_nonzero(self._totals[:count]))
+        self._coded: dict[int, tuple[Floats, NDArray[Any]]] = {}
+        self._cells: dict[Support, Cells] = {}
+        self._cached_numbers = 0
+
+    def passes(self, support: Support, points: Sequence[int]) -> bool:
+        cells = self._cells_of(support)
+        if not cells.possible:
+            return False
+        _, flagged, real = _cutoffs(cells, np.array([points]))
+        least, most = self._limits
+        meeting = real[0] & ((flagged[0] >= least) & (flagged[0] <= most)).all(axis=1)
+        if self.rule.max_difference is None or not meeting.any():
+            return bool(meeting.any())
+        return bool(self._misses(flagged[0, meeting]).min() <= 0)
+
+    def shortfalls(self, support: Support, vectors: NDArray[np.int64]) -> Floats:
+        """For each row of points, the most by which a rate is missed at the best cut-off; 0 if it passes."""
+        _, flagged, real = _cutoffs(self._cells_of(support), vectors)
+        return np.maximum(self._misses(flagged).min(axis=1, where=real, initial=1), 0)
+
+    def possible(self, support: Support) -> bool:
+        """False only if no points on the support can pass."""
+        return self._cells_of(support).possible
+
+    def card_fields(self, support: Support, points: Sequence[int]) -> dict[str, Any]:
+        """The `cutoff` and `rates` of points that pass. Youden's index chooses among cut-offs that do."""
+        scores, flagged, real = (part[0] for part in _cutoffs(self._cells_of(support), np.array([points])))
+        count, weights = len(self._groups), np.zeros((len(scores), len(self._totals)))
+        weights[:, self._present] = flagged * self._totals[self._present]
+        events, others = np.hsplit(weights, 2)
+        overall = events.sum(axis=1) / events[-1].sum(), others.sum(axis=1) / others[-1].sum()
+        best = np.where(real & (self._misses(flagged) <= 0), overall[0] - overall[1], -np.inf).argmax()
+        rates = [_rates(None, overall[0][best], overall[1][best])]
+        for g, name in enumerate(self._groups):
+            if name is not None and self._totals[g] and self._totals[count + g]:
+                rates.append(_rates(name, events[best, g] / events[-1, g], others[best, g] / others[-1, g]))
+        return {"cutoff": float(scores[best]), "rates": rates}
+
+    @cached_property
+    def _limits(self) -> tuple[Floats, Floats]:
+        """The least and the most that may be flagged of each class."""
+        is_event = np.arange(len(self._present)) < self._event_classes
+        least, most = (
+            np.where(is_event, self.rule.sensitivity, -1),
+            np.where(is_event, 2, 1 - self.rule.specificity),
+        )
+        return least - tolerances.RATE, most + tolerances.RATE
+
+    def _misses(self, flagged: Floats) -> Floats:
+        """The most by which each cut-off misses a demand. It is not positive if it meets them all."""
+        least, most = self._limits
+        misses = np.maximum(least - flagged, flagged - most).max(axis=-1)
+        if self.rule.max_difference is not None:
+            for part in (flagged[..., : self._event_classes], flagged[..., self._event_classes :]):
+                spread = part.max(axis=-1) - part.min(axis=-1)
+                misses = np.maximum(misses, spread - (self.rule.max_difference + tolerances.RATE))
+        return misses
+
+    def _cells_of(self, support: Support) -> Cells:
+        if (cells := self._cells.get(support)) is None:
+            if self._cached_numbers > _CACHED_NUMBERS:
+                self._cells, self._cached_numbers = {}, 0
+            values, shares = self._merge(support)
+            cells = self._cells[support] = Cells(values, shares, self._curves_reach(shares))
+            self._cached_numbers += values.size + shares.size + 100
+        return cells
+
+    def _merge(self, support: Support) -> tuple[Floats, Floats]:
+        n_rows, n_classes = len(self._classes), len(self._totals)
+        cell, count = np.zeros(n_rows, np.intp), 1
+        for j in support:
+            levels, codes = self._codes(j)
+            cell *= len(levels)
+            cell += codes
+            if (count := count * len(levels)) > n_rows:
+                kept, cell = np.unique(cell, return_inverse=True)
+                count = len(kept)
+        weights = np.bincount(cell * n_classes + self._classes, self._weights, count * n_classes)
+        shares = weights.reshape(count, n_classes)[:, self._present] / self._totals[self._present]
+        member = np.empty(count, np.intp)
+        member[cell] = np.arange(n_rows)
+        filled = shares.any(axis=1)
+        values = [levels[codes[member[filled]]] for levels, codes in map(self._codes, support)]
+        return np.reshape(values, (len(support), np.count_nonzero(filled))), shares[filled]
+
+    def _codes(self, j: int) -> tuple[Floats, NDArray[Any]]:
+        if j not in self._coded:
+            levels, codes = np.unique(column(self._X, j), return_inverse=True)
+            self._coded[j] = levels, codes.astype(np.min_scalar_type(len(levels)))
+        return self._coded[j]
+
+    def _curves_reach(self, shares: Floats) -> bool:
+        """A cut-off flags whole cells. For any class of events and any class of others, no set of cells is
+        above the ROC curve that takes them in order of their ratio (Neyman and Pearson's lemma)."""
+        events, others = shares[:, : self._event_classes], shares[:, self._event_classes :]
+        for caught, wrong in zip(events.T, others.T, strict=False):
+            order = np.argsort(np.arctan2(wrong, caught))
+            curve = np.append(0, np.cumsum(wrong[order])), np.append(0, np.cumsum(caught[order]))
+            best = np.interp(1 - self.rule.specificity + 2 * tolerances.RATE, *curve)
+            if best < self.rule.sensitivity - 2 * tolerances.RATE:
+                return False
+        return True
+
+
+def _cutoffs(cells: Cells, vectors: NDArray[Any]) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+    """For each vector: the cells' scores falling, after one above them all; the shares flagged down to each;
+    and which are cut-offs, in that the next cell's score is lower."""
+    scores = np.zeros((len(vectors), len(cells.shares)))
+    for values, points in zip(cells.values, vectors.T, strict=True):
+        scores += points[:, None] * values  # in the order of `Scorecard.scores`, so that ties are the same
+    order = np.argsort(-scores, axis=1)
+    falling = np.empty((len(vectors), len(cells.shares) + 2))
+    falling[:, 1:-1] = np.sort(scores, axis=1)[:, ::-1]
+    falling[:, 0], falling[:, -1] = (
+        np.maximum(falling[:, 1] + 1, np.nextafter(falling[:, 1], np.inf)),
+        -np.inf,
+    )
+    flagged = np.zeros((len(vectors), len(cells.shares) + 1, cells.shares.shape[1]))
+    np.cumsum(cells.shares[order], axis=1, out=flagged[:, 1:])
+    return falling[:, :-1], flagged, falling[:, :-1] > falling[:, 1:]
+
+
+def _rates(group: str | None, caught: float, wrong: float) -> dict[str, Any]:
+    return {"group": group, "sensitivity": float(caught), "specificity": float(1 - wrong)}
+
+
+def _groups(by: Any, n_rows: int) -> tuple[list[Any], NDArray[np.intp]]:
+    """The groups' names, and each row's group."""
+    values = as_vector(by, "OperatingPoint's by", n_rows).tolist()
+    distinct = list(dict.fromkeys(values))
+    if any(map(is_missing, distinct)):
+        row = next(row for row, value in enumerate(values) if is_missing(value))
+        raise ValueError(
+            f"OperatingPoint's by has a missing value at row index {row}; give such rows a group"
+        )
+    if len(distinct) > limits.MAX_GROUPS:
+        raise ValueError(
+            f"OperatingPoint's by has {len(distinct):,} groups; the limit is {limits.MAX_GROUPS}"
+        )
+    distinct.sort(key=str)
+    place = {value: g for g, value in enumerate(distinct)}
+    names = [f"{value:.15g}" if isinstance(value, float) else str(value) for value in distinct]
+    return names, np.fromiter(map(place.__getitem__, values), np.intp, n_rows)
