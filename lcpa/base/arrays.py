@@ -1,6 +1,6 @@
 """Turn the caller's features and weights into checked arrays, copying and widening as little as possible.
 
-pandas, Polars and SciPy are never imported here: an object of theirs can exist only if they are loaded.
+SciPy is never imported here: a sparse matrix can exist only if it is loaded.
 """
 
 import sys
@@ -13,21 +13,22 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from lcpa.base.columns import as_frame, series_values
 from lcpa.base.limits import MAX_FEATURES, MAX_VALUE, MAX_WEIGHT, MIN_TOTAL_WEIGHT
 
 Matrix: TypeAlias = Any  # a 2-D ndarray, or a canonical scipy.sparse.csc_array
 
 _BLOCK_ROWS = 1 << 16
+_ENCODE = "; encode the column as numbers, or binarize the table (binarize=True in the estimator)"
+
+
+class NotNumeric(ValueError):
+    """A column holds text or blanks, which only binarising can use."""
 
 
 def is_sparse(X: Any) -> bool:
     """Whether `X` is a SciPy sparse matrix or array."""
     return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(X))
-
-
-def is_frame(X: Any) -> bool:
-    """Whether `X` is a pandas or Polars DataFrame."""
-    return any(isinstance(X, sys.modules[m].DataFrame) for m in ("pandas", "polars") if m in sys.modules)
 
 
 def default_names(n_features: int) -> tuple[str, ...]:
@@ -37,16 +38,16 @@ def default_names(n_features: int) -> tuple[str, ...]:
 
 def as_matrix(X: Any, feature_names: Sequence[str] | None = None) -> tuple[Matrix, tuple[str, ...]]:
     """Return `X` as a matrix of finite numbers within the limits, and the names of its columns."""
-    if not is_sparse(X) and not is_frame(X):
+    if (frame := as_frame(X)) is not None:
+        feature_names = frame.columns if feature_names is None else feature_names
+    elif not is_sparse(X):
         X = _as_array(X, "X")
     _check_shape(X.shape)
-    if feature_names is None and is_frame(X):
-        feature_names = list(X.columns)
     names = _checked_names(feature_names, X.shape[1])
     if is_sparse(X):
         matrix = _from_sparse(X)
-    elif is_frame(X):
-        matrix = _from_frame(X, names)
+    elif frame is not None:
+        matrix = _from_frame(frame, names)
     elif X.dtype.kind in "biuf":
         matrix = _native(X)
     else:
@@ -158,9 +159,9 @@ def _numeric(column: NDArray[Any], name: str, advice: str = "") -> NDArray[Any]:
         raise ValueError(f"{name} holds {column.dtype} values, not real numbers")
     for row, value in enumerate(column):
         if is_missing(value):
-            raise ValueError(f"{name} has a missing value (NaN) at row index {row}{advice}")
+            raise NotNumeric(f"{name} has a missing value (NaN) at row index {row}{advice}")
         if not isinstance(value, Real | Decimal | np.bool_):
-            raise ValueError(f"{name} has {str(value)!r} at row index {row}, which is not a number{advice}")
+            raise NotNumeric(f"{name} has {str(value)!r} at row index {row}, which is not a number{advice}")
     try:
         return column.astype(np.float64)
     except OverflowError:
@@ -176,8 +177,7 @@ def is_missing(value: Any) -> bool:
 
 
 def _from_columns(columns: list[NDArray[Any]], names: tuple[str, ...]) -> NDArray[Any]:
-    advice = "; encode the column as numbers, or binarize the table"
-    columns = [_numeric(c, f"column {name!r} of X", advice) for c, name in zip(columns, names, strict=True)]
+    columns = [_numeric(c, f"column {name!r} of X", _ENCODE) for c, name in zip(columns, names, strict=True)]
     matrix = np.empty((len(columns[0]), len(columns)), np.result_type(*{c.dtype for c in columns}), order="F")
     for j, column in enumerate(columns):
         matrix[:, j] = column
@@ -185,14 +185,14 @@ def _from_columns(columns: list[NDArray[Any]], names: tuple[str, ...]) -> NDArra
 
 
 def _from_frame(frame: Any, names: tuple[str, ...]) -> Matrix:
-    if not hasattr(frame, "iloc"):
-        return _from_columns([column.to_numpy() for column in frame.iter_columns()], names)
-    kinds = set(frame.dtypes)
-    if all(getattr(kind, "fill_value", None) == 0 for kind in kinds):
-        return _from_sparse(frame.sparse.to_coo())
-    if len(kinds) == 1 and all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
-        return _native(frame.to_numpy())
-    return _from_columns([column.to_numpy() for _, column in frame.items()], names)
+    if frame.implementation.is_pandas():  # which may hold one sparse or dense matrix already
+        native = frame.to_native()
+        kinds = set(native.dtypes)
+        if all(getattr(kind, "fill_value", None) == 0 for kind in kinds):
+            return _from_sparse(native.sparse.to_coo())
+        if len(kinds) == 1 and all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
+            return _native(native.to_numpy())
+    return _from_columns([series_values(series) for series in frame.iter_columns()], names)
 
 
 def _from_sparse(X: Any) -> Matrix:
@@ -224,7 +224,8 @@ def _check_values(X: Matrix, names: tuple[str, ...]) -> None:
         if not _within_limit(column):
             at = int(np.argmin(np.abs(column, dtype=np.float64) <= MAX_VALUE))
             row = X.indices[X.indptr[j] + at] if sparse else at
-            raise ValueError(f"column {name!r} of X has {_fault(column[at], MAX_VALUE)} at row index {row}")
+            fault = f"column {name!r} of X has {_fault(column[at], MAX_VALUE)} at row index {row}"
+            raise NotNumeric(fault + _ENCODE) if np.isnan(column[at]) else ValueError(fault)
 
 
 def _fault(value: float, limit: float) -> str:

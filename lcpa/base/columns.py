@@ -1,7 +1,7 @@
-"""Raw columns of pandas, Polars or a mapping, in one form, and what their cells mean.
+"""Raw columns of any frame, mapping or array, in one form.
 
 A raw column is either a numeric array or `Cells`. Text is interpreted once per distinct cell, never once
-per row, which is what makes a million rows quick.
+per row, which is what makes a million rows quick. `Source.read` turns a raw column into a typed one.
 """
 
 from __future__ import annotations
@@ -10,75 +10,66 @@ import itertools
 import math
 import numbers
 import unicodedata
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from lcpa.base.numerals import format_number, parse_numbers
+
 #: Spellings of a missing value, in lower case. "none" and "unknown" are left out: they are real answers.
 MISSING_MARKS = frozenset(
     {"", "?", "-", "--", "\u2013", "\u2014", ".", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "\\n"}
     | {"#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?"}
 )
-TRUTH = {"true": 1.0, "yes": 1.0, "1": 1.0, "false": 0.0, "no": 0.0, "0": 0.0}
+TRUTH = {"true": 1, "yes": 1, "1": 1, "1.0": 1, "false": 0, "no": 0, "0": 0, "0.0": 0}
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
     """A column of text: row i holds `texts[codes[i]]`, trimmed, with "" for an empty cell.
 
-    `numbers` gives each text's value (NaN if it has none) where the reader of a file knows better than
-    `float`, as with decimal commas.
+    numbers: each text's value (NaN if it has none), where the reader of a file has them already.
+    decimal: the decimal mark, if it is known.
+    categorical: the table declares the texts to be categories, even if they spell numbers.
+    ordered: it declares their order too, which is that of `texts`.
     """
 
     codes: np.ndarray
     texts: Sequence[str]
     numbers: np.ndarray | None = None
+    decimal: str | None = None
+    categorical: bool = False
+    ordered: bool = False
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Any) -> Cells:
-        """Select rows, forgetting the texts that they do not hold."""
+        """Select rows, forgetting the texts that they do not hold, unless those have a place in an order."""
         if isinstance(rows, slice) and rows == slice(None):
             return self
         codes = self.codes[rows]
-        present = np.bincount(codes, minlength=len(self.texts)) > 0
+        present = (np.bincount(codes, minlength=len(self.texts)) > 0) | self.ordered
         kept = np.flatnonzero(present)
-        values = None if self.numbers is None else self.numbers[kept]
-        return Cells((np.cumsum(present) - 1)[codes], [self.texts[k] for k in kept.tolist()], values)
+        return replace(
+            self,
+            codes=(np.cumsum(present) - 1).astype(codes.dtype)[codes],
+            texts=[self.texts[k] for k in kept.tolist()],
+            numbers=None if self.numbers is None else self.numbers[kept],
+        )
 
     @cached_property
     def values(self) -> np.ndarray:
         """The number in each distinct text, or NaN."""
-        return parse_numbers(self.texts) if self.numbers is None else self.numbers
+        return parse_numbers(self.texts, self.decimal) if self.numbers is None else self.numbers
 
 
 Column: TypeAlias = "np.ndarray | Cells"
-
-
-def format_number(value: float) -> str:
-    """The shortest text that reads back as exactly this number: 60, 0.25."""
-    value = float(value)
-    return str(int(value)) if value.is_integer() and abs(value) < 1e16 else repr(value)
-
-
-def parse_number(text: str) -> float:
-    """The number that a text spells, or NaN."""
-    try:
-        # float() reads 1_2 as 12, but in a table that is a code.
-        return math.nan if "_" in text else float(text)
-    except ValueError:
-        return math.nan
-
-
-def parse_numbers(texts: Sequence[str]) -> np.ndarray:
-    """`parse_number` of each text."""
-    return np.fromiter(map(parse_number, texts), np.float64, len(texts))
 
 
 def cell_text(cell: Any) -> str:
@@ -101,104 +92,181 @@ def spelling_key(text: str) -> str:
     return text if len(text) < 2 else unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
 
 
-def label_key(label: Any) -> Any:
-    """What a typed or saved label shares with the same label in a table: 1 and "1.0", True and "TRUE"."""
-    text = cell_text(label)
-    number = TRUTH.get(text.lower(), parse_number(text))
-    return spelling_key(text) if math.isnan(number) else number
-
-
 def as_cells(column: Column) -> Cells:
     """Any raw column as text."""
     if isinstance(column, Cells):
         return column
     distinct = np.unique(column)
-    codes = np.searchsorted(distinct, column)
-    return Cells(codes, [cell_text(cell) for cell in distinct])
-
-
-def as_column(values: Any) -> Column:
-    """A pandas or Polars series, an array or a list as a raw column."""
-    if isinstance(values, Cells):
-        return values
-    library = type(values).__module__.partition(".")[0]
-    if library == "pandas":
-        return _from_pandas(values)
-    if library == "polars":
-        return _from_polars(values)
-    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
-    if array.ndim != 1:
-        raise ValueError(f"a column must be one-dimensional, got shape {array.shape}")
-    if array.dtype.kind in "biuf":
-        return array
-    return code_cells((array.astype(str) if array.dtype.kind in "MmS" else array).tolist())
+    return Cells(np.searchsorted(distinct, column), [cell_text(cell) for cell in distinct])
 
 
 def code_cells(cells: Sequence[Any]) -> Cells:
     """Python objects as a text column."""
     index: defaultdict[Any, int] = defaultdict(itertools.count().__next__)
-    codes = np.fromiter(map(index.__getitem__, cells), np.intp, len(cells))
+    try:
+        codes = np.fromiter(map(index.__getitem__, cells), np.intp, len(cells))
+    except TypeError:  # lists and dicts cannot be keys
+        return code_cells([cell_text(cell) for cell in cells])
     return Cells(codes, [cell_text(cell) for cell in index])
 
 
-def _from_pandas(series: Any) -> Column:
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
-        return np.asarray(series)
-    if series.dtype.kind in "iuf":
-        narrow = series.dtype.kind == "f" and series.dtype.itemsize == 4
-        return np.asarray(series.to_numpy(dtype=np.float32 if narrow else np.float64, na_value=np.nan))
-    codes, distinct = series.factorize()
-    texts = [cell_text(cell) for cell in distinct.tolist()]
+def as_frame(table: Any) -> Any:
+    """`table` as a narwhals frame, or None if it is no pandas, Polars, Arrow or other such frame."""
+    if not hasattr(table, "columns"):
+        return None
+    import narwhals as nw
+
+    try:
+        frame = nw.from_native(table, pass_through=True)
+    except nw.exceptions.DuplicateError:
+        name, count = Counter(getattr(table, "column_names", table.columns)).most_common(1)[0]
+        raise ValueError(f"duplicate feature name: {name!r} names {count} columns") from None
+    if isinstance(frame, nw.LazyFrame):
+        raise ValueError("the table is a lazy frame or a query: collect its rows first")
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def is_frame(table: Any) -> bool:
+    """Whether `table` is a pandas, Polars, Arrow or other such frame."""
+    if not hasattr(table, "columns"):
+        return False
+    from narwhals.dependencies import is_into_dataframe
+
+    return is_into_dataframe(table)
+
+
+def as_column(values: Any) -> Column:
+    """A series, an array or a list as a raw column. A duration becomes a number of days."""
+    if isinstance(values, Cells):
+        return values
+    if not isinstance(values, np.ndarray | list | tuple):
+        import narwhals as nw
+
+        if (arrow := nw.dependencies.get_pyarrow()) and isinstance(values, arrow.Array):
+            values = arrow.chunked_array([values])
+        if isinstance(series := nw.from_native(values, series_only=True, pass_through=True), nw.Series):
+            return _from_series(series)
+    array = np.asarray(unmasked(values), dtype=object if isinstance(values, list | tuple) else None)
+    if array.ndim != 1:
+        raise ValueError(f"a column must be one-dimensional, got shape {array.shape}")
+    if array.dtype.kind in "biuf":
+        return array
+    if array.dtype.kind == "m":
+        return np.asarray(array / np.timedelta64(1, "D"))
+    return code_cells((array.astype(str) if array.dtype.kind in "MS" else array).tolist())
+
+
+def unmasked(values: Any) -> Any:
+    """A masked array with NaN in place of its mask; anything else as it is."""
+    if not isinstance(values, np.ndarray) or not hasattr(values, "mask"):
+        return values
+    return np.ma.filled(values if values.dtype.kind == "f" else values.astype(object), np.nan)
+
+
+def series_values(series: Any) -> np.ndarray:
+    """A narwhals series as an array. NumPy has no decimals or 128-bit integers, so those become floats."""
+    import narwhals as nw
+
+    if series.dtype in (nw.Decimal, nw.Int128, nw.UInt128):
+        series = series.cast(nw.String).cast(nw.Float64)  # through text, which rounds correctly
+    return np.asarray(series.to_numpy())
+
+
+def _from_series(series: Any) -> Column:
+    import narwhals as nw
+
+    kind, native = series.dtype, series.to_native()
+    if (
+        kind.is_numeric()
+        or kind in (nw.Duration, nw.Unknown)
+        or (kind == nw.Boolean and not series.null_count())
+    ):
+        return as_column(series_values(series))
+    if kind == nw.Object or kind.is_nested():
+        return code_cells(series.to_list())
+    # Each library codes its own text several times faster than a join through narwhals would.
+    if kind == nw.Enum and series.implementation.is_pandas_like():
+        codes, distinct = native.cat.codes.to_numpy(), kind.categories
+    elif series.implementation.is_pandas_like():
+        codes, distinct = native.factorize()
+    elif series.implementation.is_pyarrow():
+        coded = native.dictionary_encode().combine_chunks()
+        codes, distinct = coded.indices.cast("int64").fill_null(-1).to_numpy(), coded.dictionary.to_pylist()
+    else:
+        text = series.cast(nw.String)
+        distinct = (
+            kind.categories if kind == nw.Enum else text.drop_nulls().unique(maintain_order=True).to_list()
+        )
+        codes = text.cast(nw.Enum(distinct)).to_native().to_physical().cast(int).fill_null(-1).to_numpy()
+    texts = [cell_text(cell) for cell in distinct]
     if (codes < 0).any():
-        return Cells(np.where(codes < 0, len(texts), codes), [*texts, ""])
-    return Cells(codes, texts)
+        codes, texts = np.where(codes < 0, np.intp(len(texts)), codes), [*texts, ""]
+    declared = kind in (nw.Categorical, nw.Enum)
+    ordered = kind == nw.Enum or (series.implementation.is_pyarrow() and nw.is_ordered_categorical(series))
+    return Cells(codes.astype(np.min_scalar_type(len(texts))), texts, categorical=declared, ordered=ordered)
 
 
-def _from_polars(series: Any) -> Column:
-    import polars as pl
+class Columns(Mapping[str, Column]):
+    """The raw columns of a frame, a mapping or a 2-D array, by name. Each is converted when it is asked for.
 
-    if series.dtype.is_integer() or series.dtype.is_float():
-        return np.asarray(series.to_numpy())
-    if series.dtype == pl.Object or series.dtype.is_nested():
-        return code_cells([cell_text(cell) for cell in series.to_list()])
-    text = series.cast(pl.String).fill_null("")
-    distinct = text.unique(maintain_order=True)
-    codes = text.cast(pl.Enum(distinct)).to_physical().to_numpy()
-    return Cells(codes, [cell_text(cell) for cell in distinct.to_list()])
+    An array's columns are column1, column2, ..., and a mapping of single values is one row. `names` renames
+    the columns, in order.
+    """
+
+    def __init__(self, table: Any, names: Sequence[str] | None = None) -> None:
+        self._get: Callable[[Any], Any]
+        if isinstance(table, Mapping):
+            keys, self._get = list(table), table.__getitem__
+        elif (frame := as_frame(table)) is not None:
+            table, keys, self._get = frame, frame.columns, frame.get_column
+        else:
+            table = np.asanyarray(table, dtype=object if isinstance(table, list | tuple) else None)
+            if table.ndim != 2:
+                raise ValueError(
+                    f"expected a frame, a mapping of columns or a 2-D array, got shape {table.shape}"
+                )
+            keys, self._get = list(range(table.shape[1])), table.T.__getitem__
+            names = [f"column{k + 1}" for k in keys] if names is None else names
+        given = [str(name) for name in (keys if names is None else names)]
+        self._keys = dict(zip(given, keys, strict=False))
+        if not len(self._keys) == len(keys) == len(given):
+            raise ValueError(f"the table needs {len(keys):,} different names, one for each column")
+        self.shape = (count_rows(table), len(keys))
+
+    def __getitem__(self, name: str) -> Column:
+        column = as_column(_listed(self._get(self._keys[name])))
+        if len(column) != self.shape[0]:
+            raise ValueError(
+                f"the columns differ in length: {name!r} has {len(column):,} rows, not {self.shape[0]:,}"
+            )
+        return column
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._keys
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
 
 
 def column_names(table: Any) -> list[str]:
-    """The names of a frame's or a mapping's columns; column1, column2, ... for a 2-D array."""
-    if isinstance(table, Mapping):
-        return [str(key) for key in table]
-    if hasattr(table, "columns"):
-        return [str(key) for key in table.columns]
-    shape = np.shape(table)
-    if len(shape) != 2:
-        raise ValueError(f"expected a frame, a mapping of columns or a 2-D array, got shape {shape}")
-    return [f"column{k + 1}" for k in range(shape[1])]
+    """The names of a table's columns."""
+    return list(Columns(table))
 
 
 def get_columns(table: Any, names: Sequence[str]) -> dict[str, Column]:
-    """The named columns of a table, all of one length. A mapping of single values is one row."""
-    positions = defaultdict(list)
-    for position, name in enumerate(column_names(table)):
-        positions[name].append(position)
-    if absent := [name for name in names if name not in positions]:
+    """The named columns of a table. Nothing is asked of its other columns."""
+    if isinstance(table, Mapping):
+        keys = {str(key): key for key in table}
+        table = {name: table[keys[name]] for name in names if name in keys}
+    elif hasattr(table, "iloc") and not table.columns.is_unique:
+        table = table.loc[:, table.columns.astype(str).isin(names)]
+    columns = Columns(table)
+    if absent := [name for name in names if name not in columns]:
         raise ValueError(f"the table has no column {', '.join(map(repr, absent))}")
-    if repeated := [name for name in names if len(positions[name]) > 1]:
-        raise ValueError(f"the table has more than one column named {repeated[0]!r}")
-    if isinstance(table, Mapping) or hasattr(table, "columns"):
-        keys = list(table if isinstance(table, Mapping) else table.columns)
-        raw = {name: table[keys[positions[name][0]]] for name in names}
-    else:
-        array = np.asarray(table, dtype=object if isinstance(table, list | tuple) else None)
-        raw = {name: array[:, positions[name][0]] for name in names}
-    columns = {name: as_column(_listed(values)) for name, values in raw.items()}
-    lengths = {name: len(column) for name, column in columns.items()}
-    if len(set(lengths.values())) > 1:
-        raise ValueError(f"the columns differ in length: {lengths}")
-    return columns
+    return {name: columns[name] for name in names}
 
 
 def count_rows(table: Any) -> int:

@@ -1,6 +1,7 @@
 """Decide which rows are events."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -8,30 +9,113 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lcpa.base.arrays import as_vector, is_frame, is_missing
+from lcpa.base.arrays import as_vector, is_missing
+from lcpa.base.columns import (
+    MISSING_MARKS,
+    TRUTH,
+    Column,
+    as_cells,
+    cell_text,
+    column_names,
+    is_frame,
+    spelling_key,
+)
 from lcpa.base.limits import listing
-
-_WORD_PAIRS = {frozenset({"yes", "no"}): "yes", frozenset({"true", "false"}): "true"}
+from lcpa.base.numerals import parse_number
 
 
 def label_name(y: Any) -> str | None:
     """The name of a Series, or of a one-column DataFrame."""
-    name = y.columns[0] if is_frame(y) else getattr(y, "name", None)
+    name = column_names(y)[0] if is_frame(y) else getattr(y, "name", None)
     return None if name is None or name == "" else str(name)
 
 
-def as_events(y: Any, positive: Any, n_rows: int) -> tuple[NDArray[np.bool_], tuple[Any, ...]]:
-    """Return which rows are events, and the labels that mean the event."""
+def label_key(label: Any) -> float | str:
+    """What the spellings of one label share: 1, "1.0" and "TRUE"; "Died" and "died". AA and aa differ."""
+    text = cell_text(label)
+    number = TRUTH.get(text.lower(), parse_number(text))
+    return (text if len(text) <= 2 else spelling_key(text)) if math.isnan(number) else number
+
+
+def choose_event(
+    values: Sequence[Any], positive: Any, name: str, option: str = "positive", all_occur: bool = True
+) -> tuple[Any, ...]:
+    """Those of the distinct labels `values` that mean the event.
+
+    positive: one label or several, however spelt. With None, the greater of two numbers, yes, or true.
+    name, option: what errors call the labels and `positive`.
+    all_occur: whether each of `positive` must be among the labels, and not just one.
+    """
+    keys = [label_key(value) for value in values]
+    if len(set(keys)) == 1:
+        raise ValueError(f"{name} has only one class, {values[0]!r}; both events and non-events are needed")
+    if positive is None:
+        words = {cell_text(value).lower() for value in values}
+        numbers = {key for key in keys if not isinstance(key, str)}
+        if not len(set(keys)) == len(numbers) == 2 or (words & {"yes", "no"} and words & {"true", "false"}):
+            raise ValueError(
+                f"{name} has {len(values):,} labels ({listing(values)}), and it is unclear which is the "
+                f"event: name it with {option}"
+            )
+        return tuple(value for value, key in zip(values, keys, strict=True) if key == max(numbers))
+    named = _as_list(positive)
+    if not named:
+        raise ValueError(f"{option} is empty: name at least one label")
+    absent = [label for label in named if np.ndim(label) or label_key(label) not in keys]
+    if absent and (all_occur or len(absent) == len(named)):
+        raise ValueError(f"{option}={absent[0]!r} is not a label of {name}, which has {listing(values)}")
+    wanted = set(map(label_key, named))
+    event = tuple(value for value, key in zip(values, keys, strict=True) if key in wanted)
+    if len(event) == len(values):
+        raise ValueError(f"{option} names every label of {name}, which leaves only one class")
+    return event
+
+
+def as_events(
+    y: Any, positive: Any, n_rows: int, all_occur: bool = True
+) -> tuple[NDArray[np.bool_], tuple[Any, ...]]:
+    """Return which rows are events, and the labels that mean the event. See `choose_event`."""
     labels = as_vector(y, "y", n_rows)
     name = "y" if label_name(y) is None else f"y ({label_name(y)!r})"
-    values = _distinct(labels, name)
-    if len({_meaning(value) for value in values}) == 1:
-        raise ValueError(f"{name} has only one class, {values[0]!r}; both events and non-events are needed")
-    event = _evident_event(values, name) if positive is None else _named_event(values, positive, name)
+    event = choose_event(_distinct(labels, name), positive, name, all_occur=all_occur)
+    if positive is not None and all_occur:
+        _check_spellings_named(event, _as_list(positive), name)
     events = np.zeros(n_rows, dtype=np.bool_)
     for value in event:
         events |= labels == value
     return events, event
+
+
+def label_values(column: Column) -> tuple[list[Any], NDArray[np.integer]]:
+    """A file's distinct labels, each in its commonest spelling, and each row's index there; -1 if blank."""
+    cells = as_cells(column)
+    counts = np.bincount(cells.codes, minlength=len(cells.texts))
+    marks = MISSING_MARKS - {"-"} if "+" in cells.texts else MISSING_MARKS
+    filled = [
+        k
+        for k in np.argsort(-counts, kind="stable").tolist()
+        if counts[k] and cells.texts[k].lower() not in marks
+    ]
+    labels: dict[int, Any] = {k: cells.texts[k] for k in filled}
+    if np.isfinite(cells.values[filled]).all():
+        numbers = {k: cells.values[k].item() for k in sorted(filled, key=cells.values.__getitem__)}
+        labels = {k: int(number) if number % 1 == 0 else number for k, number in numbers.items()}
+    first: dict[Any, tuple[int, Any]] = {}
+    index = np.full(len(counts), -1, np.min_scalar_type(-len(counts)))
+    for k, label in labels.items():
+        index[k] = first.setdefault(label_key(label), (len(first), label))[0]
+    return [label for _, label in first.values()], index[cells.codes]
+
+
+def _check_spellings_named(event: Sequence[Any], named: list[Any], name: str) -> None:
+    """A caller who names "ill" exactly, where "Ill" occurs too, may mean them to differ."""
+    exact = {label_key(value): value for value in event if value in named}
+    for value in event:
+        if value not in named and isinstance(key := label_key(value), str) and key in exact:
+            raise ValueError(
+                f"{name} has both {exact[key]!r} and {value!r}, but positive names only the first: "
+                "name both, or make the labels distinct"
+            )
 
 
 def _distinct(labels: NDArray[Any], name: str) -> list[Any]:
@@ -69,44 +153,6 @@ def _is_blank(value: Any) -> bool:
     return is_missing(value) or (isinstance(value, str) and not value.strip())
 
 
-def _meaning(value: Any) -> Any:
-    """What is left of a label without its letter case and padding. Digits mean their number."""
-    if not isinstance(value, str):
-        return value
-    word = value.strip().casefold()
-    return int(word) if word.removeprefix("-").isdecimal() else word
-
-
-def _evident_event(values: list[Any], name: str) -> tuple[Any, ...]:
-    meanings = frozenset(_meaning(value) for value in values)
-    if len(meanings) == 2 and not any(isinstance(meaning, str) for meaning in meanings):
-        event = max(meanings)
-    elif meanings in _WORD_PAIRS:
-        event = _WORD_PAIRS[meanings]
-    else:
-        raise ValueError(
-            f"{name} has {len(values):,} labels ({listing(values)}), and it is unclear which is the event: "
-            "name it with positive"
-        )
-    return tuple(value for value in values if _meaning(value) == event)
-
-
-def _named_event(values: list[Any], positive: Any, name: str) -> tuple[Any, ...]:
+def _as_list(positive: Any) -> list[Any]:
     several = isinstance(positive, Iterable) and not isinstance(positive, str | bytes)
-    named = list(positive) if several else [positive]
-    if not named:
-        raise ValueError("positive is empty: name at least one label")
-    for label in named:
-        if np.ndim(label) or is_missing(label) or label not in values:
-            raise ValueError(f"positive={label!r} is not a label of {name}, which has {listing(values)}")
-    event = tuple(value for value in values if value in named)
-    if len(event) == len(values):
-        raise ValueError(f"positive names every label of {name}, which leaves only one class")
-    spellings = {_meaning(value): value for value in event}
-    for value in values:
-        if value not in event and _meaning(value) in spellings:
-            raise ValueError(
-                f"{name} has both {spellings[_meaning(value)]!r} and {value!r}, but positive names only the "
-                "first: name both, or make the labels distinct"
-            )
-    return event
+    return list(positive) if several else [positive]

@@ -1,16 +1,18 @@
 """Rules that turn the columns of a raw table into features, exactly as a card prints them.
 
-A `Source` is what training saw of one column, and a `Rule` is one feature made from it. A blank meets no
-rule but `is missing`. A cell that training gives no basis to score is a `Fault`, never a silent zero.
+A `Source` is what training saw of one column. It reads a raw column into a `TypedColumn`, and a `Rule` makes
+one feature from that. A blank meets no rule but `is missing`. A cell that training gives no basis to score
+is a `Fault`, never a silent zero.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -21,25 +23,63 @@ from lcpa.base.columns import (
     Column,
     as_cells,
     count_rows,
-    format_number,
     get_columns,
-    parse_number,
     spelling_key,
 )
+from lcpa.base.numerals import format_number, parse_measurement, parse_number, single_precision
 
 Kind = Literal["number", "text", "boolean"]
-Test = Literal["value", "at_least", "equals", "missing"]
+Test = Literal["value", "at_least", "below", "above", "at_most", "equals", "differs", "missing", "present"]
+
+#: How each comparison is written, and what it does. Each is followed by its opposite.
+COMPARISONS: dict[Test, tuple[str, Callable[[Any, Any], Any]]] = {
+    "at_least": (">=", operator.ge),
+    "below": ("<", operator.lt),
+    "above": (">", operator.gt),
+    "at_most": ("<=", operator.le),
+    "equals": ("=", operator.eq),
+    "differs": ("!=", operator.ne),
+}
+THRESHOLDS = ("at_least", "below", "above", "at_most")
+BLANK_TESTS: dict[Test, str] = {"missing": "is missing", "present": "is not missing"}
+_TESTS = [*COMPARISONS, *BLANK_TESTS]
+
+BLANK = -1.0  # in place of a category's position
+
+
+class TypedColumn(NamedTuple):
+    """A column as its `Source` reads it.
+
+    values: each number, or category's position in `levels`; NaN if blank or not understood.
+    blank: which cells are blank.
+    censored: +1 where the true value is `values` or more, and -1 where it is that or less; or None.
+    """
+
+    values: np.ndarray
+    blank: np.ndarray
+    censored: np.ndarray | None = None
+
+    def take(self, rows: Any) -> TypedColumn:
+        """Some of the cells."""
+        return TypedColumn(
+            self.values[rows], self.blank[rows], None if self.censored is None else self.censored[rows]
+        )
 
 
 @dataclass(frozen=True)
 class Source:
     """One raw column as training saw it.
 
-    levels: the categories seen: strings for text, floats for numbers marked categorical, and the spellings
-        of (false, true) for a boolean. Empty for a column of quantities. Texts that differ only as
-        "Male" and "male" do are one category, named by the first.
+    levels: the categories: strings for text, floats for numbers that are codes, and the spellings of
+        (false, true) for a boolean. Empty for a column of quantities.
     blanks: whether training had blanks, without which a blank cannot be scored.
     missing: the column's own codes for a blank, such as "0" for a cholesterol, as text.
+    spellings: other spellings of the categories that training saw, such as "male" beside "Male".
+    ordered: how many of the first `levels` of a text column are in rank order, and so take thresholds.
+    others: the column was typed in, not seen, so any category that is not in `levels` scores too.
+    unit: what follows the numbers in the cells, such as "%".
+    censored: whether training had limits such as ">60" among the numbers.
+    span: the least and the greatest quantity in training, rounded outwards.
     """
 
     name: str
@@ -47,18 +87,22 @@ class Source:
     levels: tuple[Any, ...] = ()
     blanks: bool = False
     missing: tuple[str, ...] = ()
+    spellings: tuple[str, ...] = ()
+    ordered: int = 0
+    others: bool = False
+    unit: str = ""
+    censored: bool = False
+    span: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.name, str):
-            raise ValueError(f"a column's name must be text, got {self.name!r}")
         wanted = _is_number if self.kind == "number" else lambda level: isinstance(level, str)
         checks = {
-            "kind": self.kind in get_args(Kind),
             "levels": all(map(wanted, self.levels))
             and len(set(self.levels)) == len(self.levels)
             and (self.kind != "boolean" or len(self.levels) == 2),
-            "blanks": isinstance(self.blanks, bool),
-            "missing": all(isinstance(code, str) for code in self.missing),
+            "spellings": self.kind == "text" or not self.spellings,
+            "ordered": 0 <= self.ordered <= (len(self.levels) if self.kind == "text" else 0),
+            "span": self.span is None or self.span[0] <= self.span[1],
         }
         for field, holds in checks.items():
             if not holds:
@@ -67,53 +111,87 @@ class Source:
     @property
     def missing_numbers(self) -> list[float]:
         """The missing codes that are numbers."""
-        return [value for value in map(parse_number, self.missing) if math.isfinite(value)]
+        return [value for value in map(parse_number, self.missing) if not math.isnan(value)]
 
     @cached_property
     def positions(self) -> dict[Any, int]:
-        """For each level, the position in `levels` of the spelling that names its category."""
-        if self.kind != "text":
-            return {level: k for k, level in enumerate(self.levels)}
-        first: dict[str, int] = {}
-        return {level: first.setdefault(spelling_key(level), k) for k, level in enumerate(self.levels)}
+        """Each level's position in `levels`."""
+        return {level: k for k, level in enumerate(self.levels)}
 
-    def read(self, column: Column) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's number, or its level's position for text and booleans, and whether it is blank.
+    @cached_property
+    def by_key(self) -> dict[str, float]:
+        """What a text means by its `spelling_key`: a position, `BLANK`, or NaN if two categories have it."""
+        meanings = {spelling_key(mark): BLANK for mark in (*sorted(MISSING_MARKS), *self.missing)}
+        if self.kind == "boolean":
+            return TRUTH | meanings
+        categories: dict[str, float] = {}
+        for k, level in enumerate(self.levels if self.kind == "text" else ()):
+            if len(level) > 2 or not self.others:  # a typed-in "aa" says nothing of "AA"
+                key = spelling_key(level)
+                categories[key] = math.nan if key in categories else k
+        return categories | meanings
 
-        The number is NaN for a blank and for a cell that is not understood.
-        """
+    @cached_property
+    def by_spelling(self) -> dict[str, float]:
+        """What a text means as it is spelt. This comes before `by_key`."""
+        meanings = {text: self.by_key.get(spelling_key(text), math.nan) for text in self.spellings}
+        return dict.fromkeys(self.missing, BLANK) | meanings | (self.positions if self.kind == "text" else {})
+
+    @property
+    def other(self) -> float:
+        """The position of a category that is not in `levels`; NaN if it cannot be scored."""
+        return len(self.levels) if self.others else math.nan
+
+    def position(self, text: str) -> float:
+        """The one rule for letter case: a spelling that training saw, else the only category like it."""
+        found = self.by_spelling.get(text)
+        return self.by_key.get(spelling_key(text), self.other) if found is None else found
+
+    def read(self, column: Column) -> TypedColumn:
+        """The column's values under this source."""
         if self.kind == "number" and not isinstance(column, Cells):
-            return self._screen(column, column != column)
+            return self._screen(TypedColumn(column, column != column))
         cells = as_cells(column)
         if self.kind == "number":
-            values = cells.values.copy()
-        elif self.kind == "boolean":
-            values = np.array([TRUTH.get(text.lower(), np.nan) for text in cells.texts], dtype=float)
-        else:
-            values = np.array([self.positions.get(text, np.nan) for text in cells.texts], dtype=float)
-        blank = np.zeros(len(values), dtype=bool)
-        for k in np.flatnonzero(np.isnan(values)).tolist():
-            word = cells.texts[k].lower()
-            blank[k] = word in MISSING_MARKS or cells.texts[k] in self.missing
-            if self.kind == "number" and word in ("true", "false"):
-                values[k] = TRUTH[word]
-        if self.kind == "number":
-            values, blank = self._screen(values, blank)
-        return values[cells.codes], blank[cells.codes]
+            return self._screen(self._numbers(cells)).take(cells.codes)
+        positions = np.array([self.position(text) for text in cells.texts], dtype=float)
+        blank = positions == BLANK
+        return TypedColumn(np.where(blank, np.nan, positions), blank).take(cells.codes)
 
-    def _screen(self, values: np.ndarray, blank: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        # float32 stays float32, so that a cell shown as 0.7 meets ">= 0.7".
+    def _numbers(self, cells: Cells) -> TypedColumn:
+        """One entry for each distinct text."""
+        values = cells.values.copy()
+        blank, censored = np.zeros(len(values), dtype=bool), np.zeros(len(values), dtype=np.int8)
+        units = ("", self.unit, "%") if self.others else ("", self.unit)
+        for k in np.flatnonzero(np.isnan(values)).tolist():
+            text = cells.texts[k]
+            if self.position(text) == BLANK:
+                blank[k] = True
+            elif text.lower() in ("true", "false") or (
+                text.lower() in TRUTH and (self.levels or self.others)
+            ):
+                values[k] = TRUTH[text.lower()]
+            elif (written := parse_measurement(text, cells.decimal)) and written.unit in units:
+                side = censored[k] = written.sign.count(">") - written.sign.count("<")
+                strict = written.sign in ("<", ">")
+                values[k] = math.nextafter(written.number, side * math.inf) if strict else written.number
+        return TypedColumn(values, blank, censored if censored.any() else None)
+
+    def _screen(self, column: TypedColumn) -> TypedColumn:
+        """Make blanks of the missing codes, and NaN of whatever else cannot be scored."""
+        values, blank, censored = column
         values = values if values.dtype == np.float32 else values.astype(np.float64, copy=False)
         if self.missing:
-            blank = blank | np.isin(values, np.array(self.missing_numbers, dtype=values.dtype))
-        known = np.isin(values, np.array(self.levels, values.dtype)) if self.levels else np.isfinite(values)
+            coded = _among(values, self.missing_numbers)
+            blank = blank | (coded if censored is None else coded & (censored == 0))
+        known = _among(values, self.levels) if self.levels and not self.others else np.isfinite(values)
         known &= ~blank
-        return (values if known.all() else np.where(known, values, np.nan)), blank
+        return TypedColumn(values if known.all() else np.where(known, values, np.nan), blank, censored)
 
 
 @dataclass(frozen=True)
 class Rule:
-    """One feature: a column's own value, or 1 where `>= value`, `= value` or `is missing` holds."""
+    """One feature: a column's own value, or 1 where a condition such as `>= 60` or `is missing` holds."""
 
     source: Source
     test: Test = "value"
@@ -121,46 +199,82 @@ class Rule:
 
     def __post_init__(self) -> None:
         source = self.source
-        valid = {
-            "value": self.value is None and source.kind != "text" and not source.blanks,
-            "at_least": source.kind == "number" and _is_number(self.value),
-            "equals": not isinstance(self.value, bool) and self.value in source.levels,
-            "missing": self.value is None,
-        }
-        if not isinstance(self.test, str) or not valid.get(self.test):
+        if self.test not in COMPARISONS:
+            plain = self.test == "value" and source.kind != "text" and not source.blanks
+            valid = self.value is None and (plain or self.test in BLANK_TESTS)
+        elif source.kind == "number":
+            any_number = self.test in THRESHOLDS or not source.levels
+            valid = _is_number(self.value) and (any_number or self.value in source.positions)
+        else:
+            count = source.ordered if self.test in THRESHOLDS else len(source.levels)
+            valid = isinstance(self.value, str) and source.positions.get(self.value, count) < count
+        if not valid:
             raise ValueError(
                 f"{source.kind} column {source.name!r} cannot have the rule {self.test!r:.40} "
                 f"with value {self.value!r:.40}"
             )
 
-    @property
+    @cached_property
     def name(self) -> str:
         """The feature's name, which is the rule itself: `age >= 60`."""
         if self.test == "value":
             return self.source.name
-        if self.test == "missing":
-            return f"{self.source.name} is missing"
+        if self.test in BLANK_TESTS:
+            return f"{self.source.name} {BLANK_TESTS[self.test]}"
         shown = self.value if isinstance(self.value, str) else format_number(self.value)
-        return f"{self.source.name} {'>=' if self.test == 'at_least' else '='} {shown}"
+        return f"{self.source.name} {COMPARISONS[self.test][0]} {shown}"
+
+    @property
+    def opposite(self) -> Rule:
+        """The condition that holds where this one does not, blanks aside: `age < 60`."""
+        return replace(self, test=_TESTS[_TESTS.index(self.test) ^ 1])
 
     @property
     def operand(self) -> float:
-        """The value to compare with, on the scale of `Source.read`."""
+        """The value to compare with, on the scale of `TypedColumn.values`."""
         return float(self.value if self.source.kind == "number" else self.source.positions[self.value])
 
-    @property
-    def matches(self) -> tuple[Any, ...]:
-        """The levels that meet an `equals` rule."""
-        positions = self.source.positions
-        return tuple(level for level, k in positions.items() if k == positions[self.value])
-
     def apply(self, values: np.ndarray, blank: np.ndarray) -> np.ndarray:
-        """This feature's column, from what `Source.read` returned."""
+        """This feature, from the parts of a `TypedColumn`."""
         if self.test == "value":
             return np.nan_to_num(values)
-        if self.test == "missing":
-            return blank
-        return np.asarray(values >= self.operand if self.test == "at_least" else values == self.operand)
+        if self.test in BLANK_TESTS:
+            return blank if self.test == "missing" else ~np.isnan(values)
+        compare, operand = COMPARISONS[self.test][1], self.operand
+        holds = np.asarray(compare(values, np.float64(operand)))
+        if (narrow := single_precision(operand)) != operand:
+            holds[values == narrow] = compare(operand, operand)
+        if self.test == "differs":
+            holds &= ~np.isnan(values)
+        elif self.source.kind == "text" and self.test in THRESHOLDS:
+            holds &= values < self.source.ordered
+        return holds
+
+
+def undecided_range(rules: Iterable[Rule]) -> tuple[float, float]:
+    """(low, high) such that one column's rules give one answer below `low`, and one from `high` up.
+
+    A censored value can be scored only if all that it stands for lies on one of those sides.
+    """
+    edges = []
+    for rule in rules:
+        if rule.test == "value":
+            edges += [-math.inf, math.inf]
+        elif rule.test in COMPARISONS:
+            edges += [rule.operand] * (rule.test not in ("above", "at_most"))
+            edges += [math.nextafter(rule.operand, math.inf)] * (rule.test not in ("at_least", "below"))
+    return min(edges, default=math.inf), max(edges, default=-math.inf)
+
+
+def decided(column: TypedColumn, rules: Iterable[Rule]) -> TypedColumn:
+    """`column` with NaN for each censored value that leaves one of its rules open."""
+    if column.censored is None:
+        return column
+    low, high = undecided_range(rules)
+    open_ = ((column.censored > 0) & (column.values < high)) | (
+        (column.censored < 0) & (column.values >= low)
+    )
+    return column._replace(values=np.where(open_, np.nan, column.values))
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,15 +283,20 @@ class Fault:
 
     source: Source
     rows: np.ndarray
-    blank: np.ndarray
+    typed: TypedColumn
     cells: Cells
 
     def note(self, k: int) -> str:
         """What is wrong in `rows[k]`."""
         name, text = self.source.name, self.cells.texts[self.cells.codes[k]]
-        if self.blank[k]:
-            return f"{name} is blank, and training had no blanks there"
-        if self.source.kind == "number" and not self.source.levels:
+        if self.typed.blank[k]:
+            reason = (
+                "the card gives no points for that" if self.source.others else "training had no blanks there"
+            )
+            return f"{name} is blank, and {reason}"
+        if self.typed.censored is not None and self.typed.censored[k]:
+            return f"{name} is {text!r}, which is too little to tell its points"
+        if self.source.kind == "number" and (self.source.others or not self.source.levels):
             return f"{name} is {text!r}, which is not a finite number"
         return f"{name} is {text!r}, a category not seen in training"
 
@@ -220,64 +339,37 @@ def sources_of(rules: Iterable[Rule]) -> list[Source]:
     return list({rule.source.name: rule.source for rule in rules}.values())
 
 
+def by_column(rules: Iterable[Rule]) -> dict[str, dict[int, Rule]]:
+    """For each column's name, its rules by their position in `rules`."""
+    groups: dict[str, dict[int, Rule]] = {}
+    for j, rule in enumerate(rules):
+        groups.setdefault(rule.source.name, {})[j] = rule
+    return groups
+
+
 def apply_rules(rules: Sequence[Rule], table: Any) -> Features:
-    """Make one column per rule from a pandas or Polars frame or a mapping, matching columns by name.
+    """Make one column per rule from a frame or a mapping, matching columns by name.
 
     Only the rules' own columns are read. The values are uint8, or float64 if any rule is a plain value.
     """
-    sources = sources_of(rules)
-    columns = get_columns(table, [source.name for source in sources])
-    n_rows = len(columns[sources[0].name]) if sources else count_rows(table)
+    groups = by_column(rules)
+    columns = get_columns(table, list(groups))
     dtype = np.float64 if any(rule.test == "value" for rule in rules) else np.uint8
-    matrix = np.empty((n_rows, len(rules)), dtype=dtype, order="F")
-    positions: dict[str, list[int]] = {source.name: [] for source in sources}
-    for j, rule in enumerate(rules):
-        positions[rule.source.name].append(j)
+    matrix = np.empty((count_rows(columns or table), len(rules)), dtype=dtype, order="F")
     faults = []
-    for source in sources:
-        values, blank = source.read(columns[source.name])
-        for j in positions[source.name]:
-            matrix[:, j] = rules[j].apply(values, blank)
-        rows = np.flatnonzero(np.isnan(values) & ~blank if source.blanks else np.isnan(values))
-        if len(rows):
-            faults.append(Fault(source, rows, blank[rows], as_cells(columns[source.name][rows])))
+    for source in sources_of(rules):
+        column, group = columns.pop(source.name), groups[source.name]
+        typed = decided(source.read(column), group.values())
+        for j, rule in group.items():
+            matrix[:, j] = rule.apply(typed.values, typed.blank)
+        unread = np.isnan(typed.values)
+        if len(rows := np.flatnonzero(unread & ~typed.blank if source.blanks else unread)):
+            faults.append(Fault(source, rows, typed.take(rows), as_cells(column[rows])))
     return Features(matrix, tuple(faults))
 
 
-def rules_to_json(rules: Sequence[Rule]) -> dict[str, Any]:
-    """The rules as JSON-ready data, with each column described once."""
-    return {
-        "columns": [
-            {**asdict(source), "levels": list(source.levels), "missing": list(source.missing)}
-            for source in sources_of(rules)
-        ],
-        "features": [{"column": rule.source.name, "test": rule.test, "value": rule.value} for rule in rules],
-    }
-
-
-def rules_from_json(data: Any) -> tuple[Rule, ...]:
-    """The inverse of `rules_to_json`. Anything else is a ValueError."""
-    _expect(data, "rules", columns=list, features=list)
-    sources: dict[str, Source] = {}
-    for item in data["columns"]:
-        _expect(item, "a rule's column", name=str, kind=str, levels=list, blanks=bool, missing=list)
-        if item["name"] in sources:
-            raise ValueError(f"the rules describe column {item['name']!r} twice")
-        fields = {**item, "levels": tuple(item["levels"]), "missing": tuple(item["missing"])}
-        sources[item["name"]] = Source(**fields)
-    for item in data["features"]:
-        _expect(item, "a rule", column=str, test=str, value=object)
-        if item["column"] not in sources:
-            raise ValueError(f"a rule reads column {item['column']!r}, which the rules do not describe")
-    return tuple(Rule(sources[item["column"]], item["test"], item["value"]) for item in data["features"])
-
-
-def _expect(data: Any, what: str, **fields: type) -> None:
-    if not isinstance(data, dict) or data.keys() != fields.keys():
-        raise ValueError(f"{what} must have exactly the fields {', '.join(fields)}")
-    for name, wanted in fields.items():
-        if not isinstance(data[name], wanted):
-            raise ValueError(f"field {name!r} of {what} must be a {wanted.__name__}, got {data[name]!r:.80}")
+def _among(values: np.ndarray, numbers: Iterable[float]) -> np.ndarray:
+    return np.isin(values, [form for number in numbers for form in (float(number), single_precision(number))])
 
 
 def _is_number(value: Any) -> bool:

@@ -9,8 +9,7 @@ import numpy as np
 
 from lcpa.base import limits
 from lcpa.base.arrays import as_vector, as_weights
-from lcpa.base.columns import label_key
-from lcpa.base.labels import as_events
+from lcpa.base.labels import as_events, label_key
 from lcpa.card import scoring
 from lcpa.card.data import CardData
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lcpa.base.columns import format_number
+from lcpa.base.numerals import format_number
 from lcpa.card.conditions import Rule, Source, sources_of
 from lcpa.card.data import CardData, Range
 from lcpa.card.wording import either

@@ -2,81 +2,55 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import math
 from collections import Counter
 from collections.abc import Mapping
 from decimal import Decimal
 from numbers import Integral, Real
-from types import NoneType
 from typing import Any
 
+import msgspec
 import numpy as np
+from msgspec.structs import asdict, astuple
 
 from lcpa.base import limits
 from lcpa.base.files import PathLike, write_atomic
-from lcpa.card.conditions import rules_from_json, rules_to_json
+from lcpa.card.conditions import Rule, Source, sources_of
 from lcpa.card.data import CardData
-from lcpa.core.result import Status
+from lcpa.card.model_schema import VERSION, Certificate, File2, Model2, Range, Rules2, migrate
 
 FORMAT = "lcpa scorecard"
-VERSION = 1
 MAX_BYTES = 64 * 2**20
-
-_NUMBER = (int, float)
-_MODEL_FIELDS = {
-    "points": (dict,),
-    "intercept": _NUMBER,
-    "scale": _NUMBER,
-    "objective": (*_NUMBER, NoneType),
-}
-_FILE_FIELDS = {
-    "format": (str,),
-    "version": (int,),
-    "label": (str, NoneType),
-    "event": (list, NoneType),
-    **_MODEL_FIELDS,
-    "certificate": (dict,),
-    "settings": (dict,),
-    "alternatives": (list,),
-    "ranges": (dict,),
-    "rules": (dict, NoneType),
-    "features": (list,),
-}
-_RANGE_FIELDS = {"least": _NUMBER, "most": _NUMBER, "whole": (bool,)}
-_CERTIFICATE_FIELDS = {
-    "status": (str,),
-    **dict.fromkeys(("objective", "lower_bound", "gap"), (*_NUMBER, NoneType)),
-}
-_TYPE_NAMES = {
-    dict: "an object",
-    list: "a list",
-    str: "text",
-    bool: "true or false",
-    int: "a number",
-    float: "a number",
-    NoneType: "null",
-}
 
 
 def encode(card: CardData) -> dict[str, Any]:
     """The card and its alternatives as plain data. Nothing is kept of a column that none of them uses."""
-    cards = [card, *card.alternatives]
-    if any(other.feature_names != card.feature_names for other in card.alternatives):
+    cards = [card, *card.alternatives[: limits.MAX_POOL_SIZE - 1]]
+    if any(other.feature_names != card.feature_names for other in cards):
         raise ValueError("a card's alternatives must have the same features as the card")
     ranges = {j: each.ranges[j] for each in cards for j in each.support if j in each.ranges}
-    rules = {rule.name: rule for each in cards for rule in each.used_rules}
+    rules = {rule.name: rule for each in cards for rule in each.used_rules}.values()
+    described = {
+        "columns": [dataclasses.asdict(source) for source in sources_of(rules)],
+        "features": [{"column": rule.source.name, "test": rule.test, "value": rule.value} for rule in rules],
+    }
+    models = [{field: getattr(each, field) for field in Model2.__struct_fields__} for each in cards]
     data = {
         "format": FORMAT,
         "version": VERSION,
         "label": card.label_name,
         "event": card.event,
-        **_model(card),
+        "outcome": card.outcome,
+        **models[0],
+        "display_names": card.display_names,
+        "units": card.units,
         "certificate": card.certificate,
         "settings": card.settings,
-        "alternatives": [_model(other) for other in card.alternatives],
-        "ranges": {card.feature_names[j]: dict(zip(_RANGE_FIELDS, ranges[j], strict=True)) for j in ranges},
-        "rules": None if card.rules is None else rules_to_json(list(rules.values())),
+        "alternatives": models[1:],
+        "ranges": {card.feature_names[j]: asdict(Range(*span)) for j, span in ranges.items()},
+        "rules": None if card.rules is None else described,
         "features": card.feature_names,
     }
     return {name: _plain(value) for name, value in data.items()}
@@ -84,33 +58,26 @@ def encode(card: CardData) -> dict[str, Any]:
 
 def decode(data: Any) -> list[dict[str, Any]]:
     """The keywords of `Scorecard` for the card, then for each alternative."""
-    _check_version(data)
-    _check_fields(data, "the file", _FILE_FIELDS)
-    names = data["features"]
-    if len(names) > limits.MAX_FEATURES or len(data["alternatives"]) >= limits.MAX_POOL_SIZE:
+    try:
+        file = msgspec.convert(migrate(data) if _version(data) == 1 else data, File2)
+        if file.certificate:
+            msgspec.convert(file.certificate, Certificate)
+    except (msgspec.ValidationError, OverflowError) as error:
+        raise ValueError(str(error)) from None
+    if len(file.features) > limits.MAX_FEATURES or len(file.alternatives) >= limits.MAX_POOL_SIZE:
         raise ValueError("it has more features or alternatives than a solve can have")
-    if not all(isinstance(name, str) for name in names):
-        raise ValueError("each of 'features' must be text")
-    if not all(isinstance(label, str | int | float) for label in data["event"] or ()):
-        raise ValueError("each of 'event' must be text, a number, true or false")
-    positions = {name: j for j, name in enumerate(names)}
-    if len(positions) < len(names):
-        raise ValueError(f"'features' lists {Counter(names).most_common(1)[0][0]!r:.80} twice")
-    ranges = {}
-    for name, span in data["ranges"].items():
-        _check_fields(span, f"the range of {name!r:.80}", _RANGE_FIELDS)
-        ranges[_position(name, positions, "ranges")] = tuple(span[field] for field in _RANGE_FIELDS)
-    for other in data["alternatives"]:
-        _check_fields(other, "an alternative", _MODEL_FIELDS)
+    positions = _object([(name, j) for j, name in enumerate(file.features)])
+    ranges = {_position(name, positions, "ranges"): astuple(span) for name, span in file.ranges.items()}
     shared = {
-        "feature_names": tuple(names),
-        "label_name": data["label"],
-        "event": data["event"],
-        "rules": _decode_rules(data["rules"], positions),
-        "settings": data["settings"],
-        "certificate": _checked_certificate(data["certificate"]),
+        name: getattr(file, name)
+        for name in ("event", "outcome", "display_names", "units", "settings", "certificate")
     }
-    return [shared | _decode_model(model, positions, ranges) for model in [data, *data["alternatives"]]]
+    shared |= {
+        "feature_names": file.features,
+        "label_name": file.label,
+        "rules": file.rules and _rules(file.rules, positions),
+    }
+    return [shared | _model(model, positions, ranges) for model in [file, *file.alternatives]]
 
 
 def write(path: PathLike, data: dict[str, Any]) -> None:
@@ -137,10 +104,6 @@ def read(path: PathLike) -> Any:
         raise ValueError(f"it is damaged, or is not JSON ({error})") from None
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
-
-
-def _model(card: CardData) -> dict[str, Any]:
-    return {field: getattr(card, field) for field in _MODEL_FIELDS}
 
 
 def _plain(value: Any) -> Any:
@@ -173,35 +136,18 @@ def _finite(text: str) -> float:
     return value
 
 
-def _check_version(data: Any) -> None:
+def _version(data: Any) -> int:
     if not isinstance(data, dict) or data.get("format") != FORMAT:
-        raise ValueError(f'it lacks "format": "{FORMAT}", so Scorecard.save or --output did not write it')
+        raise ValueError(f'it lacks "format": "{FORMAT}", so it is not a saved card')
     version = data.get("version")
     if type(version) is not int:
         raise ValueError(f"its version must be written as a whole number, such as 1, not {version!r:.40}")
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         advice = "; upgrade lcpa" if version > VERSION else ""
-        raise ValueError(f"it has version {version!r:.40}, and this lcpa reads version {VERSION}{advice}")
-
-
-def _check_fields(data: Any, what: str, fields: Mapping[str, tuple[type, ...]]) -> None:
-    if not isinstance(data, dict):
-        raise ValueError(f"{what} must be an object, not {data!r:.80}")
-    for name, types in fields.items():
-        if name not in data:
-            raise ValueError(f"{what} lacks the field {name!r}")
-        if type(data[name]) not in types:
-            raise ValueError(f"{name!r} in {what} must be {_TYPE_NAMES[types[0]]}, not {data[name]!r:.80}")
-    for name in data.keys() - fields.keys():
-        raise ValueError(f"{what} has the unknown field {name!r:.80}")
-
-
-def _checked_certificate(certificate: dict[str, Any]) -> dict[str, Any]:
-    if certificate:
-        _check_fields(certificate, "the certificate", _CERTIFICATE_FIELDS)
-        if certificate["status"] not in tuple(Status):
-            raise ValueError(f"the certificate has the unknown status {certificate['status']!r:.40}")
-    return certificate
+        raise ValueError(
+            f"it has version {version!r:.40}, and this lcpa reads versions 1 to {VERSION}{advice}"
+        )
+    return version
 
 
 def _position(name: str, positions: Mapping[str, int], field: str) -> int:
@@ -210,20 +156,24 @@ def _position(name: str, positions: Mapping[str, int], field: str) -> int:
     return positions[name]
 
 
-def _decode_rules(data: Any, positions: Mapping[str, int]) -> tuple[Any, ...] | None:
-    if data is None:
-        return None
+def _rules(saved: Rules2, positions: Mapping[str, int]) -> tuple[Any, ...]:
+    sources = _object([(column.name, Source(**asdict(column))) for column in saved.columns])
     rules: list[Any] = [None] * len(positions)
-    for rule in rules_from_json(data):
+    for feature in saved.features:
+        if feature.column not in sources:
+            raise ValueError(f"a rule reads column {feature.column!r}, which the rules do not describe")
+        test: Any = feature.test  # which `Rule` checks
+        rule = Rule(sources[feature.column], test, feature.value)
         rules[_position(rule.name, positions, "rules")] = rule
     return tuple(rules)
 
 
-def _decode_model(data: Any, positions: Mapping[str, int], ranges: Mapping[int, Any]) -> dict[str, Any]:
+def _model(saved: Model2, positions: Mapping[str, int], ranges: Mapping[int, Any]) -> dict[str, Any]:
     coef, spans = np.zeros(len(positions), dtype=np.int64), {}
-    for name, points in data["points"].items():
+    for name, points in saved.points.items():
         j = _position(name, positions, "points")
         coef[j] = limits.whole(points, f"the points of {name!r:.80}", -limits.MAX_POINTS, limits.MAX_POINTS)
         if j in ranges:
             spans[j] = ranges[j]
-    return {"coef": coef, "ranges": spans} | {key: data[key] for key in ("intercept", "scale", "objective")}
+    own = {field: getattr(saved, field) for field in Model2.__struct_fields__ if field != "points"}
+    return {"coef": coef, "ranges": spans, **own}

@@ -108,9 +108,11 @@ class Scorecard(CardData):
         """The source of a function from one row, a mapping by column name, to its risk."""
         return exports.as_python(self, name)
 
-    def to_sql(self) -> str:
+    def to_sql(self, dialect: str | None = None, output: str = "risk") -> str:
         """A SQL expression for a row's risk, which is NULL if the row cannot be scored."""
-        return exports.as_sql(self)
+        from lcpa.card.sql import as_sql  # sqlglot is slow to import
+
+        return as_sql(self, dialect, output)
 
     def to_dict(self) -> dict[str, Any]:
         """The content of the model file."""

@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lcpa.base.arrays import Matrix, default_names, is_frame, is_sparse, score_blocks
-from lcpa.base.columns import column_names
+from lcpa.base.arrays import Matrix, default_names, is_sparse, score_blocks
+from lcpa.base.columns import Columns, column_names, get_columns, is_frame, unmasked
+from lcpa.base.numerals import format_number
 from lcpa.card.calibration import sigmoid
 from lcpa.card.conditions import Features, apply_rules
 from lcpa.card.data import CardData
 
 _ADVICE = 'With unseen="nan" such a row gets NaN, and with unseen="zero" such a cell gets no points.'
+#: A number is far outside the training range if it is past an end by this part of the range's width.
+_FAR = 0.5
 
 
 def probabilities(log_odds: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -24,68 +27,102 @@ def probabilities(log_odds: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def scores(card: CardData, X: Any, unseen: str) -> NDArray[np.float64]:
     """See `Scorecard.scores`."""
-    if unseen not in ("error", "nan", "zero"):
-        raise ValueError(f"unseen must be 'error', 'nan' or 'zero', not {unseen!r}")
-    totals, features = _apply(card, X)
-    if unseen == "error":
-        features.check(_ADVICE)
-    elif unseen == "nan":
-        totals[features.unscorable] = np.nan
-    return totals
+    return _screened(*_apply(card, X), unseen)
 
 
 def scores_and_notes(card: CardData, X: Any) -> tuple[NDArray[np.float64], dict[int, str]]:
     """See `Scorecard.score_rows`."""
-    totals, features = _apply(card, X)
-    totals[features.unscorable] = np.nan
-    return totals, features.notes()
+    totals, found = _apply(card, X)
+    return _screened(totals, found, "nan"), found.notes()
 
 
-def _apply(card: CardData, X: Any) -> tuple[NDArray[np.float64], Features]:
-    """The scores, in which a faulty cell has no points, and the faults."""
-    if is_frame(X) or isinstance(X, Mapping):
-        X = _named(card, X)
-    elif getattr(X, "ndim", None) == 1 and hasattr(X, "to_dict"):
-        X = X.to_dict()  # one row of a pandas frame
-    elif card.rules is None:
+def features(card: CardData, X: Any, unseen: str) -> NDArray[np.float64]:
+    """The values of the used features, one column each. The arguments are those of `scores`."""
+    found = apply_rules(card.used_rules, raw_table(card, X))
+    return _screened(found.values.astype(np.float64, copy=False), found, unseen)
+
+
+def range_notes(card: CardData, X: Any) -> dict[int, str]:
+    """By row, a note on each number far outside the training range, or negative where none was."""
+    spans = {
+        rule.source: span
+        for j, rule in zip(card.support, card.used_rules, strict=True)
+        if (span := rule.source.span or (card.ranges.get(j) if rule.test == "value" else None))
+    }
+    columns = get_columns(raw_table(card, X), [source.name for source in spans])
+    notes: dict[int, list[str]] = {}
+    for source, (least, most, *_) in spans.items():
+        values, margin = source.read(columns[source.name]).values, _FAR * (most - least)
+        lowest = max(least - margin, 0) if least >= 0 else least - margin
+        seen = f"far outside the training range of {format_number(least)} to {format_number(most)}"
+        for row in np.flatnonzero((values < lowest) | (values > most + margin)).tolist():
+            notes.setdefault(row, []).append(f"{source.name} is {values[row]:.7g}, {seen}")
+    return {row: "; ".join(parts) for row, parts in sorted(notes.items())}
+
+
+def raw_table(card: CardData, X: Any) -> Any:
+    """Rows in any form that `scores` takes, as a table that has the card's columns by name."""
+    if _is_matrix(card, X):
         X = _checked_matrix(X, len(card.coef))
-        if X.dtype.kind in "biuf" and np.isfinite(totals := _totals(X, card.coef)).all():
-            return totals, Features(np.empty((len(totals), 0)), ())
         column = (lambda j: X[:, [j]].toarray()[:, 0]) if is_sparse(X) else (lambda j: X[:, j])
-        X = {card.feature_names[j]: column(j) for j in card.support} or X
-    elif is_sparse(X):
+        return {card.feature_names[j]: column(j) for j in card.support} or X
+    if is_sparse(X):
         raise ValueError("this card has rules, so it takes the raw table and not a sparse matrix")
-    features = apply_rules(card.used_rules, X)
-    totals = _totals(features.values, card.coef[card.coef != 0])
-    for row in np.flatnonzero(~np.isfinite(totals))[:1]:
-        raise ValueError(f"the values in data row {row + 1} are so large that the score overflows")
-    return totals, features
-
-
-def _named(card: CardData, table: Any) -> Any:
-    """A card fitted without names has only positions to go by, unless the table uses its x0, x1, ..."""
-    count = len(card.coef)
-    if card.rules is not None or not is_frame(table) or table.shape[1] != count:
-        return table
-    if card.feature_names != default_names(count) or set(column_names(table)) & set(card.feature_names):
-        return table
-    return by_position(table, card.feature_names, card.columns)
+    if _is_row(X):
+        return X.to_dict()
+    # A card fitted without names has only positions to go by, unless the table uses its x0, x1, ...
+    names = card.feature_names
+    unnamed = (
+        card.rules is None and is_frame(X) and X.shape[1] == len(names) and names == default_names(len(names))
+    )
+    return by_position(X, names, card.columns) if unnamed and set(names).isdisjoint(column_names(X)) else X
 
 
 def by_position(table: Any, names: tuple[str, ...], wanted: tuple[str, ...]) -> Any:
     """The `wanted` columns of a frame or an array whose columns are, in order, those called `names`."""
-    cells = getattr(table, "iloc", table)
-    return {name: cells[:, names.index(name)] for name in wanted} or table
+    columns = Columns(table, names)
+    return {name: columns[name] for name in wanted} or table
+
+
+def _screened(values: NDArray[np.float64], found: Features, unseen: str) -> NDArray[np.float64]:
+    if unseen not in ("error", "nan", "zero"):
+        raise ValueError(f"unseen must be 'error', 'nan' or 'zero', not {unseen!r}")
+    if unseen == "error":
+        found.check(_ADVICE)
+    elif unseen == "nan":
+        values[found.unscorable] = np.nan
+    return values
+
+
+def _apply(card: CardData, X: Any) -> tuple[NDArray[np.float64], Features]:
+    """The scores, in which a faulty cell has no points, and the faults."""
+    if _is_matrix(card, X):
+        X = _checked_matrix(X, len(card.coef))
+        if X.dtype.kind in "biuf" and np.isfinite(totals := _totals(X, card.coef, card.base_points)).all():
+            return totals, Features(np.empty((len(totals), 0)), ())
+    found = apply_rules(card.used_rules, raw_table(card, X))
+    totals = _totals(found.values, card.coef[card.coef != 0], card.base_points)
+    for row in np.flatnonzero(~np.isfinite(totals))[:1]:
+        raise ValueError(f"the values in data row {row + 1} are so large that the score overflows")
+    return totals, found
+
+
+def _is_row(X: Any) -> bool:
+    """Whether `X` is one row of a pandas frame."""
+    return getattr(X, "ndim", None) == 1 and hasattr(X, "to_dict")
+
+
+def _is_matrix(card: CardData, X: Any) -> bool:
+    """Whether `X` is to have one column for each feature."""
+    return card.rules is None and not (isinstance(X, Mapping) or hasattr(X, "columns") or _is_row(X))
 
 
 def _checked_matrix(X: Any, n_features: int) -> Matrix:
     if is_sparse(X):
         X = X if X.format == "csc" else X.tocsr()
-    elif isinstance(X, np.ma.MaskedArray):
-        X = np.where(X.mask, np.nan if X.dtype.kind in "biuf" else None, X.data)  # type: ignore[arg-type]
     else:
         try:
-            X = np.asarray(X)
+            X = np.asarray(unmasked(X))
         except ValueError:
             raise ValueError("the rows of X differ in length") from None
     if X.ndim != 2 or X.shape[1] != n_features:
@@ -96,9 +133,9 @@ def _checked_matrix(X: Any, n_features: int) -> Matrix:
     return X
 
 
-def _totals(X: Matrix, coef: NDArray[np.int64]) -> NDArray[np.float64]:
+def _totals(X: Matrix, coef: NDArray[np.int64], base_points: int) -> NDArray[np.float64]:
     totals = np.empty(X.shape[0])
     with np.errstate(over="ignore", invalid="ignore"):
         for rows, block in score_blocks(X, coef):
-            totals[rows] = block
+            totals[rows] = block + base_points
     return totals

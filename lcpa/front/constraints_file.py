@@ -10,7 +10,7 @@ from typing import Any
 
 from lcpa.base import limits
 from lcpa.constraints import AtLeast, AtMost, Constraint, Implies, Linear, MaxGroups, RiskRange
-from lcpa.front.features.binarize import ColumnOptions, column_options
+from lcpa.front.features.options import ColumnOptions, column_options
 
 KINDS: dict[str, Any] = {
     "at_most": AtMost,

@@ -2,34 +2,52 @@
 
 from __future__ import annotations
 
+import hashlib
+import operator
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from lcpa.base.arrays import as_weights
-from lcpa.base.columns import as_cells, column_names, count_rows, get_columns
+from lcpa.base.arrays import NotNumeric, as_weights
+from lcpa.base.columns import Cells, Column, Columns, as_cells
 from lcpa.base.labels import as_events
-from lcpa.card.conditions import Rule, Source, apply_rules
+from lcpa.card.conditions import Rule, Source
 from lcpa.constraints import Constraint
-from lcpa.core.problem import DEFAULT_COEF_BOUNDS, Problem
+from lcpa.core.by_feature import DEFAULT_COEF_BOUNDS
+from lcpa.core.problem import Problem
 from lcpa.core.result import Result
-from lcpa.front.features.binarize import Binning, learn_rules
-from lcpa.front.features.by_column import ByColumn, names_used
+from lcpa.front.features.advice import PYTHON, Advice
+from lcpa.front.features.binarize import Learner
+from lcpa.front.features.by_column import ByColumn, ColumnNames, opposites_wanted
+from lcpa.front.features.options import Binning, ColumnOptions
+from lcpa.front.features.profiles import guess_source
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """A problem, the rules that made its features (None without binarising), and notices on the columns."""
+    """A problem, the rules that made its features, and notices on the columns.
+
+    `rules` is None if each feature is a column of plain numbers. `names` holds the cards' `outcome`,
+    `display_names` and `units`, where those were given.
+    """
 
     problem: Problem
     rules: tuple[Rule, ...] | None
     notices: tuple[str, ...]
+    names: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def binarized(self) -> bool:
+        """Whether the features are conditions on the columns."""
+        return self.rules is not None and self.rules[0].test != "value"
 
     def attach(self, result: Result) -> Result:
         """The result of solving `problem`, with cards that score raw rows and with the notices."""
-        return replace(attach(result, self.rules), notices=self.notices + result.notices)
+        if self.rules is not None or self.names:
+            result = result.map_cards(operator.methodcaller("replace", rules=self.rules, **self.names))
+        return replace(result, notices=self.notices + result.notices)
 
     def solve(self, **settings: Any) -> Result:
         """`lcpa.solve`, then `attach`."""
@@ -46,68 +64,82 @@ def prepare(
     columns: Mapping[str, Any] | None = None,
     feature_bounds: Mapping[Any, Any] | None = None,
     label_name: str | None = None,
+    outcome: str | None = None,
+    advice: Advice = PYTHON,
     **keywords: Any,
 ) -> Prepared:
-    """Build the Problem for a pandas or Polars frame, a mapping of columns, or an array.
+    """Build the Problem for a frame, a mapping of columns, or an array.
 
     binarize: False, True, a `Binning` or a `Binarizer`.
-    columns: options by column, added to those of `binarize`. `direction` and `required` need no binarising.
+    columns: options by column, added to those of `binarize`. `direction`, `required`, `label` and `unit` need
+        no binarising.
     feature_bounds: bounds by feature or column, for use beside one pair of `coef_bounds` for the others.
-    keywords: those of `Problem`. In bounds and constraints a column's name stands for its features.
+    label_name, outcome: the label column's name, and what the card's title calls the event.
+    advice: how messages name an option.
+    keywords: those of `Problem`. A column's name stands for its features. `scale` is by default "free" if the
+        table is binarised, and otherwise 1.
     """
     binning = _as_binning(binarize)
     binning = replace(binning, columns={**binning.columns, **(columns or {})})
+    table = Columns(table, keywords.pop("feature_names", None))
     given = keywords.pop("constraints", None) or ()
-    constraints = [given] if isinstance(given, Constraint) else list(given)
+    constraints = [
+        _with_groups(each, table) for each in ([given] if isinstance(given, Constraint) else given)
+    ]
     shared, own = keywords.pop("coef_bounds", DEFAULT_COEF_BOUNDS), dict(feature_bounds or {})
     if isinstance(shared, Mapping):
-        own.update(shared)
-        shared = DEFAULT_COEF_BOUNDS
-    table = _renamed(table, keywords.pop("feature_names", None))
+        shared, own = DEFAULT_COEF_BOUNDS, own | dict(shared)
+    penalties = dict(keywords["l0_penalty"]) if hasattr(keywords.get("l0_penalty"), "items") else {}
+    variables = keywords.pop("variables", None)
+    if keywords.get("scale") is None:
+        keywords["scale"] = "free" if binarize else 1.0
 
     notices: tuple[str, ...] = ()
     if binarize:
-        n_rows = count_rows(table)
-        events, _ = as_events(y, keywords.get("positive"), n_rows)
-        weights = as_weights(keywords.get("sample_weight"), n_rows)
-        table = get_columns(table, binning.chosen(table))
-        rules, notices = learn_rules(table, binning, events, weights, names_used(constraints, own))
-        if not rules:
-            raise ValueError(" ".join(["no column gives a feature.", *notices[:5]]))
-        X = apply_rules(rules, table).values
-        if not (constraints or own or binning.columns):
-            rules, X = _without_copies(rules, X)
+        names = ColumnNames(table)
+        learner = Learner(
+            binning,
+            as_events(y, keywords.get("positive"), table.shape[0])[0],
+            as_weights(keywords.get("sample_weight"), table.shape[0]),
+            advice,
+            names.mentioned(constraints, [*own, *penalties]),
+            opposites_wanted(shared, own, names, binning),
+        )
+        # Of two equal features one can go, unless some setting tells them apart.
+        told_apart = constraints or own or penalties or variables or keywords.get("max_variables") is not None
+        told_apart = told_apart or not all(option.only_names for option in binning.columns.values())
+        rules, X, notices = _binarized_features(table, learner, drop_copies=not told_apart)
     else:
-        rules, X = _plain_features(table, binning)
+        rules, X = _plain_features(table, binning, advice)
 
     by_column = ByColumn(rules)
-    constraints = [restated for constraint in constraints for restated in by_column.restate(constraint)]
+    if penalties:
+        keywords["l0_penalty"] = by_column.spread(penalties)
     problem = Problem(
         X,
         y,
         feature_names=[rule.name for rule in rules],
-        coef_bounds=by_column.bounds(shared, own, binning.columns),
-        constraints=constraints + by_column.option_constraints(binning.columns),
+        coef_bounds=by_column.bounds(shared, own, binning, advice),
+        constraints=[restated for each in constraints for restated in by_column.restate(each)]
+        + by_column.option_constraints(binning),
+        variables=by_column.variables(variables) or None,
         **keywords,
     )
     problem.label_name = label_name or problem.label_name
-    return Prepared(problem, rules if binarize else None, notices)
-
-
-def attach(result: Result, rules: Sequence[Rule] | None) -> Result:
-    """`result` with cards that score raw rows by `rules`, one for each feature of the problem."""
-    if rules is None or not result.pool:
-        return result
-    rules = tuple(rules)
-    others = [card.replace(rules=rules) for card in result.pool[1:]]
-    best = result.pool[0].replace(rules=rules, alternatives=others)
-    return replace(result, model=best, pool=[best, *others])
+    printed = {
+        "outcome": outcome,
+        "display_names": {name: option.label for name, option in binning.columns.items() if option.label},
+        "units": {name: option.unit for name, option in binning.columns.items() if option.unit},
+    }
+    plain = not binarize and not any(rule.source.unit for rule in rules)
+    return Prepared(
+        problem, None if plain else rules, notices, {key: text for key, text in printed.items() if text}
+    )
 
 
 def take_rows(table: Any, rows: Any, names: Sequence[str] | None = None) -> dict[str, Any]:
     """Some rows of any table, by position, as a mapping of columns under their own or other `names`."""
-    table = _renamed(table, names)
-    return {name: column[rows] for name, column in get_columns(table, column_names(table)).items()}
+    return {name: column[rows] for name, column in Columns(table, names).items()}
 
 
 def _as_binning(binarize: Any) -> Binning:
@@ -119,52 +151,64 @@ def _as_binning(binarize: Any) -> Binning:
     return binning
 
 
-def _renamed(table: Any, names: Sequence[str] | None) -> Any:
-    if names is None:
-        return table
-    old = column_names(table)
-    if len(set(names)) != len(old):
-        raise ValueError(f"feature_names needs {len(old)} different names, one for each column")
-    return dict(zip(map(str, names), get_columns(table, old).values(), strict=True))
+def _with_groups(constraint: Any, table: Columns) -> Any:
+    """An `OperatingPoint` whose `by` names a column, with that column's values in its place."""
+    if not isinstance(name := getattr(constraint, "by", None), str) or name not in table:
+        return constraint
+    cells = as_cells(table[name])
+    return replace(constraint, by=np.array(cells.texts, dtype=object)[cells.codes], name=name)
 
 
-def _without_copies(rules: tuple[Rule, ...], X: np.ndarray) -> tuple[tuple[Rule, ...], np.ndarray]:
-    """Of features equal in every row keep the shortest name, so that a pool holds real alternatives."""
-    first: dict[bytes, int] = {}
-    for j in sorted(range(len(rules)), key=lambda j: (len(rules[j].name), rules[j].name)):
-        first.setdefault(np.packbits(X[:, j]).tobytes(), j)
-    kept = sorted(first.values())
-    return (rules, X) if len(kept) == len(rules) else (tuple(rules[j] for j in kept), X[:, kept])
+def _binarized_features(
+    table: Columns, learner: Learner, drop_copies: bool
+) -> tuple[tuple[Rule, ...], np.ndarray, tuple[str, ...]]:
+    """One raw column is held at a time, and each feature as bits until it is known how many there are."""
+    found: dict[Any, tuple[Rule, np.ndarray]] = {}
+    notices: list[str] = []
+    for summary, typed in learner.columns(table):
+        notices += summary.messages
+        for rule in summary.rules:
+            assert typed is not None
+            bits = np.packbits(rule.apply(typed.values, typed.blank))
+            found.setdefault(hashlib.sha256(bits).digest() if drop_copies else len(found), (rule, bits))
+    if not found:
+        raise ValueError(" ".join(["no column gives a feature.", *notices[:5]]))
+    rules = tuple(rule for rule, _ in found.values())
+    X = np.empty((table.shape[0], len(found)), np.uint8, "F")
+    for j, key in enumerate(list(found)):
+        X[:, j] = np.unpackbits(found.pop(key)[1], count=len(X))
+    return rules, X, tuple(notices)
 
 
-def _plain_features(table: Any, binning: Binning) -> tuple[tuple[Rule, ...], np.ndarray]:
+def _plain_features(table: Columns, binning: Binning, advice: Advice) -> tuple[tuple[Rule, ...], np.ndarray]:
     """Each column as it is, in the narrowest type that holds them all."""
     for name, option in binning.columns.items():
-        if option.cuts or option.categorical or option.missing:
-            raise ValueError(f"column {name!r}: cuts, categorical and missing codes need {_BINARIZE}")
-    vectors = {}
-    for name, column in get_columns(table, binning.chosen(table)).items():
-        whole = isinstance(column, np.ndarray) and column.dtype.kind in "biu"
-        vectors[name] = column if isinstance(column, np.ndarray) and whole else _plain_numbers(name, column)
+        if option.cuts or option.categorical or option.missing or option.order:
+            raise ValueError(
+                f"column {name!r}: cuts, categorical, order and missing codes need {advice.binarize()}"
+            )
+    vectors = dict(_plain_numbers(name, table[name], advice) for name in binning.chosen(table))
     if not vectors:
         raise ValueError("the table has no feature columns")
-    X = np.empty(
-        (count_rows(vectors), len(vectors)), np.result_type(*{v.dtype for v in vectors.values()}), "F"
+    sources = list(vectors)
+    X = np.empty((table.shape[0], len(vectors)), np.result_type(*{v.dtype for v in vectors.values()}), "F")
+    for j, source in enumerate(sources):
+        X[:, j] = vectors.pop(source)
+    return tuple(map(Rule, sources)), X
+
+
+def _plain_numbers(name: str, column: Column, advice: Advice) -> tuple[Source, np.ndarray]:
+    if isinstance(column, np.ndarray) and column.dtype.kind in "biu":
+        return Source(name), column
+    unit = (
+        guess_source(name, column, ColumnOptions(categorical=False)).unit if isinstance(column, Cells) else ""
     )
-    for j, vector in enumerate(vectors.values()):
-        X[:, j] = vector
-    return tuple(Rule(Source(name)) for name in vectors), X
-
-
-def _plain_numbers(name: str, column: Any) -> np.ndarray:
-    values, blank = Source(name).read(column)
-    for row in np.flatnonzero(np.isnan(values))[:1]:
+    source = Source(name, unit=unit)
+    values, blank, censored = source.read(column)
+    for row in np.flatnonzero(np.isnan(values) | (censored is not None and censored != 0))[:1]:
         found = "a blank" if blank[row] else repr(as_cells(column[row : row + 1]).texts[0])
-        raise ValueError(
+        raise NotNumeric(
             f"column {name!r} has {found} in data row {row + 1}, where a finite number is needed. "
-            f"Text and blanks need {_BINARIZE}; or leave the column out"
+            f"For text and blanks use {advice.binarize()}, or {advice.drop(name)}"
         )
-    return values
-
-
-_BINARIZE = "--binarize (binarize=True in Python)"
+    return source, values

@@ -24,7 +24,7 @@ def test_a_version_1_file_still_loads():
     card = Scorecard.load(FIXTURE)
     assert (card.label_name, card.event, card.certificate["status"]) == ("died", ("yes",), "optimal")
     assert card.predict_proba(ROWS)[:, 1] == pytest.approx([1 / (1 + math.exp(-z)) for z in (-5, 5)])
-    assert len(card.alternatives) == 1 and card.to_dict() == json.loads(TEXT)
+    assert len(card.alternatives) == 1
 
 
 @pytest.mark.parametrize("scale", [1.0, "free"])
@@ -86,7 +86,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, card, monkeypatch):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_again_by_an_editor(tmp_path, encoding):
     (tmp_path / "m.json").write_text(TEXT, encoding=encoding, newline="\r\n")
-    assert Scorecard.load(tmp_path / "m.json").to_dict() == json.loads(TEXT)
+    assert Scorecard.load(tmp_path / "m.json").to_dict() == Scorecard.load(FIXTURE).to_dict()
 
 
 def edited(**fields):
@@ -97,20 +97,20 @@ DAMAGE = {
     "not JSON": TEXT[:-30],
     "is damaged": "",
     'lacks "format"': '{"status": "optimal"}',
-    "version 2.*upgrade": edited(version=2),
+    "version 3.*upgrade": edited(version=3),
     "nested too deeply": "[" * 200_000,
     "NaN, which is not a finite": edited(intercept=math.nan),
     "1e999": edited(scale=7.25).replace("7.25", "1e999"),
     "'scale' twice": edited().replace('"scale"', '"scale": 2, "scale"', 1),
     "scale must be at least": edited(scale=0),
-    "'intercept' in the file must be a number": edited(intercept="3"),
-    "unknown field 'intercpet'": edited(intercpet=1),
+    "got `str`.*intercept": edited(intercept="3"),
+    "unknown field `intercpet`": edited(intercpet=1),
     "must be a whole number": edited(points={"pain = sharp": 1.5}),
     "'height', which is not among": edited(points={"height": 1}),
     "no rule of that name": edited(rules={"columns": [], "features": []}),
     "'age >= 50' has points": edited(points={"age >= 50": 1}),
     "'age >= 75', which is not among": TEXT.replace('"value": 70.0', '"value": 75.0'),
-    "unknown status": TEXT.replace('"optimal"', '"perfect"'),
+    "'perfect'.*status": TEXT.replace('"optimal"', '"perfect"'),
 }
 
 

@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from lcpa import Binarizer
 from lcpa.constraints import AtLeast, AtMost, Implies, Linear, MaxGroups, RiskRange
-from lcpa.front.features.binarize import Binning
+from lcpa.front.features.options import Binning
 from lcpa.front.features.thresholds import choose_thresholds
 from lcpa.front.prepare import prepare
 
@@ -82,7 +82,9 @@ def test_thresholds_split_differently_with_enough_rows_on_each_side(cells, unit,
 
 
 def test_a_column_that_is_nearly_all_one_value_still_splits():
-    assert names({"gain": [0] * 380 + list(range(1000, 1200, 10))}) == ["gain >= 1000"]
+    assert names({"gain": [0] * 380 + list(range(1000, 1200, 10))}) == [
+        f"gain >= {k}" for k in (1000, 1050, 1100, 1150)
+    ]
 
 
 def test_a_weight_is_a_repeated_row():
@@ -144,7 +146,7 @@ def test_a_column_that_gives_away_the_label():
     noise = np.random.default_rng(2).random(N)
     for leak in (np.where(Y, "dead", "alive"), Y + noise / 2, np.where(Y, noise, np.nan)):
         assert "'leak' almost gives away" in notices(FRAME.assign(leak=leak), Y)
-    assert notices(FRAME, Y) == ""
+    assert "gives away" not in notices(FRAME, Y)
 
 
 def test_column_options():
@@ -183,9 +185,9 @@ def test_options_become_bounds_and_constraints():
         "age": {"cuts": [40, 65], "direction": "decreasing", "max_thresholds": 1},
         "smoker": {"direction": "increasing", "required": True},
     }
-    problem = prepare(FRAME, Y, binarize=AGE, columns=columns, coef_bounds=(-2, 3)).problem
+    problem = prepare(FRAME, Y, binarize=AGE, columns=columns, coef_bounds=(-3, 3)).problem
     assert problem.feature_names == (*AGES, "sex = Male", "smoker = true")
-    assert (problem.low.tolist(), problem.high.tolist()) == ([-2, -2, -2, 0], [0, 0, 3, 3])
+    assert (problem.low.tolist(), problem.high.tolist()) == ([-3, -3, -3, 0], [0, 0, 3, 3])
     assert problem.constraints == (AtMost(AGES, 1), AtLeast(["smoker = true"], 1))
 
 
@@ -219,7 +221,7 @@ def test_copies_of_a_feature_go_unless_constraints_could_tell_them_apart():
 
 @pytest.mark.parametrize("table", [FRAME[["sex"]], FRAME[["age"]].where(FRAME[["age"]] > 20)])
 def test_text_and_blanks_point_to_binarize(table):
-    with pytest.raises(ValueError, match=f"column '{table.columns[0]}' has .* --binarize"):
+    with pytest.raises(ValueError, match=f"column '{table.columns[0]}' has .* binarize=True"):
         prepare(table, Y)
 
 

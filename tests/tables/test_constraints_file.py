@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from lcpa.constraints import AtLeast, AtMost, Implies, Linear, MaxGroups, RiskRange
 from lcpa.front.constraints_file import load_constraints, parse_constraints
-from lcpa.front.features.binarize import ColumnOptions
+from lcpa.front.features.options import ColumnOptions
 from lcpa.front.prepare import prepare
 
 FILE = """\

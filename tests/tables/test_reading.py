@@ -14,6 +14,8 @@ import pandas as pd
 import pytest
 
 from lcpa.base.columns import as_cells
+from lcpa.front.features.binarize import Learner
+from lcpa.front.features.options import Binning
 from lcpa.front.features.profiles import profile_column
 from lcpa.front.tables import read_table
 
@@ -40,9 +42,10 @@ def meaning(table):
     """Each column as the binariser understands it."""
     columns = {}
     for name in table:
+        Learner(Binning(features=[name])).learn(name, table[name])  # which refuses a word among numbers
         profile = profile_column(name, table[name])
         spell = float if profile.source.kind == "number" else lambda k, p=profile: p.source.levels[int(k)]
-        columns[name] = [None if np.isnan(value) else spell(value) for value in profile.values]
+        columns[name] = [None if np.isnan(value) else spell(value) for value in profile.typed.values]
     return columns
 
 

@@ -9,7 +9,7 @@ from sklearn.datasets import load_breast_cancer
 from lcpa.front.cli.console import Exit
 from lcpa.front.cli.inputs import Labels
 from lcpa.front.cli.job import Job, check_outputs
-from lcpa.front.features.binarize import Binning
+from lcpa.front.features.options import Binning
 
 TITLE = "Wisconsin breast cancer data (Wolberg, Street, Mangasarian), split near its medians"
 

@@ -16,7 +16,7 @@ from lcpa.front.cli.console import Exit
 from lcpa.front.cli.inputs import open_table, read_labels, two_valued_columns
 from lcpa.front.cli.job import Job, check_outputs
 from lcpa.front.constraints_file import ConstraintsFile, load_constraints
-from lcpa.front.features.binarize import Binning, ColumnOptions
+from lcpa.front.features.options import Binning, ColumnOptions
 from lcpa.front.tables import Table
 
 PROBLEM_FLAGS = ("max_size", "min_size", "coef_bounds", "intercept_bounds", "l0_penalty", "scale")

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from lcpa.base import limits
-from lcpa.base.columns import Column, label_key
-from lcpa.base.labels import as_events
+from lcpa.base.columns import Column
+from lcpa.base.labels import as_events, label_key, label_values
 from lcpa.card.conditions import Source
 from lcpa.card.scorecard import Scorecard
 from lcpa.card.wording import counted, either
@@ -63,8 +63,8 @@ def read_labels(
 ) -> Labels:
     """Read the label and the weights. Unless `all_occur`, some of the `positive` values may be absent."""
     name = table.find(target)
-    profile = profile_column(name, table[name], categorical=True)
-    labelled = profile.slots < len(profile.distinct)
+    values, slots = label_values(table[name])
+    labelled = slots >= 0
     notices = []
     if not labelled.all():
         missing, first = int((~labelled).sum()), labelled.argmin() + 1
@@ -76,12 +76,8 @@ def read_labels(
         notices.append(f"Left out {counted(missing, 'row')} with no label.")
     rows = slice(None) if labelled.all() else np.flatnonzero(labelled)
 
-    if profile.source.kind == "number":
-        values = [int(value) if value % 1 == 0 else float(str(value)) for value in profile.distinct]
-    else:
-        values = [profile.source.levels[int(position)] for position in profile.distinct]
     event = _event(name, values, positive, all_occur)
-    events = np.array([value in event for value in values])[profile.slots[rows]]
+    events = np.array([value in event for value in values])[slots[rows]]
     other = tuple(value for value in values if value not in event)
     weights = None if args.weight is None else _read_weights(table, table.find(args.weight), rows)
     return Labels(name, rows, events, event, other, weights, tuple(notices))

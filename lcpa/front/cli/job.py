@@ -27,7 +27,7 @@ from lcpa.front.cli.progress import live_line
 from lcpa.front.evaluation.figures import evaluate
 from lcpa.front.evaluation.folds import CrossValidation, cross_validate
 from lcpa.front.evaluation.splits import assign_folds
-from lcpa.front.features.profiles import plain_notices
+from lcpa.front.features.notices import plain_notices
 from lcpa.front.prepare import Prepared, prepare
 
 

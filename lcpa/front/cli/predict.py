@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from lcpa.base.columns import Cells, format_number
+from lcpa.base.columns import Cells
 from lcpa.base.files import atomic_path, check_writable
+from lcpa.base.numerals import format_number
 from lcpa.card.scorecard import Scorecard
 from lcpa.card.wording import counted
 from lcpa.front.cli.console import Exit, complain, say, say_notices

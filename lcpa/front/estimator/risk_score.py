@@ -18,8 +18,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from threadpoolctl import threadpool_info
 
 from lcpa.base import limits
-from lcpa.base.arrays import is_frame
-from lcpa.base.columns import column_names
+from lcpa.base.columns import column_names, is_frame
 from lcpa.card.scorecard import Scorecard
 from lcpa.card.scoring import by_position
 from lcpa.core.problem import PROBLEM_KEYWORDS, Problem

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lcpa.base import limits
-from lcpa.base.columns import label_key
+from lcpa.base.labels import label_key
 from lcpa.card.editing import calibration_of
 from lcpa.card.labelled import labelled_scores
 from lcpa.card.rendering import aligned

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lcpa.base.columns import as_cells, as_column, format_number, parse_number
+from lcpa.base.columns import as_cells, as_column
+from lcpa.base.numerals import format_number, parse_number
 from lcpa.card.labelled import labelled_scores
 from lcpa.card.rendering import aligned
 from lcpa.card.scorecard import Scorecard

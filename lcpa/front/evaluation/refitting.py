@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from lcpa.base import limits
-from lcpa.base.arrays import as_weights, is_frame, is_sparse
-from lcpa.base.columns import count_rows
+from lcpa.base.arrays import as_weights, is_sparse
+from lcpa.base.columns import count_rows, is_frame
 from lcpa.base.labels import as_events
 from lcpa.card.conditions import Rule, Source, apply_rules
 from lcpa.card.scorecard import Scorecard

@@ -1,222 +1,226 @@
-"""Learn the rules that turn a raw table into 0/1 features."""
+"""Learn the rules that turn a raw table into 0/1 features, one column at a time."""
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from lcpa.base import limits
-from lcpa.base.columns import cell_text, column_names, get_columns, parse_number
-from lcpa.card.conditions import Rule
-from lcpa.front.features.profiles import (
-    UNIQUE_TEXT,
-    Profile,
-    day_number_notices,
-    giveaway_notices,
-    is_bulk_text,
-    profile_column,
-    reason_to_skip,
-    spelling_notices,
-)
-from lcpa.front.features.thresholds import choose_thresholds
+from lcpa.base.columns import Column, Columns, as_cells
+from lcpa.card.conditions import BLANK_TESTS, THRESHOLDS, Rule, Source, TypedColumn, decided
+from lcpa.card.parsing import Phrase, make_rule
+from lcpa.front.features import notices
+from lcpa.front.features.advice import PYTHON, Advice
+from lcpa.front.features.options import Binning
+from lcpa.front.features.profiles import Profile, profile_column, round_off, tally
+from lcpa.front.features.thresholds import choose_splits, choose_thresholds
 from lcpa.front.metrics import as_counts
 
-DIRECTIONS = ("increasing", "decreasing")
-MAX_BINS = 1000
-
 
 @dataclass(frozen=True)
-class ColumnOptions:
-    """How to treat one raw column.
+class ColumnSummary:
+    """How one column is read, and what comes of it. `blanks` counts rows, and `distinct` values."""
 
-    cuts: its own thresholds, instead of those near the quantiles.
-    direction: "increasing" or "decreasing": how risk may move as the value grows, or turns true.
-    max_thresholds: the most of its thresholds or categories that a card may use.
-    categorical: its numbers are codes, not quantities.
-    required: a card must use it.
-    missing: its own codes for a blank.
+    name: str
+    kind: str
+    blanks: int
+    distinct: int
+    rules: tuple[Rule, ...] = ()
+    left_out: str | None = None
+    notices: tuple[str, ...] = ()
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The names of the features."""
+        return tuple(rule.name for rule in self.rules)
+
+    @property
+    def messages(self) -> tuple[str, ...]:
+        """The notices, and why the column was left out."""
+        return self.notices if self.left_out is None else (f"Left out {self.name!r}: {self.left_out}.",)
+
+
+class UnusableColumn(ValueError):
+    """A column that stops a fit."""
+
+    def __init__(self, reason: str, summary: ColumnSummary) -> None:
+        super().__init__(reason, summary)
+        self.reason, self.summary = reason, summary
+
+    def __str__(self) -> str:
+        return f"column {self.summary.name!r} {self.reason}"
+
+
+class Learner:
+    """Learns each column's rules. `events` only serves to spot a giveaway: no rule depends on it.
+
+    named: by column, the features that constraints and bounds mention. They are made even where the quantiles
+        or the minimum count would not give them.
+    wants_opposite: whether to offer a rule's opposite too.
     """
 
-    cuts: Sequence[float] | None = None
-    direction: str | None = None
-    max_thresholds: int | None = None
-    categorical: bool = False
-    required: bool = False
-    missing: Any = ()
+    def __init__(
+        self,
+        binning: Binning,
+        events: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+        advice: Advice = PYTHON,
+        named: Mapping[str, Sequence[Phrase]] | None = None,
+        wants_opposite: Callable[[Rule], bool] = lambda rule: False,
+    ) -> None:
+        self.binning, self.advice, self.named, self.wants_opposite = (
+            binning,
+            advice,
+            named or {},
+            wants_opposite,
+        )
+        self.live = None if weights is None or weights.all() else np.flatnonzero(weights)
+        rows = slice(None) if self.live is None else self.live
+        self.events = None if events is None else events[rows]
+        self.weights = None if weights is None else as_counts(weights[rows])
 
-    def __post_init__(self) -> None:
-        checked: dict[str, Any] = {
-            "missing": tuple(cell_text(code) for code in _scalars(self.missing, "missing"))
-        }
-        if self.cuts is not None:
-            cuts = (limits.real(cut, "each of cuts", -1e300, 1e300) for cut in _scalars(self.cuts, "cuts"))
-            checked["cuts"] = tuple(sorted(set(cuts)))
-            if not checked["cuts"]:
-                raise ValueError("cuts is empty: give at least one number")
-            if self.categorical:
-                raise ValueError("a categorical column cannot have cuts")
-        if self.max_thresholds is not None:
-            checked["max_thresholds"] = limits.whole(self.max_thresholds, "max_thresholds")
-        if self.direction is not None and self.direction not in DIRECTIONS:
-            raise ValueError(f"direction must be 'increasing' or 'decreasing', not {self.direction!r}")
-        for name in ("categorical", "required"):
-            if not isinstance(getattr(self, name), bool | np.bool_):
-                raise ValueError(f"{name} must be true or false, not {getattr(self, name)!r}")
-        self.__dict__.update(checked)
+    def columns(self, table: Columns) -> Iterator[tuple[ColumnSummary, TypedColumn | None]]:
+        """`learn` on each chosen column."""
+        return (self.learn(name, table[name]) for name in self.binning.chosen(table))
 
+    def learn(self, name: str, whole: Column) -> tuple[ColumnSummary, TypedColumn | None]:
+        """What a column gives, and all its rows as read, unless it is left out."""
+        column = whole if self.live is None else whole[self.live]
+        options, advice = self.binning.options(name), self.advice
+        wanted = self.binning.features is not None or not options.only_names or name in self.named
+        keep = f"To keep it, use {advice.keep(name)}"
+        if not wanted and (reason := notices.skipped_early(name, column)):
+            cells = as_cells(column)
+            blanks = np.isin(cells.codes, [k for k, text in enumerate(cells.texts) if not text])
+            return ColumnSummary(
+                name, "text", int(blanks.sum()), len(cells.texts), (), f"{reason}. {keep}"
+            ), None
+        profile = profile_column(name, column, options, self.weights)
+        facts = name, _kind(profile.source), int(np.count_nonzero(profile.typed.blank)), len(profile.distinct)
+        fault = self._stray_fault(profile, column)
+        if not wanted and (reason := notices.reason_to_skip(profile)):
+            return ColumnSummary(*facts, (), reason if fault else f"{reason}. {keep}"), None
+        if fault:
+            raise UnusableColumn(fault, ColumnSummary(*facts, (), f"it stops a fit, as it {fault}"))
+        if not (rules := self._rules(profile)):
+            return ColumnSummary(*facts, (), self._why_no_rules(profile)), None
+        found = list(notices.column_notices(profile, options, advice))
+        if self.events is not None:
+            found += notices.giveaway_notices(profile, self.events, self.weights, advice)
+        typed = profile.typed if self.live is None else profile.source.read(whole)
+        return ColumnSummary(*facts, tuple(rules), None, tuple(found)), typed
 
-@dataclass(frozen=True)
-class Binning:
-    """How to binarise a table.
-
-    columns: `ColumnOptions`, or a dict of its fields, by column name.
-    bins: thresholds lie near the quantiles of this many equal parts.
-    min_count: the fewest rows that must meet a rule, and fail it. None: 0.5% of the rows, and at least 5.
-    features: the only columns to use, even if they look like identifiers.
-    """
-
-    columns: Mapping[str, Any] = field(default_factory=dict)
-    bins: int = 10
-    min_count: int | None = None
-    features: Sequence[str] | None = None
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.columns, Mapping):
-            raise ValueError(f"columns must map a column's name to its options, not be {self.columns!r}")
-        self.__dict__.update(
-            columns={str(name): column_options(name, given) for name, given in self.columns.items()},
-            bins=limits.whole(self.bins, "bins", 2, MAX_BINS),
-            min_count=None if self.min_count is None else limits.whole(self.min_count, "min_count", 1),
-            features=None if self.features is None else tuple(map(str, _scalars(self.features, "features"))),
+    def _stray_fault(self, profile: Profile, column: Column) -> str | None:
+        if not len(rows := profile.strays):
+            return None
+        source, cells = profile.source, as_cells(column[rows])
+        row = rows[0] if self.live is None else self.live[rows[0]]
+        blank = self.advice.missing(source.name, [*source.missing, *cells.texts])
+        return (
+            f"holds numbers, but data row {row + 1} has {cells.texts[cells.codes[0]]!r}. Correct it, or use "
+            + (f"{blank} to read it as a blank, or " if len(cells.texts) <= 8 else "")
+            + self.advice.drop(source.name)
         )
 
-    def options(self, name: str) -> ColumnOptions:
-        """One column's options."""
-        return self.columns.get(name) or ColumnOptions()
+    def _rules(self, profile: Profile) -> list[Rule]:
+        source, cuts = profile.source, self.binning.options(profile.source.name).cuts
+        total = profile.counts.sum() + profile.blanks
+        least = self.binning.min_count or max(math.ceil(total / 200), min(5, total // 10), 1)
+        if cuts is not None and source.kind != "number":
+            raise ValueError(f"column {source.name!r} has cuts, but holds text such as {source.levels[0]!r}")
+        if source.levels and cuts is None:
+            rules = self._category_rules(profile, least, total - least)
+        else:
+            cuts = cuts or choose_thresholds(*_decidable(profile), self.binning.bins, least)
+            rules = [Rule(source, "at_least", cut) for cut in cuts]
+        if least <= profile.blanks <= total - least:
+            rules.append(Rule(source, "missing"))
+        rules += [_opposite(rule) for rule in rules if self.wants_opposite(rule)]
+        for phrase in self.named.get(source.name, ()):
+            with contextlib.suppress(ValueError):  # the problem then names the unknown feature
+                rules += [make_rule(phrase, source)] * (phrase.test != "value")
+        for rule in rules if source.censored else ():
+            if np.isnan(decided(profile.typed, [rule]).values).sum() > np.isnan(profile.typed.values).sum():
+                raise ValueError(
+                    f"column {source.name!r} has limits such as '>60' that cannot decide {rule.name!r}"
+                )
+        return sorted({rule.name: rule for rule in rules}.values(), key=_rank)
 
-    def chosen(self, table: Any) -> list[str]:
-        """The columns to consider, after checking every name given."""
-        names = column_names(table)
-        for name in [*(self.features or ()), *self.columns]:
-            if name not in names:
-                raise ValueError(f"there is no feature column {name!r}; {limits.suggestion(name, names)}")
-            if self.features is not None and name not in self.features:
-                raise ValueError(f"column {name!r} has options, but is not among the features")
-        return names if self.features is None else list(dict.fromkeys(self.features))
+    def _category_rules(self, profile: Profile, least: float, most: float) -> list[Rule]:
+        source = profile.source
+        if source.kind == "number":
+            counts = profile.counts
+        else:
+            counts = np.bincount(profile.distinct.astype(int), profile.counts, len(source.levels))
+        first = source.ordered if len(source.levels) > 2 else 0
+        splits = choose_splits(counts[:first], 2 * self.binning.bins, least)
+        rules = [Rule(source, "at_least", source.levels[k]) for k in splits]
+        # The first of two categories is the complement of the second, whose work the intercept does.
+        first = 1 if len(source.levels) == 2 and not source.blanks else first
+        kept = [k for k in range(first, len(counts)) if least <= counts[k] <= most]
+        if 0 < first == source.ordered and not splits and least <= counts[:first].sum() <= most:
+            rules.append(Rule(source, "at_least", source.levels[0]))
+        return rules + [Rule(source, "equals", source.levels[k]) for k in kept]
+
+    def _why_no_rules(self, profile: Profile) -> str:
+        if len(profile.distinct) == 0:
+            return "it is empty"
+        if len(profile.distinct) == 1 and not profile.source.blanks:
+            return "it is the same in every row"
+        if profile.source.censored and len(_decidable(profile)[0]) < 2:
+            return "its limits, such as '>60' or '<5', decide no threshold"
+        return (
+            f"no condition on it has enough rows on both sides. To allow fewer, use {self.advice.min_count()}"
+        )
 
 
-def column_options(name: str, given: Any) -> ColumnOptions:
-    """`ColumnOptions` from itself or from a dict, with errors that name the column."""
-    if isinstance(given, ColumnOptions):
-        return given
-    known = [option.name for option in fields(ColumnOptions)]
-    try:
-        if not isinstance(given, Mapping):
-            raise ValueError(f"expected a table of options ({', '.join(known)}), not {given!r}")
-        for key in given.keys() - known:
-            dotted = "put a name with dots in quotes" if isinstance(given[key], Mapping) else ""
-            raise ValueError(f"unknown option {key!r}; {dotted or limits.suggestion(str(key), known)}")
-        return ColumnOptions(**given)
-    except ValueError as error:
-        raise ValueError(f"column {name!r}: {error}") from None
-
-
-def learn_rules(
+def inspect_columns(
     table: Any,
     binning: Binning,
     events: np.ndarray | None = None,
     weights: np.ndarray | None = None,
-    named: Collection[str] = (),
-) -> tuple[tuple[Rule, ...], tuple[str, ...]]:
-    """The candidate features of a table, and notices about its columns.
-
-    `events` only serves to spot a column that gives away the label: no rule depends on it. A feature in
-    `named`, such as "age >= 63", is made even where the quantiles or the minimum count would not give it.
-    """
-    columns = get_columns(table, binning.chosen(table))
-    if weights is not None:
-        live = weights > 0
-        columns = {name: column[live] for name, column in columns.items()}
-        events = None if events is None else events[live]
-        weights = as_counts(weights[live])
-    rules: list[Rule] = []
-    notices: list[str] = []
-    for name, column in columns.items():
-        options = binning.options(name)
-        wanted = binning.features is not None or name in binning.columns or name in named
-        reason = UNIQUE_TEXT if not wanted and is_bulk_text(name, column) else None
-        if reason is None:
-            profile = profile_column(name, column, options.missing, options.categorical)
-            reason = None if wanted else reason_to_skip(profile)
-        if reason is not None:
-            notices.append(f"Left out {name!r}: {reason}. Naming it in --features keeps it.")
-            continue
-        made = _column_rules(profile, profile.tally(weights), binning, named)
-        if not made:
-            notices.append(f"Left out {name!r}: {_why_no_rules(profile)}.")
-            continue
-        rules += made
-        notices += spelling_notices(profile.source) + day_number_notices(profile)
-        if events is not None:
-            notices += giveaway_notices(profile, events, weights)
-    return tuple(rules), tuple(notices)
+    advice: Advice = PYTHON,
+) -> list[ColumnSummary]:
+    """One summary for each chosen column, also for one that would stop a fit."""
+    columns, learner, summaries = Columns(table), Learner(binning, events, weights, advice), []
+    for name in binning.chosen(columns):
+        try:
+            summaries.append(learner.learn(name, columns[name])[0])
+        except UnusableColumn as error:
+            summaries.append(error.summary)
+    return summaries
 
 
-def _column_rules(
-    profile: Profile, tally: np.ndarray, binning: Binning, named: Collection[str]
-) -> list[Rule]:
-    source, cuts, total = profile.source, binning.options(profile.source.name).cuts, tally.sum()
-    least = binning.min_count or max(math.ceil(total / 200), min(5, total // 10), 1)
-
-    def keep(rule: Rule, count: float) -> bool:
-        return least <= count <= total - least or rule.name in named
-
-    if cuts is not None and source.kind != "number":
-        raise ValueError(f"column {source.name!r} has cuts, but holds text such as {source.levels[0]!r}")
-    if source.levels and cuts is None:
-        counts = dict(zip(profile.distinct.tolist(), tally.tolist(), strict=False))
-        rules = [
-            rule for rule in _level_rules(profile, named) if keep(rule, counts.get(_key(rule, profile), 0))
-        ]
-    else:
-        if cuts is None:
-            cuts = choose_thresholds(profile.distinct, tally[:-1], binning.bins, least)
-        prefix = f"{source.name} >= "
-        asked = [parse_number(name.removeprefix(prefix)) for name in named if name.startswith(prefix)]
-        rules = [Rule(source, "at_least", cut) for cut in sorted({*cuts, *filter(math.isfinite, asked)})]
-    blank = Rule(source, "missing")
-    return [*rules, blank] if keep(blank, tally[-1]) else rules
+def _decidable(profile: Profile) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values and their weights, where all that lie past a censored value count as that one."""
+    values, _, censored = profile.typed
+    if censored is None:
+        return profile.distinct, profile.counts
+    floor, cap = values[censored < 0].max(initial=-math.inf), values[censored > 0].min(initial=math.inf)
+    cap = cap if cap == math.inf else round_off(cap)
+    return tally(np.minimum(np.maximum(profile.distinct.astype(float), floor), cap), profile.counts)
 
 
-def _level_rules(profile: Profile, named: Collection[str]) -> list[Rule]:
-    source = profile.source
-    levels = [level for level, k in source.positions.items() if source.levels[k] == level]
-    rules = [Rule(source, "equals", level) for level in (sorted(levels) if source.kind == "text" else levels)]
-    if len(rules) == 2 and not source.blanks and rules[0].name not in named:
-        return rules[1:]  # the first is its complement, whose work the intercept does
-    return rules
+def _opposite(rule: Rule) -> Rule:
+    levels = rule.source.levels
+    if rule.test == "equals" and len(levels) == 2:
+        return Rule(rule.source, "equals", levels[levels[0] == rule.value])
+    return rule.opposite
 
 
-def _key(rule: Rule, profile: Profile) -> float:
-    return float(profile.distinct.dtype.type(rule.operand))
+def _rank(rule: Rule) -> tuple[int, float]:
+    """Each kind of condition in the order of its values, so that nested thresholds stand together."""
+    tests = [*THRESHOLDS, "equals", "differs", *BLANK_TESTS]
+    return tests.index(rule.test), 0 if rule.value is None else rule.operand
 
 
-def _why_no_rules(profile: Profile) -> str:
-    if len(profile.distinct) == 0:
-        return "it is empty"
-    if len(profile.distinct) == 1 and not profile.source.blanks:
-        return "it is the same in every row"
-    return "no condition on it has enough rows on both sides (--min-count)"
-
-
-def _scalars(given: Any, name: str) -> list[Any]:
-    several = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
-    values = list(given) if several else [given]
-    for value in values:
-        if not isinstance(value, str | int | float | np.generic):
-            raise ValueError(f"{name} takes numbers or text, not {value!r}")
-    return values
+def _kind(source: Source) -> str:
+    if source.kind == "boolean":
+        return "yes/no"
+    if source.levels:
+        return "ordered" if source.ordered else "0/1" if source.levels == (0, 1) else "categories"
+    return "censored number" if source.censored else f"number ({source.unit})" if source.unit else "number"

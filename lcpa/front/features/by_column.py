@@ -2,47 +2,117 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 from lcpa.base import limits
 from lcpa.base.columns import spelling_key
-from lcpa.card.conditions import Rule, apply_rules
+from lcpa.card.conditions import BLANK_TESTS, THRESHOLDS, Rule, apply_rules, by_column
+from lcpa.card.parsing import Phrase, make_rule, split_name
 from lcpa.constraints import AtLeast, AtMost, Constraint, Implies, Linear, MaxGroups, RiskRange
-from lcpa.core.problem import DEFAULT_COEF_BOUNDS
-from lcpa.front.features.binarize import ColumnOptions
+from lcpa.core import by_feature
+from lcpa.core.constraints import checked_features
+from lcpa.front.features.advice import Advice
+from lcpa.front.features.options import Binning
 
 
-def names_used(constraints: Iterable[Any], coef_bounds: Any) -> set[str]:
-    """Every name of a feature or column that constraints and bounds mention."""
-    mentioned = list(coef_bounds) if isinstance(coef_bounds, Mapping) else []
+class ColumnNames:
+    """Finds the column in a name, though it differs in case, the form of its accents or kind of space."""
 
-    def note(feature: Any) -> int:
-        mentioned.append(feature)
-        return len(mentioned)
+    def __init__(self, columns: Collection[str]) -> None:
+        self.columns, self._by_key = columns, dict[str, list[str]]()
+        for column in columns:
+            self._by_key.setdefault(spelling_key(column), []).append(column)
 
-    for constraint in constraints:
-        if isinstance(constraint, Constraint):
-            constraint.rows(note)
-    return {name for name in mentioned if isinstance(name, str)}
+    def phrase(self, name: str) -> Phrase | None:
+        """The parts of a column's or a feature's name; None if it fits no one column."""
+        for phrase in (split_name(name, self.columns), Phrase(name)):
+            fitting = (
+                [phrase.column]
+                if phrase.column in self.columns
+                else self._by_key.get(spelling_key(phrase.column), [])
+            )
+            if len(fitting) == 1:
+                return phrase._replace(column=fitting[0])
+        return None
+
+    def mentioned(self, constraints: Iterable[Any], others: Iterable[Any]) -> dict[str, list[Phrase]]:
+        """By column, what these constraints and other names mention."""
+        names = list(others)
+
+        def note(feature: Any) -> int:
+            names.append(feature)
+            return len(names)
+
+        for constraint in constraints:
+            if isinstance(constraint, Constraint):
+                constraint.rows(note)
+        found: dict[str, list[Phrase]] = {}
+        for name in names:
+            if isinstance(name, str) and (phrase := self.phrase(name)):
+                found.setdefault(phrase.column, []).append(phrase)
+        return found
+
+
+def opposites_wanted(
+    shared: Any, own: Mapping[Any, Any], names: ColumnNames, binning: Binning
+) -> Callable[[Rule], bool]:
+    """Whether the bounds on a rule's points call for its opposite as a feature too.
+
+    Under symmetric bounds a condition does its opposite's work, with the other sign. A user who bounds one
+    feature, or one column that has an order, means the sign, which the opposite would undo.
+    """
+    phrases = {
+        phrase: pair for name, pair in own.items() if isinstance(name, str) and (phrase := names.phrase(name))
+    }
+
+    def wanted(rule: Rule) -> bool:
+        column = rule.source.name
+        if any(
+            _rule_of(phrase, rule) == rule
+            for phrase in phrases
+            if phrase.column == column and phrase.test != "value"
+        ):
+            return False
+        slope = _slope(rule)
+        if Phrase(column) in phrases and (slope or rule.test != "equals"):
+            return False
+        low, high = limits.whole_range(phrases.get(Phrase(column), shared), "coef_bounds", limits.MAX_POINTS)
+        direction = _SIGNS.get(binning.options(column).direction, 0) * slope
+        # With a direction the opposite takes points of one sign, and is needed if more are allowed there.
+        return low <= 0 <= high and (
+            -low > high if direction > 0 else high > -low if direction < 0 else low != -high
+        )
+
+    return wanted
+
+
+_SIGNS: dict[str | None, int] = {"increasing": 1, "decreasing": -1}
 
 
 class ByColumn:
     """A column's name stands for all of the features made from it."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
-        self.rules: dict[str, list[Rule]] = {}
-        for rule in rules:
-            self.rules.setdefault(rule.source.name, []).append(rule)
-        self._spellings: dict[str, set[str]] = {}
-        for name in (*self.rules, *(rule.name for rule in rules)):
-            self._spellings.setdefault(spelling_key(name), set()).add(name)
+        self.features = {rule.name: j for j, rule in enumerate(rules)}
+        self.rules = {column: list(group.values()) for column, group in by_column(rules).items()}
+        self._names = ColumnNames(self.rules)
 
     def _own(self, feature: Any) -> Any:
-        """The table's spelling of a name that differs only in case, accents' form or kind of space."""
-        fitting = self._spellings.get(spelling_key(feature), ()) if isinstance(feature, str) else ()
-        return next(iter(fitting)) if len(fitting) == 1 else feature
+        """The table's spelling of a column's or a feature's name."""
+        if (
+            not isinstance(feature, str)
+            or feature in self.features
+            or not (phrase := self._names.phrase(feature))
+        ):
+            return feature
+        if phrase.test == "value":
+            return phrase.column
+        rule = _rule_of(phrase, self.rules[phrase.column][0])
+        return feature if rule is None else rule.name
 
     def _own_keys(self, values: Mapping[Any, Any]) -> dict[Any, Any]:
         renamed = {self._own(key): value for key, value in values.items()}
@@ -92,11 +162,27 @@ class ByColumn:
         met = {rule.name: float(features.values[0, j]) for j, rule in enumerate(rules)}
         return met | {key: value for key, value in example.items() if key not in cells}
 
-    def option_constraints(self, options: Mapping[str, ColumnOptions]) -> list[Constraint]:
+    def variables(self, given: Any) -> dict[str, list[Any]]:
+        """The `given` variables, which may join columns, and each other column as a variable."""
+        if not isinstance(given, Mapping | None):
+            raise ValueError(f"variables must map each variable's name to its columns, not be {given!r:.80}")
+        groups = {
+            name: self.expand(checked_features(members, "a variable"))
+            for name, members in (given or {}).items()
+        }
+        taken = {self.features.get(feature, feature) for group in groups.values() for feature in group}
+        for column, rules in self.rules.items():
+            if rest := [
+                rule.name for rule in rules if self.features[rule.name] not in taken and rule.test != "value"
+            ]:
+                groups.setdefault(column, []).extend(rest)
+        return groups
+
+    def option_constraints(self, binning: Binning) -> list[Constraint]:
         """The constraints that `required` and `max_thresholds` stand for."""
         constraints: list[Constraint] = []
-        for name, option in options.items():
-            names = [rule.name for rule in self.rules.get(name, ()) if rule.test != "missing"]
+        for name, option in binning.columns.items():
+            names = [rule.name for rule in self.rules.get(name, ()) if rule.test not in BLANK_TESTS]
             if option.required:
                 if name not in self.rules:
                     raise ValueError(f"column {name!r} is required, but no feature could be made from it")
@@ -105,31 +191,49 @@ class ByColumn:
                 constraints.append(AtMost(names, option.max_thresholds))
         return constraints
 
-    def bounds(self, shared: Any, own: Mapping[Any, Any], options: Mapping[str, ColumnOptions]) -> Any:
+    def bounds(self, shared: Any, own: Mapping[Any, Any], binning: Binning, advice: Advice) -> Any:
         """`coef_bounds` for a Problem: `shared`, then each feature's `own`, then narrowed by directions."""
-        directed = {name: option.direction for name, option in options.items() if option.direction}
+        directed = {name: option.direction for name, option in binning.columns.items() if option.direction}
         if not own and not directed:
             return shared
-        bounds = self.spread(own)
-        if tuple(shared) != DEFAULT_COEF_BOUNDS:
-            bounds = dict.fromkeys(self.expand(self.rules), shared) | bounds
+        names = list(self.features)
+        low, high = by_feature.coef_bounds(shared, names, names.index)
+        bounds = dict(zip(names, zip(low.tolist(), high.tolist(), strict=True), strict=True))
+        for key, pair in self.spread(own).items():
+            bounds[names[int(key)] if isinstance(key, Integral) and 0 <= int(key) < len(names) else key] = (
+                pair
+            )
         for name, direction in directed.items():
-            for rule in self.rules.get(name, ()):
-                if rule.test != "missing":
-                    rising = (direction == "increasing") == _grows_with_value(rule)
-                    bounds[rule.name] = _one_sided(bounds.get(rule.name, shared), rising, rule.name)
+            rules = self.rules.get(name, [])
+            if (
+                rules
+                and rules[0].test in ("equals", "differs")
+                and not rules[0].source.ordered
+                and not _slope(rules[0])
+            ):
+                raise ValueError(
+                    f"column {name!r} holds categories, which have no direction; use {advice.order(name)}"
+                )
+            for rule in rules:
+                if sign := _SIGNS[direction] * _slope(rule):
+                    bounds[rule.name] = _one_sided(bounds[rule.name], sign > 0, rule.name)
         return bounds
 
 
-def _grows_with_value(rule: Rule) -> bool:
-    if rule.test != "equals":
-        return True
-    if rule.source.kind == "text" or len(rule.source.levels) > 2:
-        raise ValueError(
-            f"column {rule.source.name!r} holds categories, which have no direction; "
-            f"give bounds to a feature such as {rule.name!r} instead"
-        )
-    return bool(rule.value == rule.source.levels[-1])
+def _rule_of(phrase: Phrase, sibling: Rule) -> Rule | None:
+    with contextlib.suppress(ValueError):
+        return make_rule(phrase, sibling.source)
+    return None
+
+
+def _slope(rule: Rule) -> int:
+    """+1 if the feature rises with the column's value, -1 if it falls, and 0 if neither can be said."""
+    source = rule.source
+    if rule.test == "value" or rule.test in THRESHOLDS:
+        return -1 if rule.test in ("below", "at_most") else 1
+    if rule.test in BLANK_TESTS or len(source.levels) != 2 or (source.kind == "text" and not source.ordered):
+        return 0
+    return 1 if (rule.value == source.levels[1]) == (rule.test == "equals") else -1
 
 
 def _one_sided(bounds: Any, rising: bool, feature: str) -> tuple[int, int]:

@@ -9,6 +9,10 @@ import numpy as np
 
 #: A threshold may move by this part of a bin's rows to reach a rounder number.
 SLACK = 0.2
+#: A value in this part of the rows dominates its column, and the rest is cut at its own quartiles.
+DOMINANT = 0.5
+#: Quantiles that a long tail gets, in place of the thresholds that lie closest together.
+TAIL = (0.95, 0.98)
 
 
 def choose_thresholds(distinct: np.ndarray, counts: np.ndarray, bins: int, min_count: float) -> list[float]:
@@ -16,31 +20,78 @@ def choose_thresholds(distinct: np.ndarray, counts: np.ndarray, bins: int, min_c
 
     `distinct` holds the column's values, ascending, and `counts` their weights.
     """
-    total = counts.sum()
-    below = np.cumsum(counts) - counts
-    # Split k separates distinct[k - 1] from distinct[k].
-    splits = np.flatnonzero((below >= min_count) & (total - below >= min_count) & (below > 0))
+    splits, shares = _allowed(counts, min_count)
     if len(splits) == 0:
         return []
-    shares = below[splits] / total
+    # A value that fills a bin by itself at an end, such as a 0 or a 999, gets a split right beside it.
+    total, last = counts.sum(), len(distinct) - 1
+    beside = [1] * bool(counts[0] >= total / bins) + [last] * bool(counts[-1] >= total / bins)
+    pinned = np.isin(splits, beside) | (len(distinct) <= bins)
     if len(distinct) <= bins:
         nearest = set(range(len(splits)))
     else:
-        nearest = {int(np.abs(shares - q / bins).argmin()) for q in range(1, bins)}
-    # An extreme that fills a bin by itself, such as a 0 or a 999, gets a split right beside it.
-    heavy = counts >= total / bins
-    ends = ((splits == 1) & heavy[0]) | ((splits == len(distinct) - 1) & heavy[-1])
-    nearest |= set(np.flatnonzero(ends).tolist())
-    pinned = ends | (len(distinct) <= bins)
+        nearest = {_nearest(shares, share) for share in _quantiles(distinct, counts / total, bins)}
     chosen: dict[int, float] = {}
-    for k in sorted(nearest):
+    for k in sorted(nearest | set(np.flatnonzero(pinned).tolist())):
         reach = 0.0 if pinned[k] else SLACK * min(1 / bins, shares[k], 1 - shares[k])
-        window = splits[np.abs(shares - shares[k]) <= reach]
-        low, value, high = (_decimal(distinct[at]) for at in (window[0] - 1, splits[k], window[-1]))
+        first, final = (
+            np.searchsorted(shares, shares[k] - reach),
+            np.searchsorted(shares, shares[k] + reach, "right") - 1,
+        )
+        low, value, high = (_decimal(distinct[at]) for at in (splits[first] - 1, splits[k], splits[final]))
         keep = pinned[k] and len(value.normalize().as_tuple().digits) <= 3
         threshold = float(value if keep else roundest(low, high, value))
         chosen.setdefault(int(np.searchsorted(distinct, distinct.dtype.type(threshold))), threshold)
     return sorted(chosen.values())
+
+
+def choose_splits(counts: np.ndarray, bins: int, min_count: float) -> list[int]:
+    """The ranked categories that start a band: each, or if there are over `bins`, those near quantiles."""
+    splits, shares = _allowed(counts, min_count)
+    splits, shares = splits[counts[splits] > 0], shares[counts[splits] > 0]
+    if len(splits) >= bins:
+        splits = splits[sorted({_nearest(shares, 2 * q / bins) for q in range(1, bins // 2)})]
+    return list(splits.tolist())
+
+
+def _allowed(counts: np.ndarray, min_count: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each k at which enough rows lie before value k and from it on, and the share of them before."""
+    total, below = counts.sum(), np.cumsum(counts) - counts
+    splits = np.flatnonzero((below >= min_count) & (total - below >= min_count) & (below > 0))
+    return splits, below[splits] / total
+
+
+def _nearest(shares: np.ndarray, share: float) -> int:
+    start = max(int(np.searchsorted(shares, share)) - 1, 0)
+    return start + int(np.abs(shares[start : start + 2] - share).argmin())
+
+
+def _quantiles(distinct: np.ndarray, shares: np.ndarray, bins: int) -> list[float]:
+    """The shares of the rows to put below each threshold. There are fewer than `bins`, as a rule."""
+    even, cumulative = [q / bins for q in range(1, bins)], np.cumsum(shares)
+    if shares[top := int(shares.argmax())] >= DOMINANT:
+        start, end = cumulative[top] - shares[top], cumulative[top]
+        sides = [side for side in ((0.0, start), (end, 1.0)) if side[1] - side[0] > 1e-9]
+        cuts = [start] * (top > 0) + [end] * (top < len(shares) - 1)
+        for low, high in sides:
+            parts = max(
+                round((high - low) * bins), bins * 2 // 5 if high - low >= (1 - shares[top]) / 4 else 1
+            )
+            cuts += np.linspace(low, high, parts + 1)[1:-1].tolist()
+        return cuts
+
+    def at(quantiles: list[float]) -> np.ndarray:
+        return distinct[np.minimum(np.searchsorted(cumulative, quantiles), len(distinct) - 1)].astype(float)
+
+    lowest, low, high, highest = at([0.01, 0.1, 0.9, 0.99])
+    upper, lower = highest - high > high - low, low - lowest > high - low
+    if 5 <= bins < 20:
+        for share in TAIL if upper else [1 - share for share in TAIL] if lower else ():
+            # The inner threshold whose two neighbours are closest tells the least.
+            values = at(even)
+            del even[1 + int((values[2:] - values[:-2]).argmin())]
+            even = sorted([*even, share])
+    return even
 
 
 def roundest(low: Decimal, high: Decimal, near: Decimal) -> Decimal:

@@ -25,7 +25,6 @@ import duckdb
 import numpy as np
 
 from lcpa.base.columns import MISSING_MARKS, Cells, Column, cell_text, code_cells
-from lcpa.card.conditions_code import sql_name
 
 #: The rows at the top of a grid in which the header and the style of numbers are looked for.
 HEAD_ROWS = 300
@@ -281,7 +280,7 @@ class ParquetFile:
 
     def column(self, name: str) -> Column:
         """One column, in its own type if that is numeric."""
-        kind, quoted = self._types[name], sql_name(name)
+        kind, quoted = self._types[name], '"' + name.replace('"', '""') + '"'
         if kind in ("float", "double", "decimal") or kind.endswith(("int", "integer")):
             values = self._fetch(f"{quoted}::DOUBLE" if kind in ("decimal", "hugeint") else quoted)
             if np.ma.is_masked(values):

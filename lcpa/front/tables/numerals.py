@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lcpa.base.columns import Cells, parse_number, parse_numbers
+from lcpa.base.columns import Cells
+from lcpa.base.numerals import parse_number, parse_numbers
 
 _SPACES = " '\u00a0\u202f\u2019"
 _WIDE = re.compile("[\uff01-\uff5e]")  # full-width digits and marks

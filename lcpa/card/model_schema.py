@@ -1,0 +1,138 @@
+"""The fields of the model file, version by version. A released version's classes never change."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from msgspec import Struct, convert, to_builtins
+
+from lcpa.base.columns import spelling_key
+
+VERSION = 2
+
+StatusName = Literal[
+    "optimal",
+    "gap_limit",
+    "time_limit",
+    "round_limit",
+    "interrupted",
+    "infeasible",
+    "heuristic",
+    "numerical_limit",
+]
+
+
+class Certificate(Struct, forbid_unknown_fields=True):
+    status: StatusName
+    objective: float | None
+    lower_bound: float | None
+    gap: float | None
+
+
+class Range(Struct, forbid_unknown_fields=True):
+    least: float
+    most: float
+    whole: bool
+
+
+class Feature(Struct, forbid_unknown_fields=True):
+    column: str
+    test: str
+    value: str | float | None
+
+
+class Column1(Struct, forbid_unknown_fields=True):
+    name: str
+    kind: Literal["number", "text", "boolean"]
+    levels: tuple[str | float, ...]
+    blanks: bool
+    missing: tuple[str, ...]
+
+
+class Column2(Column1):
+    spellings: tuple[str, ...]
+    ordered: int
+    others: bool
+    unit: str
+    censored: bool
+    span: tuple[float, float] | None
+
+
+class Rules1(Struct, forbid_unknown_fields=True):
+    columns: list[Column1]
+    features: list[Feature]
+
+
+class Rules2(Struct, forbid_unknown_fields=True):
+    columns: list[Column2]
+    features: list[Feature]
+
+
+class Model1(Struct, forbid_unknown_fields=True):
+    points: dict[str, int | float]
+    intercept: int | float
+    scale: float
+    objective: float | None
+
+
+class Model2(Struct, forbid_unknown_fields=True):
+    points: dict[str, int | float]
+    base_points: int
+    intercept: int | float | None
+    scale: float | None
+    objective: float | None
+    cutoff: int | float | None
+    rates: list[dict[str, Any]]
+
+
+class File1(Model1):
+    format: str
+    version: int
+    label: str | None
+    event: list[str | bool | int | float] | None
+    certificate: dict[str, Any]
+    settings: dict[str, Any]
+    alternatives: list[Model1]
+    ranges: dict[str, Range]
+    rules: Rules1 | None
+    features: tuple[str, ...]
+
+
+class File2(Model2):
+    format: str
+    version: int
+    label: str | None
+    event: list[str | bool | int | float] | None
+    outcome: str | None
+    display_names: dict[str, str]
+    units: dict[str, str]
+    certificate: dict[str, Any]
+    settings: dict[str, Any]
+    alternatives: list[Model2]
+    ranges: dict[str, Range]
+    rules: Rules2 | None
+    features: tuple[str, ...]
+
+
+def migrate(data: Any) -> dict[str, Any]:
+    """The content of a version 1 file as version 2."""
+    file = to_builtins(convert(data, File1))
+    for model in (file, *file["alternatives"]):
+        if not model["scale"] > 0:
+            raise ValueError(f"scale must be at least a little above 0 in version 1, not {model['scale']}")
+        model.update(base_points=0, cutoff=None, rates=[])
+    for column in file["rules"]["columns"] if file["rules"] else ():
+        # Version 1 listed every spelling as a level, and let the first name the category.
+        seen, first = column["levels"], dict[Any, Any]()
+        for level in seen:
+            first.setdefault(
+                spelling_key(level) if column["kind"] == "text" and isinstance(level, str) else level, level
+            )
+        named = set(first.values())
+        column.update(levels=list(first.values()), spellings=[level for level in seen if level not in named])
+        column.update(ordered=0, others=False, unit="", censored=False, span=None)
+    if isinstance(constraints := file["settings"].get("constraints"), list):
+        file["settings"]["constraints"] = [
+            {"kind": str(text).partition("(")[0], "text": str(text)} for text in constraints
+        ]
+    return dict(file, version=2, outcome=None, display_names={}, units={})

@@ -1,0 +1,140 @@
+"""What a user can say about how a table is binarised."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+
+from lcpa.base import limits
+from lcpa.base.columns import cell_text
+
+DIRECTIONS = ("increasing", "decreasing")
+MAX_BINS = 1000
+
+
+@dataclass(frozen=True)
+class ColumnOptions:
+    """How to treat one raw column.
+
+    cuts: its own thresholds, instead of those near the quantiles.
+    direction: "increasing" or "decreasing": how risk may move as the value grows, or turns true.
+    max_thresholds: the most of its thresholds or categories that a card may use.
+    categorical: whether its numbers are codes, not quantities. None goes by its type and its name.
+    required: a card must use it.
+    missing: its own codes for a blank.
+    order: its categories from lowest to highest, which gives it thresholds.
+    keep: use it even if it looks like an identifier or a date, as any other option also does.
+    label, unit: how a printed card calls it.
+    """
+
+    cuts: Sequence[float] | None = None
+    direction: str | None = None
+    max_thresholds: int | None = None
+    categorical: bool | None = None
+    required: bool = False
+    missing: Any = ()
+    order: Sequence[Any] | None = None
+    keep: bool = False
+    label: str | None = None
+    unit: str | None = None
+
+    def __post_init__(self) -> None:
+        checked: dict[str, Any] = {
+            "missing": tuple(cell_text(code) for code in _scalars(self.missing, "missing"))
+        }
+        if self.cuts is not None:
+            cuts = (limits.real(cut, "each of cuts", -1e300, 1e300) for cut in _scalars(self.cuts, "cuts"))
+            checked["cuts"] = tuple(sorted(set(cuts)))
+            if not checked["cuts"]:
+                raise ValueError("cuts is empty: give at least one number")
+            if self.categorical:
+                raise ValueError("a categorical column cannot have cuts")
+        if self.order is not None:
+            order = checked["order"] = tuple(map(cell_text, _scalars(self.order, "order")))
+            if len(set(order)) < max(len(order), 2) or isinstance(self.order, set | frozenset):
+                raise ValueError(f"order must list two or more different categories, not {self.order!r}")
+            if self.cuts is not None:
+                raise ValueError("a column with an order cannot have cuts")
+        if self.max_thresholds is not None:
+            checked["max_thresholds"] = limits.whole(self.max_thresholds, "max_thresholds")
+        if self.direction is not None and self.direction not in DIRECTIONS:
+            raise ValueError(f"direction must be 'increasing' or 'decreasing', not {self.direction!r}")
+        for name in ("categorical", "required", "keep"):
+            if not isinstance(getattr(self, name), bool | np.bool_ | None):
+                raise ValueError(f"{name} must be true or false, not {getattr(self, name)!r}")
+        for name in ("label", "unit"):
+            if not isinstance(getattr(self, name), str | None):
+                raise ValueError(f"{name} must be text, not {getattr(self, name)!r}")
+        self.__dict__.update(checked)
+
+    @property
+    def only_names(self) -> bool:
+        """Whether these options change nothing but how the card is printed."""
+        return self == ColumnOptions(label=self.label, unit=self.unit)
+
+
+@dataclass(frozen=True)
+class Binning:
+    """How to binarise a table.
+
+    columns: `ColumnOptions`, or a dict of its fields, by column name.
+    bins: thresholds lie near the quantiles of this many equal parts.
+    min_count: the fewest rows that must meet a rule, and fail it. None: 0.5% of the rows, and at least 5.
+    features: the only columns to use, even if they look like identifiers.
+    """
+
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    bins: int = 10
+    min_count: int | None = None
+    features: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.columns, Mapping):
+            raise ValueError(f"columns must map a column's name to its options, not be {self.columns!r}")
+        self.__dict__.update(
+            columns={str(name): column_options(name, given) for name, given in self.columns.items()},
+            bins=limits.whole(self.bins, "bins", 2, MAX_BINS),
+            min_count=None if self.min_count is None else limits.whole(self.min_count, "min_count", 1),
+            features=None if self.features is None else tuple(map(str, _scalars(self.features, "features"))),
+        )
+
+    def options(self, name: str) -> ColumnOptions:
+        """One column's options."""
+        return self.columns.get(name) or ColumnOptions()
+
+    def chosen(self, names: Collection[str]) -> list[str]:
+        """Those of a table's columns to consider, after checking every name given."""
+        for name in [*(self.features or ()), *self.columns]:
+            if name not in names:
+                raise ValueError(f"there is no feature column {name!r}; {limits.suggestion(name, names)}")
+            if self.features is not None and name not in self.features:
+                raise ValueError(f"column {name!r} has options, but is not among the features")
+        return list(names if self.features is None else dict.fromkeys(self.features))
+
+
+def column_options(name: str, given: Any) -> ColumnOptions:
+    """`ColumnOptions` from itself or from a dict, with errors that name the column."""
+    if isinstance(given, ColumnOptions):
+        return given
+    known = [option.name for option in fields(ColumnOptions)]
+    try:
+        if not isinstance(given, Mapping):
+            raise ValueError(f"expected a table of options ({', '.join(known)}), not {given!r}")
+        for key in given.keys() - known:
+            dotted = "put a name with dots in quotes" if isinstance(given[key], Mapping) else ""
+            raise ValueError(f"unknown option {key!r}; {dotted or limits.suggestion(str(key), known)}")
+        return ColumnOptions(**given)
+    except ValueError as error:
+        raise ValueError(f"column {name!r}: {error}") from None
+
+
+def _scalars(given: Any, name: str) -> list[Any]:
+    several = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+    values = list(given) if several else [given]
+    for value in values:
+        if not isinstance(value, str | int | float | np.generic):
+            raise ValueError(f"{name} takes numbers or text, not {value!r}")
+    return values
