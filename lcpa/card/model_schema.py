@@ -15,6 +15,7 @@ StatusName = Literal[
     "gap_limit",
     "time_limit",
     "round_limit",
+    "pool_limit",
     "interrupted",
     "infeasible",
     "heuristic",
