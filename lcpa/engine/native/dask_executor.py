@@ -16,6 +16,7 @@ _LOSSES = (distributed.KilledWorker, CommClosedError, CancelledError, asyncio.Ca
 class DaskExecutor:
     def __init__(self, client: distributed.Client) -> None:
         self._client = client
+        self._loop: Any = client.loop
         self._unfinished: set[distributed.Future] = set()
 
     def submit(self, function: Callable[[Any], Any], argument: Any) -> Future[Any]:
@@ -24,7 +25,7 @@ class DaskExecutor:
         outcome: Future[Any] = Future()
         outcome.set_running_or_notify_cancel()  # only `cancel_all` can stop it
         self._unfinished.add(task)
-        self._client.loop.add_callback(self._deliver, task, outcome)
+        self._loop.add_callback(self._deliver, task, outcome)
         return outcome
 
     async def _deliver(self, task: distributed.Future, outcome: Future[Any]) -> None:

@@ -34,6 +34,7 @@ def _hand_out_jobs(run: Run, schedule: Schedule, workers: Workers) -> None:
             _take_back(run, schedule, workers.collect())
     finally:
         _take_back(run, schedule, workers.close())
+        run.progress.proof_steps = schedule.proof_steps()
 
 
 def _take_back(run: Run, schedule: Schedule, ended: list[tuple[Job, Done]]) -> None:

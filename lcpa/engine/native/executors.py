@@ -62,7 +62,8 @@ class ExecutorWorkers(Workers):
 
     def _start(self, job: Job, problem: Problem | None = None) -> Future[_Reply]:
         pool = self._run.progress
-        request = _Request(self._solve, problem, pool.size, tuple(pool.models), self._run.remaining(), job)
+        capped = job._replace(cap=min(job.cap, pool.cutoff))  # which may be lower than the models show
+        request = _Request(self._solve, problem, pool.size, tuple(pool.models), self._run.remaining(), capped)
         try:
             return self._executor.submit(_serve, request)
         except BrokenExecutor as error:

@@ -2,10 +2,14 @@
 
 import math
 
+import numpy as np
+
 from lcpa.core.problem import Problem
 from lcpa.engine.domain import Domain
 from lcpa.engine.native.jobs import Done, Job, JobKind
-from lcpa_ext.records import Task
+from lcpa_ext.records import FEATURE, HIGH, LOW, Step, Task
+
+_MOST_STEPS = 50_000  # in a log. They are only advice to a proof's checker, so the rest can be left out.
 
 
 class Frontier:
@@ -14,10 +18,11 @@ class Frontier:
 
     def __init__(self, kind: JobKind, problem: Problem, tasks: list[Task]) -> None:
         self.kind, self._problem = kind, problem
-        self.waiting = list(tasks)  # the deepest last, so that there are as few as in a depth-first search
+        self.waiting = _deepest_last(tasks)
         self.cap = math.inf  # the least that a job was searched under
         self.unproved = math.inf  # the least bound of a part that rounding kept from being closed
         self.work = 0.0
+        self.log: list[Step] = []
         self._running: dict[int, Job] = {}
 
     @property
@@ -32,13 +37,14 @@ class Frontier:
     def open_tasks(self) -> list[Task]:
         return self.waiting + [task for job in self._running.values() for task in job.tasks]
 
-    def hand_out(self, domain: Domain, stride: int, budget: float, cap: float) -> Job | None:
+    def hand_out(self, domain: Domain, stride: int, budget: float, cap: float, logged: bool) -> Job | None:
         """A job with every `stride`-th waiting task. It then holds small tasks and large ones, so it seldom
         ends early, and so do the tasks that are left for other jobs."""
         if not self.waiting:
             return None
         taken = slice((len(self.waiting) - 1) % stride, None, stride)
-        job = Job(self.kind, [domain.within(task) for task in self.waiting[taken]], cap, budget)
+        tasks = [domain.within(task) for task in self.waiting[taken]]
+        job = Job(self.kind, tasks, cap, budget, logged=logged)
         del self.waiting[taken]
         self._running[id(job)] = job
         return job
@@ -46,12 +52,31 @@ class Frontier:
     def take_back(self, job: Job, done: Done) -> None:
         """A job of another search is ignored."""
         if self._running.pop(id(job), None) is job:
-            self.waiting = sorted(self.waiting + done.tasks, key=lambda task: task.chosen)
+            self.waiting = _deepest_last(self.waiting + done.tasks)
             self.work += done.work
+            self.log += done.log[: _MOST_STEPS - len(self.log)]
             self.cap, self.unproved = min(self.cap, job.cap), min(self.unproved, done.unproved)
+
+    def split(self, index: int, features: list[int]) -> None:
+        """Split a waiting task on some of its free features. Each of its models has a first of them that it
+        uses, or uses none."""
+        task, parts = self.waiting.pop(index), []
+        chosen, free = np.split(task.ranges, [task.chosen])
+        for feature in features:
+            row, others = free[free[:, FEATURE] == feature], free[free[:, FEATURE] != feature]
+            if row[0, LOW] <= 0 <= row[0, HIGH]:  # else every model uses it
+                parts.append(task._replace(ranges=np.vstack([chosen, row, others]), chosen=task.chosen + 1))
+                free = others
+        parts.append(task._replace(ranges=np.vstack([chosen, free])))
+        self.waiting = _deepest_last(parts[::-1] + self.waiting)
 
     def bound(self) -> float:
         """A searched part proves only the cap that it was searched under; an open one keeps its own bound."""
         penalty = self._problem.l0_penalty
         bounds = (task.bound + penalty * max(task.chosen - 1, task.min_size) for task in self.open_tasks())
         return min(self.cap, self.unproved, min(bounds, default=math.inf))
+
+
+def _deepest_last(tasks: list[Task]) -> list[Task]:
+    """Jobs search their last task first, so about as few tasks are open as in a depth-first search."""
+    return sorted(tasks, key=lambda task: task.chosen)

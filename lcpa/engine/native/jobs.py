@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from enum import IntEnum
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from lcpa.engine.instance import Instance
 from lcpa.engine.pool import Pool
 from lcpa_ext import kernels
-from lcpa_ext.records import Stopped, Task
+from lcpa_ext.records import Step, Stopped, Task
 
 
 class JobKind(IntEnum):
@@ -27,6 +28,7 @@ class Job(NamedTuple):
     cap: float = math.inf
     budget: float = math.inf
     width: int = 0  # of a beam
+    logged: bool = False  # whether to return the search's steps, for a proof
 
 
 class Done(NamedTuple):
@@ -37,6 +39,7 @@ class Done(NamedTuple):
     work: float = 0.0
     nodes: int = 0
     seconds: float = 0.0
+    log: Sequence[Step] = ()
 
 
 class JobRunner:
@@ -52,10 +55,14 @@ class JobRunner:
         self._local.searcher = searcher
         tasks, unproved = list(job.tasks), math.inf
         started, work, nodes = kernels.clock(), searcher.work, searcher.nodes
+        searcher.logging = job.logged
         with suppress(Stopped):
             if job.kind == JobKind.BEAM:
                 searcher.beam_search(tasks.pop(), job.width, self.pool.size)
             while tasks and (left := job.budget - (searcher.work - work)) > 0:
                 leftovers, bound = searcher.search(tasks[-1], job.cap, left, job.kind)
                 tasks[-1:], unproved = reversed(leftovers), min(unproved, bound)
-        return Done(tasks, unproved, searcher.work - work, searcher.nodes - nodes, kernels.clock() - started)
+        searcher.logging, seconds = False, kernels.clock() - started
+        return Done(
+            tasks, unproved, searcher.work - work, searcher.nodes - nodes, seconds, searcher.take_log()
+        )

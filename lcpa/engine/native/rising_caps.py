@@ -13,6 +13,7 @@ class RisingCaps:
 
     def __init__(self) -> None:
         self.search: Frontier | None = None
+        self.best: Frontier | None = None  # the finished one that proved most
         self.cap = self.proved = self.work = 0.0
         self._rise = math.inf  # of the cap over the bound
         self._last_work = 0.0
@@ -39,7 +40,9 @@ class RisingCaps:
         growth, aim = search.work / last_work, tuning.CAPPED_GROWTH
         if search.finished:
             self._steepness = math.log(min(max(growth, 1), aim**1.5)) / (self._rise + 1e-300)
-            self.proved, self.search, self._last_work = max(self.proved, search.bound()), None, search.work
+            if search.bound() > self.proved:
+                self.best, self.proved = search, search.bound()
+            self.search, self._last_work = None, search.work
             least, most = tuning.CAP_RISE_CHANGE
             self._rise *= min(max(math.log(aim) / math.log(max(growth, 1.01)), least), most)
         elif growth > tuning.MOST_CAPPED_GROWTH:

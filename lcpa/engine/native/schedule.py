@@ -13,7 +13,7 @@ from lcpa.engine.native.jobs import Done, Job, JobKind
 from lcpa.engine.native.rising_caps import RisingCaps
 from lcpa.engine.native.workers import Workers
 from lcpa.engine.run import Run
-from lcpa_ext.records import Task
+from lcpa_ext.records import Step, Task
 
 
 class _Beams:
@@ -49,7 +49,7 @@ class Schedule:
         self._shortest = max(tuning.SHORTEST_JOB, tuning.SHORTEST_JOB_PER_ROW * rows * math.sqrt(columns))
         self._relaxation_work = tuning.relaxation_work(rows, columns)
         self._supports = self._count_supports(self._by_supports.waiting)
-        self._chance_by_values = 0.0
+        self._chance_by_values = self._splitting_work = 0.0
         self._root_bounds = {  # each with the work after which it is due
             self._probe: tuning.PROBING_AFTER * self._relaxation_work,
             self._bound_by_size_budget: tuning.SIZE_BUDGET_WORK,
@@ -66,14 +66,18 @@ class Schedule:
     def bound(self) -> float:
         return max(self._by_supports.bound(), self._by_values.bound(), self._capped.proved)
 
+    def proof_steps(self) -> list[Step]:
+        """The log of the finished search that proved most."""
+        searches = (self._by_supports, self._by_values, self._capped.best)
+        finished = [search for search in searches if search is not None and search.finished]
+        return max(finished, key=Frontier.bound).log if finished else []
+
     def next_job(self, workers: Workers) -> Job | None:
         """None if every open task is in some job."""
         run, supports, values, capped = self._run, self._by_supports, self._by_values, self._capped
         if supports.work + capped.work > self._beams.due:
             return self._beams.hand_out(self._root())
-        # With a gap allowed, models within it of the pool's last need not be found.
-        gap = run.settings.gap * (1 - 1e-6)
-        cap = run.cutoff * (1 - gap) if gap and run.cutoff < math.inf else math.inf
+        cap = run.progress.gap_cap()
         if values.waiting and values.committed_work < self._allowance_by_values():
             return self._hand_out(values, workers, cap, tuning.JOB_SHARE * values.work)
         if run.cutoff < math.inf and capped.committed_work < self._capped_allowance():
@@ -86,19 +90,33 @@ class Schedule:
 
     def _hand_out(self, search: Frontier, workers: Workers, cap: float, most_extra: float) -> Job | None:
         """`most_extra` limits how much longer than the shortest the job is."""
-        work, free = self._by_supports.work, workers.free_slots
-        budget = min(
-            tuning.JOB_SHARE * work,
-            workers.longest_job(work),
-            tuning.LONGEST_JOB,
-            self._shortest + most_extra,
-        )
-        if workers.slots == 1:
-            return search.hand_out(self._run.domain, 1, max(budget, self._shortest), cap)
-        # Each free slot gets a share of the waiting tasks, and one share is kept for the next that is free.
-        # If there are too few for that, a short job soon hands its task back in parts.
-        too_few = len(self._by_supports.waiting) <= free
-        return search.hand_out(self._run.domain, free + 1, max(0 if too_few else budget, self._shortest), cap)
+        work = self._by_supports.work
+        longest = min(workers.longest_job(work), tuning.LONGEST_JOB, self._shortest + most_extra)
+        budget = max(min(tuning.JOB_SHARE * work, longest), self._shortest)
+        shares = 1
+        if workers.slots > 1:
+            shares = workers.free_slots + 1  # one is kept for the next slot that comes free
+            self._widen(search, shares, budget)
+            if len(search.waiting) < shares:
+                budget = self._shortest  # so that the job soon hands its task back in parts
+        return search.hand_out(self._run.domain, shares, budget, cap, self._run.settings.proof is not None)
+
+    def _widen(self, search: Frontier, shares: int, budget: float) -> None:
+        """Split the largest waiting task, unless there is enough to fill a job for each share. The kernels
+        hand back all that is left of a node as one task, which only one thread at a time can work on."""
+        run, columns = self._run, self._run.problem.n_features
+        if any(row.groups for row in run.problem.rows) or run.settings.proof is not None:
+            return  # these need the kernels' own splits: on variables, or written to the proof's log
+        if self._splitting_work > tuning.SPLITTING_SHARE * self._by_supports.work:
+            return
+        per_job = max(budget / self._projected_work() * self._supports, columns)  # supports, at a guess
+        sizes = [0 if task.by_value else self._count_supports([task]) / per_job for task in search.waiting]
+        room = min(tuning.MOST_TASKS_PER_JOB * shares, tuning.MOST_WAITING_COLUMNS // columns) - len(sizes)
+        if room > 0 and max(sizes, default=0) > 1 and sum(min(size, 1) for size in sizes) < shares:
+            largest, before = sizes.index(max(sizes)), run.searcher.work
+            order, tail = run.searcher.plan(run.domain.within(search.waiting[largest]), True)
+            self._splitting_work += run.searcher.work - before
+            search.split(largest, order[: min(len(order) - tail, room)])  # the tail can go in one step
 
     def take_back(self, job: Job, done: Done) -> None:
         (self._by_supports, self._by_values, self._capped, self._beams)[job.kind].take_back(job, done)
@@ -152,7 +170,8 @@ class Schedule:
 
     def _bound_by_size_budget(self) -> None:
         run = self._run
-        poor_bound = run.lower_bound < run.cutoff / 2
-        if poor_bound and not run.problem.free_scale and self._projected_work() > tuning.LONG_SEARCH:
+        if run.problem.free_scale or run.settings.proof is not None:  # a proof has no such step
+            return
+        if run.lower_bound < run.cutoff / 2 and self._projected_work() > tuning.LONG_SEARCH:
             each = tuning.size_budget_step_work(run.instance.table.rows, run.problem.n_features)
             size_budget.raise_bound_by_budget(run, max(int(tuning.SIZE_BUDGET_WORK / each), 10))

@@ -21,6 +21,15 @@ EXECUTOR_JOB_COST = 1.5e6
 # Jobs kept with an executor for each of its threads: one runs, and one waits to hide the round trip.
 JOBS_PER_EXECUTOR_THREAD = 2
 
+# ---- Splitting tasks so that every thread has some; chosen by counting work on simulated clusters ----
+
+# More tasks make a job less likely to end early, but each has a set-up and its own planning.
+MOST_TASKS_PER_JOB = 16
+# Of all waiting tasks together, at 40 bytes each: a limit on memory, not a timed value.
+MOST_WAITING_COLUMNS = 1 << 20
+# The driver splits tasks by itself, so this share of the work is not spread over the workers.
+SPLITTING_SHARE = 0.02
+
 # ---- Bounds that are computed once, when the search by supports has run long enough to pay for them ----
 
 # Probing starts after this many relaxations' worth of work, and may take this share of that work.
