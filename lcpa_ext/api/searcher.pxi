@@ -172,26 +172,11 @@ cdef class Searcher:
 
     def beam_search(self, task, int width, int pool_size):
         """Offer the models that a beam of this width leads to."""
-        cdef Node node
-        if self.load(task, &node):
-            new_beam(&self.s, &node).run(width, pool_size)
+        run_beam(self, task, width, pool_size)
 
     def improve(self, task, dict values, double intercept, double scale, bint whole):
         """Descend from a model's points if `whole`, else from the rounding of coefficients in log-odds."""
-        cdef Node node
-        cdef Candidate start = Candidate.__new__(Candidate)
-        if not self.load(task, &node):
-            return
-        cdef Beam beam = new_beam(&self.s, &node)
-        start.values, start.intercept, start.scale = values, intercept, scale
-        if whole:
-            start = try_points(&self.s, &node, start, INFINITY)
-        else:
-            start = beam.fitted(start)
-            start = None if start is None else round_support(&self.s, &node, start, 0)
-        if start is not None:
-            beam.starts.append(start)
-            beam.polish(1)
+        improve_model(self, task, values, intercept, scale, whole)
 
     def fit(self, task):
         """The task with the values that minimise its smooth loss."""
