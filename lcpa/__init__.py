@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from lcpa.card.scorecard import Scorecard
     from lcpa.core.problem import Problem
     from lcpa.core.result import Result, Status
+    from lcpa.engine.near_optimal import near_optimal
     from lcpa.engine.path import solve_path
     from lcpa.engine.solve import solve
     from lcpa.front import plots
@@ -38,6 +39,7 @@ __all__ = [
     "constraints",
     "cross_validate",
     "evaluate",
+    "near_optimal",
     "plots",
     "solve",
     "solve_path",
@@ -62,6 +64,7 @@ _HOMES = {
     "compare": "lcpa.front.evaluation.comparison",
     "cross_validate": "lcpa.front.evaluation.folds",
     "evaluate": "lcpa.front.evaluation.figures",
+    "near_optimal": "lcpa.engine.near_optimal",
     "solve": "lcpa.engine.solve",
     "solve_path": "lcpa.engine.path",
     "write_report": "lcpa.front.report",
