@@ -1,34 +1,53 @@
-"""Read constraints, bounds and per-column options from a TOML file."""
-
-from __future__ import annotations
+"""Read constraints, bounds, penalties and per-column options from a TOML file."""
 
 import os
 import tomllib
-from dataclasses import MISSING, dataclass, field, fields
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from lcpa.base import limits
-from lcpa.constraints import AtLeast, AtMost, Constraint, Implies, Linear, MaxGroups, RiskRange
+from lcpa.constraints import AtLeast, AtMost, Implies, Linear, MaxGroups, OperatingPoint, RiskRange
 from lcpa.front.features.options import ColumnOptions, column_options
 
-KINDS: dict[str, Any] = {
-    "at_most": AtMost,
-    "at_least": AtLeast,
-    "implies": Implies,
-    "max_groups": MaxGroups,
-    "risk_range": RiskRange,
-    "linear": Linear,
+MAX_CHARACTERS = 10_000_000
+
+_Names = str | int | list[str | int]
+_Numbers = dict[str, float]
+_RANGE = {"low": float, "high": float}
+#: For each section: its constraint, the keys that it needs, and those that it may have.
+KINDS: dict[str, tuple[type, dict[str, Any], dict[str, Any]]] = {
+    "at_most": (AtMost, {"features": _Names, "n": float}, {}),
+    "at_least": (AtLeast, {"features": _Names, "n": float}, {}),
+    "implies": (Implies, {"feature": str | int, "any_of": _Names}, {}),
+    "max_groups": (MaxGroups, {"groups": list[_Names] | dict[str, _Names], "n": float}, {}),
+    "risk_range": (RiskRange, {"example": dict[str, float | bool | str]}, _RANGE),
+    "linear": (Linear, {}, {"coef": _Numbers, "used": _Numbers, **_RANGE}),
+    "operating_point": (
+        OperatingPoint,
+        {},
+        {"sensitivity": float, "specificity": float, "by": str, "max_difference": float},
+    ),
 }
-MAX_BYTES = 10_000_000
+_TABLES = {
+    "coef_bounds": dict[str, Any],
+    "l0_penalty": _Numbers,
+    "variables": dict[str, list[str]],
+    "columns": dict[str, Any],
+}
 
 
 @dataclass(frozen=True)
 class ConstraintsFile:
     """What a file holds, under the names of `prepare`'s keywords."""
 
-    constraints: list[Constraint] = field(default_factory=list)
+    constraints: list[Any] = field(default_factory=list)
     feature_bounds: dict[str, tuple[int, int]] = field(default_factory=dict)
+    l0_penalty: dict[str, float] = field(default_factory=dict)
+    variables: dict[str, list[str]] | None = None
     columns: dict[str, ColumnOptions] = field(default_factory=dict)
 
 
@@ -36,9 +55,9 @@ def load_constraints(path: str | os.PathLike[str]) -> ConstraintsFile:
     """Read a constraints file. Any fault is a ValueError that names the file and the entry."""
     try:
         with Path(path).open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_BYTES + 1)
-        if len(text) > MAX_BYTES:
-            raise ValueError(f"it is larger than the limit of {MAX_BYTES:,} characters")
+            text = file.read(MAX_CHARACTERS + 1)
+        if len(text) > MAX_CHARACTERS:
+            raise ValueError(f"it is larger than the limit of {MAX_CHARACTERS:,} characters")
         return parse_constraints(text)
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror}") from None
@@ -52,61 +71,53 @@ def parse_constraints(text: str) -> ConstraintsFile:
     """`load_constraints` for the text of a file."""
     try:
         document = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ValueError(f"not valid TOML: {error}") from None
-    except RecursionError:
-        raise ValueError("not valid TOML: it is nested too deeply") from None
     if not document:
         raise ValueError("the file is empty: it has no constraints, bounds or column options")
-    _check_keys(document, [*KINDS, "coef_bounds", "columns"], "section")
+    given = _checked(document, {}, _TABLES | dict.fromkeys(KINDS, list[dict[str, Any]] | dict[str, Any]))
+    found = []
+    for kind in filter(KINDS.__contains__, document):
+        for number, entry in enumerate(given[kind] if isinstance(given[kind], list) else [given[kind]], 1):
+            try:
+                found.append(_constraint(kind, entry))
+            except ValueError as error:
+                raise ValueError(f"[[{kind}]] number {number}: {error}") from None
+    bounds = given.get("coef_bounds", {}).items()
     return ConstraintsFile(
-        [constraint for kind in document if kind in KINDS for constraint in _entries(kind, document[kind])],
+        found,
         {
             name: limits.whole_range(pair, f"coef_bounds[{name!r}]", limits.MAX_POINTS)
-            for name, pair in _table(document, "coef_bounds").items()
+            for name, pair in bounds
         },
-        {name: column_options(name, given) for name, given in _table(document, "columns").items()},
+        given.get("l0_penalty", {}),
+        given.get("variables"),
+        {name: column_options(name, options) for name, options in given.get("columns", {}).items()},
     )
 
 
-def _table(document: dict[str, Any], key: str) -> dict[str, Any]:
-    section = document.get(key, {})
-    if not isinstance(section, dict):
-        raise ValueError(f"{key} must be a table with an entry for each name, not {section!r:.60}")
-    return section
-
-
-def _check_keys(given: dict[str, Any], known: list[str], what: str) -> None:
+def _checked(
+    given: Collection[str], needed: Mapping[str, Any], optional: Mapping[str, Any]
+) -> dict[str, Any]:
+    """A TOML table whose keys are known and whose values have the right types."""
+    known = [*needed, *optional]
     for key in given:
         if key not in known:
-            raise ValueError(f"unknown {what} {key!r}; {limits.suggestion(key, known)}")
+            raise ValueError(f"unknown key {key!r}; {limits.suggestion(key, known)}")
+    keys = [*needed.items(), *((key, kind) for key, kind in optional.items() if key in given)]
+    try:
+        return msgspec.structs.asdict(msgspec.convert(given, msgspec.defstruct("Entry", keys)))
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None
 
 
-def _entries(kind: str, section: Any) -> list[Constraint]:
-    constraints = []
-    for number, entry in enumerate(section if isinstance(section, list) else [section], 1):
-        try:
-            constraints.append(_constraint(KINDS[kind], entry))
-        except ValueError as error:
-            raise ValueError(f"[[{kind}]] number {number}: {error}") from None
-    return constraints
-
-
-def _constraint(kind: Any, entry: Any) -> Constraint:
-    keys = fields(kind)
-    if not isinstance(entry, dict):
-        raise ValueError(f"expected keys ({', '.join(key.name for key in keys)}), not {entry!r:.60}")
-    _check_keys(entry, [key.name for key in keys], "key")
-    for key in keys:
-        if key.name not in entry and key.default is MISSING and key.default_factory is MISSING:
-            raise ValueError(f"the key {key.name!r} is missing")
-    for name in ("features", "any_of"):
-        if isinstance(entry.get(name), dict):
-            raise ValueError(f"{name} must be a list of names, not {entry[name]!r:.60}")
-    if kind in (RiskRange, Linear) and not entry.keys() & {"low", "high"}:
+def _constraint(kind: str, entry: dict[str, Any]) -> Any:
+    constraint, needed, optional = KINDS[kind]
+    entry = _checked(entry, needed, optional)
+    if "low" in optional and not entry.keys() & _RANGE:
         raise ValueError("it limits nothing: give low, high or both")
-    if kind is RiskRange and isinstance(entry["example"], dict):
+    if "example" in entry:
         # sex = "Male" stands for the feature "sex = Male".
         pairs = ((f"{k} = {v}", 1) if isinstance(v, str) else (k, v) for k, v in entry["example"].items())
-        entry = {**entry, "example": dict(pairs)}
-    return kind(**entry)
+        entry["example"] = dict(pairs)
+    return constraint(**entry)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lcpa.constraints import AtLeast, AtMost, Implies, Linear, MaxGroups, RiskRange
+from lcpa.constraints import AtLeast, AtMost, Implies, Linear, MaxGroups, OperatingPoint, RiskRange
 from lcpa.front.constraints_file import load_constraints, parse_constraints
 from lcpa.front.features.options import ColumnOptions
 from lcpa.front.prepare import prepare
@@ -41,6 +41,13 @@ low = 0.5
 coef = { "age >= 40" = 1 }
 used = { sex = 2 }
 high = 4
+[operating_point]
+sensitivity = 0.9
+by = "sex"
+[l0_penalty]
+age = 0.01
+[variables]
+person = ["age", "sex"]
 """
 FUZZ = settings(max_examples=6 * settings().max_examples)
 
@@ -50,7 +57,7 @@ def test_every_kind_of_entry(tmp_path):
     file = load_constraints(tmp_path / "c.toml")
     assert file.columns == {"age": ColumnOptions((40, 65), "increasing", 1, False, True, ("-1",))}
     assert file.feature_bounds == {"sex = Male": (0, 2)}
-    assert file.constraints == [
+    assert file.constraints[:-1] == [
         AtMost(["age", "sex"], 1),
         AtLeast(["age"], 1),
         Implies("sex", ["age"]),
@@ -58,6 +65,8 @@ def test_every_kind_of_entry(tmp_path):
         RiskRange({"age": 70, "sex = Male": 1}, low=0.5),
         Linear({"age >= 40": 1}, {"sex": 2}, high=4),
     ]
+    assert repr(file.constraints[-1]) == repr(OperatingPoint(0.9, by="sex"))
+    assert (file.l0_penalty, file.variables) == ({"age": 0.01}, {"person": ["age", "sex"]})
 
 
 @pytest.mark.parametrize(
@@ -67,14 +76,14 @@ def test_every_kind_of_entry(tmp_path):
         ("n = ", "not valid TOML"),
         ("a = " + "[" * 5000, "not valid TOML"),
         ("[[atmost]]", "did you mean 'at_most'"),
-        ("[[at_most]]\nfeatures = ['a']", r"\[\[at_most\]\] number 1: the key 'n' is missing"),
+        ("[[at_most]]\nfeatures = ['a']", r"\[\[at_most\]\] number 1: .*missing required field `n`"),
         ("[[at_most]]\nfeature = ['a']\nn = 1", "did you mean 'features'"),
-        ("[[at_most]]\nfeatures = ['a']\nn = '1'", "must be a number"),
-        ("[[at_most]]\nfeatures = { a = 1 }\nn = 1", "features must be a list"),
+        ("[[at_most]]\nfeatures = ['a']\nn = '1'", r"got `str` - at `\$.n`"),
+        ("[[at_most]]\nfeatures = { a = 1 }\nn = 1", r"at `\$.features`"),
         ("[[linear]]\ncoef = { a = 1 }", "limits nothing"),
         ("[[risk_range]]\nexample = {}\nlow = 90", "at most 1"),
         ("[coef_bounds]\na = [3, 1]", "crossed"),
-        ("coef_bounds = [0, 5]", "must be a table"),
+        ("coef_bounds = [0, 5]", r"at `\$.coef_bounds`"),
         ("[columns.emp.rate]\ncuts = [1]", "in quotes"),
     ],
     ids=lambda value: value[:30],
