@@ -67,6 +67,10 @@ SAME = {
     "semicolons": text(delimiter=";"),
     "tabs": text(delimiter="\t"),
     "pipes": text(delimiter="|"),
+    "aligned with spaces": text(delimiter=" ", blank="?").replace("\n", " \n  ").replace("0 ", "0   "),
+    "spaces after commas": text(delimiter="|", quoting=csv.QUOTE_NONNUMERIC).replace("|", ", "),
+    "the header again": with_line(",".join(HEADER), 9),
+    "a column twice": text([row + row[:1] for row in ROWS], HEADER + HEADER[:1]),
     "all quoted": text(quoting=csv.QUOTE_ALL),
     "decimal commas": text(delimiter=";", number=lambda v: str(v).replace(".", ",")),
     "quoted decimal commas": text(number=lambda v: str(v).replace(".", ",")),
@@ -184,11 +188,10 @@ def test_a_table_of_only_text(read):
         (with_line("1,2", 5), "data row 5 has 2 field"),
         (with_line("1,2,Paris, FR,0", 5), "data row 5 has 5 field"),
         (text()[:-5], "data row 24 has 3 field"),
-        (text() + '1,2,"open,0\n', "line 26 has an unmatched quote"),
-        (with_line('1,2,"a \\"b\\"",0', 5), "Quotes must pair up"),
+        (text() + '1,2,"open,0\n', "the line '1,2,\"open,0' has an unmatched quote"),
+        (with_line('1,2,"a \\"b\\"",0', 5), 'is written ""'),
         (with_line("1,about 5,none,0", 7), "'income' holds numbers, but data row 7 has 'about 5'"),
         (with_line("1,inf,none,0", 7), "data row 7 has 'inf'"),
-        (text() + text(), "data row 25 has 'age'"),
         ("a,a,b\n1,2,3\n", "more than one column named 'a'"),
         ("a;b\n1.234;0\n2.500;1\n", "'1.234' in data row 1 may be 1.234 or 1234"),
         ('a,b\n"1,234",0\n"2,500",1\n', "--decimal"),
@@ -211,7 +214,7 @@ def test_a_late_cell_is_not_misread(read):
     assert meaning(read(body + '"1,234.5","y, z"\n'))["a"][-1] == 1234.5
     with pytest.raises(ValueError, match="data row 25001 has '1_0'"):
         meaning(read(body + "1_0,x\n"))
-    with pytest.raises(ValueError, match="25002"):
+    with pytest.raises(ValueError, match="data row 25001 has 3 field"):
         read(body + "1,x,extra\n")
 
 

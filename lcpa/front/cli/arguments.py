@@ -160,7 +160,7 @@ def _add_table(parser: argparse.ArgumentParser) -> None:
         help="the character between columns, or tab",
     )
     add("--decimal", choices=("point", "comma"), help="the decimal mark")
-    add("--encoding", default="utf-8-sig", metavar="NAME", help="of a text file, such as cp1252 (UTF-8)")
+    add("--encoding", metavar="NAME", help="of a text file, such as cp1252 (UTF-8)")
     add("--sheet", metavar="NAME", help="of a workbook")
 
 

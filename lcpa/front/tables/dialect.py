@@ -1,0 +1,68 @@
+"""How a text file separates and quotes its fields."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from lcpa.base.numerals import marks_that_fit
+from lcpa.front.tables.header import name_key
+
+_NO_DELIMITER = "\x1f"  # for a file of one column; ASCII's unit separator, which no text holds
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """A delimiter of " " stands for any run of spaces and tabs. Without `quotes`, " is plain text."""
+
+    delimiter: str
+    quotes: bool
+
+    def tidy(self, text: str) -> str:
+        """The text with exactly one delimiter between fields."""
+        if self.delimiter != " ":
+            return text
+        return "\n".join(" ".join(line.split()) for line in text.split("\n"))
+
+    def split(self, text: str) -> list[list[str]]:
+        """The rows of a short text, as far as they can be read. An empty line has no fields."""
+        rows: list[list[str]] = []
+        quoting = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
+        lines = io.StringIO(self.tidy(text))
+        with suppress(csv.Error):
+            rows += csv.reader(lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True)  # type: ignore[arg-type]
+        return rows
+
+
+def usual_width(rows: list[list[str]]) -> tuple[int, int]:
+    """The commonest number of fields, and the rows that have it. Rows of one field are ignored."""
+    counts = Counter(len(row) for row in rows if len(row) > 1)
+    return max(counts.items(), key=lambda item: item[::-1], default=(1, 0))
+
+
+def find_delimiter(sample: str, quotes: bool, expect: Sequence[str]) -> str:
+    """The delimiter that splits most of the first lines alike. `expect` holds names of columns."""
+    lines = [line for line in sample.split("\n") if line.strip()]
+    sample = "\n".join(lines)
+    if len(expect) == 1 and lines and name_key(lines[0].strip('"')) == name_key(expect[0]):
+        return _NO_DELIMITER
+    votes = {}
+    for mark in "\t;,|":
+        rows = Dialect(mark, quotes).split(sample) if mark in sample else []
+        if sum(len(row) > 1 for row in rows) > len(rows) / 4:
+            votes[mark] = usual_width(rows)[1]
+    if not votes:
+        rows = Dialect(" ", quotes).split(sample)
+        alike = usual_width(rows)[1] == len(rows) > 0
+        return " " if alike and any(map(marks_that_fit, rows[-1])) else _NO_DELIMITER
+    best = max(votes, key=lambda mark: votes[mark])
+    if best != "," and votes.get(",") == votes[best]:
+        raise ValueError(
+            f"it is unclear whether ',' or {'tab' if best == chr(9) else repr(best)} separates the columns: "
+            "say which with --delimiter"
+        )
+    return best

@@ -1,0 +1,53 @@
+"""A text file or a sheet as rows of cells, before anything is known of headers or types."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcpa.base.columns import Cells
+
+#: The most rows at the top of a grid in which the header and the style of numbers are looked for.
+HEAD_ROWS = 300
+
+#: For each row of a grid, whether it is wanted.
+RowMask: TypeAlias = NDArray[np.bool_]
+
+
+class Grid(Protocol):
+    """Rows of trimmed text, with titles, header and empty rows still in place.
+
+    ragged: the fields of each row that does not have `n_columns` of them. In a column, a short row is blank.
+    """
+
+    n_rows: int
+    n_columns: int
+    head: list[list[str]]
+
+    @property
+    def delimiter(self) -> str: ...
+
+    @property
+    def ragged(self) -> Mapping[int, list[str]]: ...
+
+    def row(self, index: int) -> Iterator[str]:
+        """One row's cells, each found when it is asked for."""
+
+    def holding(self, position: int, rows: RowMask, text: str) -> RowMask:
+        """Those of `rows` that hold this text in a column."""
+
+    def cells(self, position: int, rows: RowMask) -> Cells:
+        """Part of a column, as text."""
+
+    def numbers(self, position: int, rows: RowMask, decimal: str) -> np.ndarray | None:
+        """Part of a column, if it is all blanks and plain numbers; `decimal` is their mark, if any."""
+
+
+def narrowed(values: np.ndarray) -> np.ndarray:
+    """Counts and indicators as bytes, which makes a large table eight times smaller."""
+    if values.min() >= 0 and values.max() <= 255 and ((small := values.astype(np.uint8)) == values).all():
+        return small
+    return values

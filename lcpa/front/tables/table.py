@@ -1,0 +1,94 @@
+"""A file's columns by name."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+
+import numpy as np
+
+from lcpa.base import limits
+from lcpa.base.columns import Cells, Column, as_cells, cell_text
+from lcpa.front.tables.header import name_key
+
+#: Loads a column: as text if given True, and otherwise as numbers where that loses nothing.
+Loader = Callable[[bool], Column]
+
+_CACHED_CELLS = 20_000_000  # past this, columns are loaded again when they are asked for again
+
+
+class Table(Mapping[str, Column]):
+    """A file's columns by name. A column is decoded, and can be found at fault, only when it is asked for."""
+
+    def __init__(
+        self, loaders: Iterable[tuple[str, Loader]], n_rows: int, notices: Sequence[str] = ()
+    ) -> None:
+        if n_rows == 0:
+            raise ValueError("the table has no rows")
+        self._loaders: dict[str, Loader] = {}
+        self.notices = list(notices)
+        copies = defaultdict(list)
+        for name, loader in loaders:
+            copies[name].append(loader)
+        for name, (first, *others) in copies.items():
+            alike = all(_same_cells(as_cells(first(True)), as_cells(other(True))) for other in others)
+            self._loaders[name] = first if alike else partial(_refuse, name)
+            if others and alike:
+                self.notices.append(f"Column {name!r} is repeated with the same values, so it counts once.")
+        self.shape = (n_rows, len(self._loaders))
+        by_name = self._loaders
+        self._load = lru_cache(_CACHED_CELLS // n_rows)(lambda name: by_name[name](False))
+
+    def __getitem__(self, name: str) -> Column:
+        return self._load(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._loaders
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._loaders)
+
+    def __len__(self) -> int:
+        return len(self._loaders)
+
+    def text(self, name: str) -> Cells:
+        """A column as it is spelled in the file, so that a code such as 007 keeps its zeros."""
+        return as_cells(self._loaders[name](True))
+
+    def select(self, names: Iterable[str], rows: np.ndarray | slice = slice(None)) -> Table:
+        """Some rows of some columns, which are still loaded only when they are asked for."""
+
+        def loader(name: str) -> Loader:
+            return lambda as_text: self._loaders[name](as_text)[rows]
+
+        n_rows = len(range(self.shape[0])[rows] if isinstance(rows, slice) else rows)
+        return Table([(name, loader(name)) for name in dict.fromkeys(names)], n_rows)
+
+    def find(self, name: str) -> str:
+        """The column of this name, or the only one like it but for case and spacing."""
+        if name in self:
+            return name
+        close = [other for other in self if name_key(other) == name_key(cell_text(name))]
+        if len(close) == 1:
+            return close[0]
+        if len(self) == 1 and len((only := next(iter(self))).split()) > 1:
+            advice = f"its only column is {only!r}. If spaces separate the columns, use --delimiter space"
+        elif "column1" in self and "column2" in self:
+            advice = f"its columns are column1 to {list(self)[-1]}"
+            advice += "" if name.startswith("column") else ". If the first row holds names, use --header"
+        elif name.startswith("column") and name[6:].isdecimal():
+            advice = f"it has {limits.listing(self)}. If that row is data, use --no-header"
+        elif all(part.strip() in self for part in name.split(",")):
+            advice = "separate names with spaces, not commas"
+        else:
+            advice = limits.suggestion(name, self)
+        raise ValueError(f"the table has no column {name!r}; {advice}")
+
+
+def _refuse(name: str, as_text: bool) -> Column:
+    raise ValueError(f"the table has more than one column named {name!r}; rename one, or leave them out")
+
+
+def _same_cells(one: Cells, other: Cells) -> bool:
+    return np.array_equal(*(np.array(cells.texts, dtype=object)[cells.codes] for cells in (one, other)))
