@@ -1,5 +1,9 @@
 """The native driver: it hands out jobs until a search has no task left."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from lcpa.engine import heuristics
 from lcpa.engine.native.executors import ExecutorLost, ExecutorWorkers
 from lcpa.engine.native.jobs import Done, Job
@@ -7,21 +11,24 @@ from lcpa.engine.native.schedule import Schedule
 from lcpa.engine.native.workers import Threads, Workers
 from lcpa.engine.run import Run
 
+if TYPE_CHECKING:  # only a solve with a checkpoint should wait for its import
+    from lcpa.engine.checkpoint.keeper import Checkpoint
 
-def run_search(run: Run, smallest: int = 0) -> None:
+
+def run_search(run: Run, smallest: int = 0, checkpoint: Checkpoint | None = None) -> None:
     """Search the models with at least `smallest` features. The pool must hold the best of the others."""
-    schedule = Schedule(run, smallest)
+    schedule = Schedule(run, smallest, checkpoint.open_searches(run) if checkpoint else ())
     if run.settings.executor is not None:
         try:
-            return _hand_out_jobs(run, schedule, ExecutorWorkers(run))
+            return _hand_out_jobs(run, schedule, ExecutorWorkers(run), checkpoint)
         except ExecutorLost as lost:
             if not run.stopped():
                 notice = f"The executor failed ({lost.__cause__!r}), so the search went on in this process."
                 run.progress.notices.append(notice)
-    _hand_out_jobs(run, schedule, Threads(run))
+    _hand_out_jobs(run, schedule, Threads(run), checkpoint)
 
 
-def _hand_out_jobs(run: Run, schedule: Schedule, workers: Workers) -> None:
+def _hand_out_jobs(run: Run, schedule: Schedule, workers: Workers, checkpoint: Checkpoint | None) -> None:
     polished = run.objective
     try:
         while not (schedule.finished or run.stopped() or run.progress.searched >= run.cutoff):
@@ -29,12 +36,18 @@ def _hand_out_jobs(run: Run, schedule: Schedule, workers: Workers) -> None:
                 heuristics.from_model(run, run.progress.models[0])
                 polished = run.objective
             schedule.bound_the_root()
+            if checkpoint:
+                checkpoint.save_if_due(run, schedule.searches())
             while workers.free_slots > 0 and (job := schedule.next_job(workers)):
                 workers.submit(job)
             _take_back(run, schedule, workers.collect())
+            run.raise_bound(schedule.bound())
     finally:
         _take_back(run, schedule, workers.close())
+        if checkpoint:
+            checkpoint.hold(run, schedule.searches())
         run.progress.proof_steps = schedule.proof_steps()
+        run.raise_bound(schedule.bound())
 
 
 def _take_back(run: Run, schedule: Schedule, ended: list[tuple[Job, Done]]) -> None:
@@ -43,4 +56,3 @@ def _take_back(run: Run, schedule: Schedule, ended: list[tuple[Job, Done]]) -> N
         run.stats.nodes += done.nodes
         if done.work:
             run.stats.task_seconds.append(done.seconds)
-    run.raise_bound(schedule.bound())

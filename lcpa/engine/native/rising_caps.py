@@ -16,7 +16,7 @@ class RisingCaps:
         self.best: Frontier | None = None  # the finished one that proved most
         self.cap = self.proved = self.work = 0.0
         self._rise = math.inf  # of the cap over the bound
-        self._last_work = 0.0
+        self._last_work, self._resumed = 0.0, False
         self._steepness = 0.0  # how fast the logarithm of the work rose with the cap, at the last search
 
     @property
@@ -30,6 +30,11 @@ class RisingCaps:
     def begin(self, search: Frontier, bound: float, cutoff: float) -> None:
         self._rise = min(self._rise or math.inf, tuning.MOST_CAP_RISE * (cutoff - bound))
         self.search, self.cap = search, bound + self._rise
+        search.cap, self._resumed = self.cap, False
+
+    def resume(self, search: Frontier, bound: float) -> None:
+        """Take over a search from a checkpoint. Its work so far is not known, so neither is its growth."""
+        self.search, self.cap, self._rise, self._resumed = search, search.cap, search.cap - bound, True
 
     def take_back(self, job: Job, done: Done) -> None:
         self.work += done.work
@@ -37,7 +42,8 @@ class RisingCaps:
             return
         search.take_back(job, done)
         last_work = max(self._last_work, tuning.LEAST_CAPPED_WORK)
-        growth, aim = search.work / last_work, tuning.CAPPED_GROWTH
+        aim = tuning.CAPPED_GROWTH
+        growth = aim if self._resumed else search.work / last_work
         if search.finished:
             self._steepness = math.log(min(max(growth, 1), aim**1.5)) / (self._rise + 1e-300)
             if search.bound() > self.proved:

@@ -4,7 +4,7 @@ No choice here looks at the clock, so on one thread a longer time limit only con
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from lcpa.engine import heuristics, tightening
 from lcpa.engine.native import size_budget, tuning
@@ -40,11 +40,19 @@ class Schedule:
     """The search by supports gets most of the effort. The search by values may run beside it, and whichever
     ends first is the proof. Meanwhile capped searches raise the bound, and beams look for better models."""
 
-    def __init__(self, run: Run, smallest: int) -> None:
+    def __init__(self, run: Run, smallest: int, resumed: Sequence[Frontier] = ()) -> None:
         self._run, self._smallest = run, smallest
         self._by_supports = Frontier(JobKind.SUPPORTS, run.problem, [self._root()])
         self._by_values = Frontier(JobKind.VALUES, run.problem, [self._root()._replace(by_value=True)])
         self._capped, self._beams = RisingCaps(), _Beams(run)
+        for search in reversed(resumed):  # the first of a kind has had the most work
+            if search.kind == JobKind.SUPPORTS:
+                self._by_supports = search
+            elif search.kind == JobKind.VALUES:
+                self._by_values = search
+            elif run.progress.searched < search.cap < (self._capped.cap or math.inf):
+                self._capped.resume(search, run.progress.searched)
+        self._job_share = tuning.JOB_SHARE_WITH_CHECKPOINT if run.settings.checkpoint else tuning.JOB_SHARE
         rows, columns = run.instance.table.rows, run.problem.n_features
         self._shortest = max(tuning.SHORTEST_JOB, tuning.SHORTEST_JOB_PER_ROW * rows * math.sqrt(columns))
         self._relaxation_work = tuning.relaxation_work(rows, columns)
@@ -65,6 +73,9 @@ class Schedule:
 
     def bound(self) -> float:
         return max(self._by_supports.bound(), self._by_values.bound(), self._capped.proved)
+
+    def searches(self) -> list[Frontier]:
+        return [search for search in (self._by_supports, self._by_values, self._capped.search) if search]
 
     def proof_steps(self) -> list[Step]:
         """The log of the finished search that proved most."""
@@ -92,7 +103,7 @@ class Schedule:
         """`most_extra` limits how much longer than the shortest the job is."""
         work = self._by_supports.work
         longest = min(workers.longest_job(work), tuning.LONGEST_JOB, self._shortest + most_extra)
-        budget = max(min(tuning.JOB_SHARE * work, longest), self._shortest)
+        budget = max(min(self._job_share * work, longest), self._shortest)
         shares = 1
         if workers.slots > 1:
             shares = workers.free_slots + 1  # one is kept for the next slot that comes free

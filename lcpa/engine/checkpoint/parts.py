@@ -1,0 +1,51 @@
+"""Between the search's tasks and a checkpoint's parts. A part says which models a task holds, and leaves out
+all that only steers the search: relaxed values, gain factors and the way of branching."""
+
+import numpy as np
+
+from lcpa.core.problem import Problem
+from lcpa.engine.checkpoint.file_format import Part
+from lcpa.engine.domain import Domain
+from lcpa_ext.records import FEATURE, HIGH, LOW, Task
+
+
+def part_of(problem: Problem, task: Task) -> Part:
+    features = task.ranges[1:, FEATURE].astype(np.int64)
+    ranges = task.ranges[:, [LOW, HIGH]].astype(np.int64)
+    intercept, points = tuple(ranges[0].tolist()), ranges[1:]
+    narrower = (points[:, 0] != problem.low[features]) | (points[:, 1] != problem.high[features])
+    return Part(
+        used=features[: task.chosen - 1].tolist(),
+        free=features[task.chosen - 1 :].tolist(),
+        ranges=dict(zip(features[narrower].tolist(), map(tuple, points[narrower].tolist()), strict=True)),
+        intercept=None if problem.free_scale or intercept == problem.intercept_range else intercept,
+        min_size=task.min_size,
+        loss_bound=task.bound,
+    )
+
+
+def task_of(domain: Domain, part: Part) -> Task:
+    """The part's models that are in the domain, to be searched from a cold start."""
+    intercept = len(domain.low) - 1
+    root = domain.task()
+    ranges = root.ranges[np.argsort(root.ranges[:, FEATURE])]
+    for j, (low, high) in (part.ranges | ({intercept: part.intercept} if part.intercept else {})).items():
+        ranges[j, LOW], ranges[j, HIGH] = max(low, ranges[j, LOW]), min(high, ranges[j, HIGH])
+    return root._replace(
+        ranges=ranges[[intercept, *part.used, *part.free]],
+        chosen=1 + len(part.used),
+        min_size=max(part.min_size, root.min_size),
+        bound=max(part.loss_bound, root.bound),
+    )
+
+
+def fits(problem: Problem, part: Part) -> bool:
+    """Whether the part names the problem's features, each once, and all that cannot be left out."""
+    listed = set(part.used + part.free)
+    needed = np.flatnonzero((problem.low > 0) | (problem.high < 0)).tolist()
+    return (
+        len(listed) == len(part.used) + len(part.free)
+        and max(listed, default=0) < problem.n_features
+        and listed.issuperset([*part.ranges, *needed])
+        and part.min_size <= problem.n_features + problem.min_size
+    )
