@@ -1,12 +1,17 @@
-"""HiGHS as an iterated master. It has no lazy constraints."""
+"""HiGHS as an iterated master, since it has no lazy constraints. It also writes models to files."""
 
+import re
 import threading
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import highspy
 import numpy as np
 
+from lcpa.base.files import PathLike, atomic_path
 from lcpa.core.adapter import Adapter, AdapterError, Ending, Limits, Model, Oracle, Outcome, supervise
 
 DEFAULTS = {
@@ -16,6 +21,9 @@ DEFAULTS = {
     "mip_abs_gap": 0.0,
     "mip_improving_solution_save": True,
     "mip_heuristic_run_feasibility_jump": False,  # its fixed effort is most of the time on a small master
+    # These two halve the time on a master of planes, whose nodes are cheap.
+    "mip_pscost_minreliable": 0,
+    "mip_allow_cut_separation_at_nodes": False,
     # These solve MIPs of their own, which slow a master down and do not hear a stop.
     "mip_heuristic_run_rins": False,
     "mip_heuristic_run_rens": False,
@@ -69,6 +77,28 @@ class HighsAdapter(Adapter):
             if highs.setOptionValue(str(name), str(value)) != highspy.HighsStatus.kOk:
                 raise ValueError(f"HiGHS has no option {name!r} that takes {value!r}")
         return highs
+
+
+def write_model(model: Model, path: PathLike, offset: float = 0.0) -> None:
+    """Write any adapter's model as LP or MPS, as the file's name ends. `offset` is added to the cost."""
+    if Path(path).suffix.lower() not in (".lp", ".mps"):
+        raise ValueError(f"cannot write {path}: the name must end in .lp or .mps")
+    highs = HighsAdapter()._configured(Limits())
+    _load(highs, replace(model, start=None))
+    highs.changeObjectiveOffset(offset)
+    for j, name in enumerate(_file_names(model)):
+        highs.passColName(j, name)
+    with atomic_path(path) as temporary:
+        if highs.writeModel(str(temporary)) == highspy.HighsStatus.kError:
+            raise OSError(f"HiGHS could not write {path}")
+
+
+def _file_names(model: Model) -> list[str]:
+    """Both formats allow few characters in a name. Names that then coincide get their column's number."""
+    names = [name.replace("[", "(").replace("]", ")") for name in model.names]
+    names = [re.sub(r"[^A-Za-z0-9()]+", "_", name)[:200] for name in names]
+    counts = Counter(names)
+    return [f"{name}.{j}" if counts[name] > 1 else name for j, name in enumerate(names)]
 
 
 def _load(highs: highspy.Highs, model: Model) -> None:

@@ -11,19 +11,26 @@ import pyscipopt
 from pyscipopt import SCIP_EVENTTYPE, SCIP_HEURTIMING, SCIP_PARAMSETTING, SCIP_RESULT
 from pyscipopt.scip import Term
 
-from lcpa.core.adapter import Adapter, Ending, Limits, Model, Oracle, Outcome, Row, Vector
+from lcpa.core.adapter import Adapter, Branch, Ending, Limits, Model, NodeOracle, Oracle, Outcome, Row, Vector
 
 DEFAULTS = {
     "misc/usesymmetry": 0,  # columns that look alike in the rows so far differ in the oracle's
     "misc/catchctrlc": False,  # Ctrl-C is left to Python
     "presolving/maxrestarts": 0,
+    "presolving/donotmultaggr": True,  # a column replaced by a sum of others has no local bounds
     "limits/memory": 700,  # MB. From half of it SCIP searches depth first, which stops the tree's growth.
     "memory/savefac": 0.5,
+    # Try the cuts made so far at every node, a few at a time, before the oracle is asked for a new one.
+    "separating/poolfreq": 1,
+    "separating/cutagelimit": 500,
+    "separating/maxcuts": 3,
+    "separating/maxcutsroot": 3,
     "limits/gap": 0.0,
     "limits/absgap": 0.0,
 }
 ENDINGS = {"optimal": Ending.OPTIMAL, "infeasible": Ending.INFEASIBLE, "inforunbd": Ending.INFEASIBLE}
 LONGEST = 1e20  # SCIP's "no time limit"
+FIRST = 9_000_000  # a priority above that of integrality
 LAST = -9_000_000  # a priority below that of integrality and of every linear row
 
 
@@ -65,7 +72,8 @@ class _Search:
     """One solve: the model in SCIP, and what its plug-ins share."""
 
     def __init__(self, scip: pyscipopt.Model, model: Model, limits: Limits, oracle: Oracle) -> None:
-        self.scip, self.model, self.stop, self.oracle = scip, model, limits.stop, oracle
+        self.scip, self.model, self.oracle = scip, model, oracle
+        self.stop, self.count_nodes = limits.stop, limits.count_nodes
         self.error: BaseException | None = None
         self.columns: list[pyscipopt.Variable] = []
 
@@ -90,10 +98,14 @@ class _Search:
 
     def run(self) -> Outcome:
         scip, handler = self.scip, _Handler(self)
+        every = -1 if isinstance(self.oracle, NodeOracle) else 1  # advice comes before any other cut
         scip.includeConshdlr(
-            handler, "oracle", "asks the oracle", enfopriority=LAST, chckpriority=LAST, sepafreq=1
+            handler, "oracle", "asks the oracle", enfopriority=LAST, chckpriority=LAST, sepafreq=every
         )
         scip.addPyCons(scip.createCons(handler, "oracle"))  # a handler with no constraint takes no locks
+        if isinstance(self.oracle, NodeOracle):
+            adviser = _Adviser(self, self.oracle)
+            scip.includeConshdlr(adviser, "advice", "follows advice", enfopriority=FIRST, needscons=False)
         timing = SCIP_HEURTIMING.DURINGLPLOOP | SCIP_HEURTIMING.AFTERLPNODE
         scip.includeHeur(_Suggestions(self), "oracle", "the oracle's points", "o", timingmask=timing)
         scip.includeEventhdlr(_Progress(self), "oracle", "reports the bound, and polls the stop flag")
@@ -122,19 +134,19 @@ class _Search:
         terms = pyscipopt.Expr({Term(column): value for column, value in self._terms(row)})
         self.scip.addCons(pyscipopt.ExprCons(terms, *_sides(row)))
 
-    def add(self, rows: Sequence[Row], otherwise: int) -> int:
-        """Rows over integers become constraints, which propagate. The rest go to the LP, and may age out."""
+    def add(self, rows: Sequence[Row], otherwise: int, pooled: bool = True) -> int:
+        """Rows over integers become constraints, which propagate. The rest go to the LP and the cut pool."""
         results = set()
         for row in rows:
             if self.model.integer[row.indices].all():
                 self.add_constraint(row)
                 results.add(SCIP_RESULT.CONSADDED)
             else:
-                results.add(SCIP_RESULT.CUTOFF if self._add_cut(row) else SCIP_RESULT.SEPARATED)
+                results.add(SCIP_RESULT.CUTOFF if self._add_cut(row, pooled) else SCIP_RESULT.SEPARATED)
         strongest_first = (SCIP_RESULT.CUTOFF, SCIP_RESULT.CONSADDED, SCIP_RESULT.SEPARATED)
         return next((result for result in strongest_first if result in results), otherwise)
 
-    def _add_cut(self, row: Row) -> bool:
+    def _add_cut(self, row: Row, pooled: bool) -> bool:
         """Returns whether the cut makes the node infeasible."""
         scip = self.scip
         cut = scip.createEmptyRowUnspec("", *_sides(row), local=False, removable=True)
@@ -143,6 +155,8 @@ class _Search:
             scip.addVarToRow(cut, column, value)
         scip.flushRowExtensions(cut)
         infeasible = scip.addCut(cut, forcecut=True)
+        if pooled:
+            scip.addPoolCut(cut)
         scip.releaseRow(cut)
         return infeasible
 
@@ -214,6 +228,67 @@ class _Handler(pyscipopt.Conshdlr):
             scip.addVarLocksType(held, kind, locks, locks)
 
 
+class _Adviser(pyscipopt.Conshdlr):
+    """Once a node's LP is solved: add the oracle's rows and bounds, and when it is solved again, branch."""
+
+    def __init__(self, search: _Search, oracle: NodeOracle) -> None:
+        self.search, self.oracle = search, oracle
+        self.node = -1
+        self.branch: Branch | None = None
+
+    @functools.cached_property
+    def columns(self) -> list[pyscipopt.Variable]:
+        return [self.search.scip.getTransformedVar(column) for column in self.search.columns]
+
+    @_guarded(SCIP_RESULT.FEASIBLE)
+    def consenfolp(self, *arguments: Any) -> int:
+        scip = self.search.scip
+        node = scip.getCurrentNode().getNumber()
+        if node != self.node or (self.branch is not None and not self._splits(self.branch)):
+            self.node = node
+            if (result := self._follow_advice()) != SCIP_RESULT.FEASIBLE:
+                return result
+        if self.branch is None or not self._splits(self.branch):
+            return SCIP_RESULT.FEASIBLE
+        scip.branchVarVal(self.columns[self.branch.column], self.branch.value)
+        return SCIP_RESULT.BRANCHED
+
+    def _splits(self, branch: Branch) -> bool:
+        """SCIP's own propagation may have narrowed the column since the advice was given."""
+        column = self.columns[branch.column]
+        return column.getLbLocal() < branch.value < column.getUbLocal()
+
+    def _follow_advice(self) -> int:
+        scip, columns = self.search.scip, self.columns
+        low = np.array([column.getLbLocal() for column in columns])
+        high = np.array([column.getUbLocal() for column in columns])
+        advice, point = self.oracle.advise(low, high), np.array([column.getLPSol() for column in columns])
+        self.branch, result = advice.branch, SCIP_RESULT.FEASIBLE
+        if advice.empty:
+            return SCIP_RESULT.CUTOFF
+        for tighten, bounds, tighter in (
+            (scip.tightenVarLb, advice.low, advice.low > low),
+            (scip.tightenVarUb, advice.high, advice.high < high),
+        ):
+            for j in np.flatnonzero(tighter).tolist():
+                infeasible, tightened = tighten(columns[j], bounds[j])
+                if infeasible:
+                    return SCIP_RESULT.CUTOFF
+                if tightened:
+                    result = SCIP_RESULT.REDUCEDDOM
+        # Every node gets a plane of its own, so searching the pool for another's only costs time.
+        return self.search.add([*advice.rows, *self.oracle.separate(point)], otherwise=result, pooled=False)
+
+    def consenfops(self, *arguments: Any) -> dict[str, int]:
+        return {"result": SCIP_RESULT.FEASIBLE}
+
+    def conscheck(self, *arguments: Any) -> dict[str, int]:
+        return {"result": SCIP_RESULT.FEASIBLE}
+
+    def conslock(self, *arguments: Any) -> None:
+        """The oracle's own handler holds the locks."""
+
+
 class _Suggestions(pyscipopt.Heur):
     def __init__(self, search: _Search) -> None:
         self.search = search
@@ -236,5 +311,6 @@ class _Progress(pyscipopt.Eventhdlr):
 
     @_guarded(SCIP_RESULT.DIDNOTRUN)
     def eventexec(self, event: Any) -> int:
+        self.search.count_nodes(self.search.scip.getNNodes())
         self.search.oracle.progress(self.search.bound())
         return SCIP_RESULT.DIDNOTRUN

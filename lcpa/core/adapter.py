@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,10 @@ POLL_SECONDS = 0.02
 
 class AdapterError(RuntimeError):
     """A backend failed, or said something that the core knows to be false."""
+
+
+class LicenceError(AdapterError):
+    """A solver has no licence, or the model is too large for the one it has."""
 
 
 class Row(NamedTuple):
@@ -48,6 +52,7 @@ class Model:
     priority: NDArray[np.int64]  # advice: branch on higher numbers first
     rows: Sequence[Row]
     start: Vector | None = None  # advice: a feasible point
+    names: Sequence[str] = ()  # of the columns, if they have any
 
     def matrix(self) -> tuple[sparse.csr_array, Vector, Vector]:
         """The rows as (A, low, high), for low <= A @ x <= high. The arrays are shared: do not change them."""
@@ -71,6 +76,7 @@ class Limits:
     threads: int = 1  # at most
     seed: int = 0  # from 0 to 2**31 - 1
     stop: Callable[[], bool] = lambda: False  # cheap and thread-safe; once true, return promptly
+    count_nodes: Callable[[int], object] = lambda nodes: None  # optional: call it with the nodes so far
 
 
 class Ending(enum.Enum):
@@ -98,19 +104,61 @@ class Oracle(Protocol):
     """
 
     def enforce(self, point: Vector) -> Sequence[Row]:
-        """Required for each integer candidate. No rows means accept it; otherwise one of them cuts it off."""
+        """Required for each integer candidate. No rows means accept it; otherwise one of them cuts it off,
+        by far more than a solver's tolerance."""
 
     def accepts(self, point: Vector) -> bool:
         """Whether `enforce` would accept this candidate. For callbacks that cannot add rows."""
 
     def separate(self, point: Vector) -> Sequence[Row]:
-        """Optional, for the solution of a node's relaxation: useful rows, which need not cut it off."""
+        """Optional, for the solution of a node's relaxation: useful rows, which need not cut it off.
+
+        It is safe to ask until there are none: a point that comes back gets no answer, and nor does the next
+        after a long run of answers.
+        """
 
     def suggest(self) -> Vector | None:
         """Optional: a new feasible point to hand to the solver, or None."""
 
     def progress(self, bound: float) -> None:
         """Optional: report the dual bound of the whole tree, as often as you like."""
+
+
+class Branch(NamedTuple):
+    """Split a node into x[column] <= floor(value) and x[column] >= ceil(value). The value is never whole."""
+
+    column: int
+    value: float
+
+
+class Advice(NamedTuple):
+    """What the oracle knows about a node. A solver may use any part of it, or none."""
+
+    rows: Sequence[Row]  # global, like all of the oracle's rows
+    low: Vector  # bounds for this node and those below it, never wider than the ones given
+    high: Vector
+    branch: Branch | None  # on a column that these bounds leave open
+
+    @property
+    def empty(self) -> bool:
+        """Whether the bounds are crossed, so that the node can be dropped."""
+        return bool((self.low > self.high).any())
+
+
+@runtime_checkable
+class NodeOracle(Oracle, Protocol):
+    """The oracle of `cuts="lattice"`. An adapter tells it from a plain one with `isinstance`."""
+
+    def advise(self, low: Vector, high: Vector) -> Advice:
+        """Optional, once for each node: pass its local bounds, by column."""
+
+
+class UserCut(NamedTuple):
+    """low <= sum(weight * column) <= high, over the master's columns by name. The loss is not scaled."""
+
+    terms: Mapping[str, float]
+    low: float = -math.inf
+    high: float = math.inf
 
 
 class Adapter(ABC):

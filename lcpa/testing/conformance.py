@@ -181,8 +181,10 @@ class _Suite:
         X = rng.integers(0, 2, (60, 3))
         y = rng.random(60) < 1 / (1 + np.exp(1 - X @ [2, -1, 0]))
         plain = Problem(X, y, max_size=2, coef_bounds=(-2, 2), intercept_bounds=(-3, 3))
-        for problem, cuts in ((plain, "loss"), (plain.replace(constraints=[AtLeast([2], 1)]), "all")):
-            result = solve(problem, backend=self.adapter, cuts=cuts, heuristics=False, tightening=False)
+        constrained = plain.replace(constraints=[AtLeast([2], 1)])
+        for problem, cuts in ((plain, "loss"), (constrained, "all"), (constrained, "lattice")):
+            narrow = cuts == "lattice"  # so that an adapter's use of a node's bounds is tried
+            result = solve(problem, backend=self.adapter, cuts=cuts, heuristics=False, tightening=narrow)
             optimum = brute_force(problem).objective
             if result.status != "optimal" or abs(result.objective - optimum) > tolerances.OPTIMAL:
                 seen = f"with cuts={cuts!r} it ended {result.status} at {result.objective}, not at {optimum}"

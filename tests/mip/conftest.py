@@ -4,14 +4,17 @@ import numpy as np
 import pytest
 
 import lcpa
+from lcpa.engine.mip.registry import unavailable
 
 
-@pytest.fixture(params=["scip", "highs", "ortools"])
+@pytest.fixture(params=["scip", "highs", "ortools", "gurobi", "cplex"])
 def backend(request):
+    if reason := unavailable(request.param):
+        pytest.skip(reason)
     return request.param
 
 
-@pytest.fixture(params=["all", "loss"])
+@pytest.fixture(params=["all", "lattice", "loss"])
 def cuts(request):
     return request.param
 

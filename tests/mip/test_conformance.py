@@ -13,10 +13,9 @@ from lcpa.testing import ConformanceError, check_adapter
 from lcpa.testing.conformance import PROMISES, HiddenRows
 
 
-@pytest.mark.parametrize("backend", ["scip", "highs", "ortools"])
 def test_the_built_in_adapters_conform(backend):
     report = check_adapter(backend, patience=10)
-    assert list(report.skipped) == ([] if backend == "scip" else ["lazy rows"])
+    assert list(report.skipped) == (["lazy rows"] if backend in ("highs", "ortools") else [])
     assert {*report.passed, *report.skipped} == set(PROMISES)
 
 

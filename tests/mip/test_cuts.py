@@ -106,11 +106,13 @@ def test_no_row_loses_a_model_under_the_cutoff(planted, monkeypatch, backend, cu
     assert not watch.wrong
 
 
+def shift_planes(patch, by):
+    row = Master.loss_row
+    patch.setattr(Master, "loss_row", lambda master, constant, gradient: row(master, constant + by, gradient))
+
+
 def lifted_plane(patch):
-    cut = MipRun.cut
-    patch.setattr(
-        MipRun, "cut", lambda *given, **more: (cut(*given, **more)[0] + 0.01, cut(*given, **more)[1])
-    )
+    shift_planes(patch, 0.01)
 
 
 FAULTS = {
@@ -128,8 +130,8 @@ FAULTS = {
 def test_a_row_broken_on_purpose_is_noticed(planted, monkeypatch, fault):
     kind, spoil = FAULTS[fault]
     problem = planted(5, **SMALL)
-    watch = Watch(problem, monkeypatch)
     spoil(monkeypatch)
+    watch = Watch(problem, monkeypatch)
     with contextlib.suppress(AdapterError):
         lcpa.solve(
             problem, backend="scip", cuts="all" if kind == "support_row" else "loss", pool_size=4, **BARE
@@ -185,10 +187,7 @@ def test_a_penalty_as_small_as_the_solvers_tolerance_decides(planted, backend):
 
 
 def test_a_point_that_its_plane_does_not_cut_off_gets_a_support_cut(planted, monkeypatch, backend):
-    cut = MipRun.cut
-    monkeypatch.setattr(
-        MipRun, "cut", lambda *given, **more: (cut(*given, **more)[0] - 1e-4, cut(*given, **more)[1])
-    )
+    shift_planes(monkeypatch, -1e-4)
     problem = planted(3, **SMALL)
     result = lcpa.solve(problem, backend=backend, cuts="loss", **BARE)
     assert (result.status, result.objective) == (

@@ -16,6 +16,7 @@ import lcpa
 from lcpa.core.adapter import AdapterError, Ending, Outcome
 from lcpa.engine.mip.master import PRICE, UNIT
 from lcpa.engine.mip.registry import resolve
+from lcpa.engine.mip.relaxations import Relaxations
 from lcpa.engine.mip.run import MipRun
 from lcpa.solvers.highs import HighsAdapter
 from lcpa.solvers.scip import ScipAdapter
@@ -36,7 +37,7 @@ def tiny(planted):
 
 
 def at_step(patch, n, fault):
-    """Call `fault` at the n-th cut or search of a region. Returns a list that then stops being empty."""
+    """Call `fault` at the n-th cut, relaxation or search of a region. Returns a list that then stops being empty."""
     steps, fired = itertools.count(1), []
 
     def counted(method):
@@ -48,8 +49,8 @@ def at_step(patch, n, fault):
 
         return call
 
-    for name in ("cut", "exhaust"):
-        patch.setattr(MipRun, name, counted(getattr(MipRun, name)))
+    for owner, name in ((MipRun, "cut"), (MipRun, "exhaust"), (Relaxations, "solve")):
+        patch.setattr(owner, name, counted(getattr(owner, name)))
     return fired
 
 

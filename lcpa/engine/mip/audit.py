@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from lcpa.core.adapter import AdapterError, Ending, Model, Outcome, Vector
+from lcpa.core.adapter import AdapterError, Ending, Model, Outcome, Row, Vector
 
 # Ten times the solvers' feasibility tolerance, relative to the size of a row. A larger miss is a fault.
 FEASIBLE = 1e-5
@@ -13,6 +13,12 @@ FEASIBLE = 1e-5
 # plus the rounding of a large cost.
 OVERSHOOT = 5e-5
 OVERSHOOT_RELATIVE = 1e-9
+# The least by which a row must miss a point for every solver to notice, however small the row.
+LEAST_MISS = 1e-3
+OWN_ROWS = (
+    "An adapter must not add rows of its own: give a rule to Problem(constraints=...), and a valid cut to "
+    "solve(user_cuts=...)"
+)
 
 
 def as_point(model: Model, values: object) -> Vector:
@@ -36,6 +42,18 @@ def flaw(model: Model, point: Vector, tolerance: float = FEASIBLE) -> str | None
     activity = matrix @ point
     broken = np.maximum(low - activity, activity - high) > tolerance * (1 + abs(matrix) @ size)
     return f"breaks row {broken.argmax()}" if broken.any() else None
+
+
+def miss(row: Row, point: Vector) -> float:
+    """By how much the point breaks the row; not positive if it meets it."""
+    activity = float(row.values @ point[row.indices])
+    return max(row.low - activity, activity - row.high)
+
+
+def clearly_cuts_off(row: Row, point: Vector) -> bool:
+    """Solvers scale a row by its largest entry or its side, and then forgive a miss under their tolerance."""
+    sides = [abs(side) for side in (row.low, row.high) if math.isfinite(side)]
+    return miss(row, point) > max(LEAST_MISS, FEASIBLE * max([float(np.abs(row.values).max()), *sides]))
 
 
 def check_outcome(model: Model, outcome: Outcome) -> list[Vector]:
@@ -72,8 +90,8 @@ def claim(outcome: Outcome) -> float:
 
 def _refuse_above(bound: float, cost: float, slack: float) -> None:
     if bound == math.inf:
-        raise AdapterError("the backend's bound says infeasible, but a feasible point is known")
+        raise AdapterError(f"the backend's bound says infeasible, but a feasible point is known. {OWN_ROWS}")
     if bound > cost + slack:
         raise AdapterError(
-            f"the backend's bound, {bound:.12g}, is above a feasible point's cost, {cost:.12g}"
+            f"the backend's bound, {bound:.12g}, is above a feasible point's cost, {cost:.12g}. {OWN_ROWS}"
         )

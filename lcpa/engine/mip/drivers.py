@@ -1,27 +1,32 @@
 """The drivers. A lazy solver calls back for cuts from one tree; an iterated one solves a master per round."""
 
-import dataclasses
 import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
-from lcpa.core.adapter import Adapter, AdapterError, Ending, Limits, Model, Outcome, Vector
+from lcpa.base.files import check_writable
+from lcpa.core.adapter import Adapter, AdapterError, Ending, Limits, Model, Oracle, Outcome, Vector
 from lcpa.core.problem import Problem
 from lcpa.core.settings import Settings
 from lcpa.engine import tightening
 from lcpa.engine.mip import audit
 from lcpa.engine.mip.cuts import Cuts
-from lcpa.engine.mip.lazy import CutOracle
+from lcpa.engine.mip.lazy import AcceptingOracle, CutOracle, LatticeOracle
 from lcpa.engine.mip.master import Master
 from lcpa.engine.mip.registry import resolve
+from lcpa.engine.mip.relaxations import Relaxations
 from lcpa.engine.mip.run import MipRun
+from lcpa.engine.mip.walk import Walk
 from lcpa_ext.records import Stopped
 
 # A solver's clock is set this much later than ours, so that when it runs out, ours has too.
 CLOCK_SLACK = 0.01
 # For probing before the solver starts, in rough nanoseconds.
 PROBING_WORK = 1e9
+# The last look at an adapter may take this long past a time limit, in seconds.
+GRACE = 0.05
 
 
 def adapter_for(problem: Problem, settings: Settings) -> Adapter:
@@ -32,103 +37,152 @@ def adapter_for(problem: Problem, settings: Settings) -> Adapter:
             f"cuts={settings.cuts!r} needs a fixed scale, since the loss is not convex in the points under a "
             "free one: use cuts='all', or scale=1"
         )
+    if problem.point_rules and settings.cuts != "all":
+        raise ValueError(
+            f"cuts={settings.cuts!r} cannot express {type(problem.point_rules[0]).__name__}, which is not "
+            "linear in the points: use cuts='all'"
+        )
     if settings.executor is not None:
         raise ValueError("an executor spreads the native search only: use backend='native', or leave it out")
+    if settings.master_file is not None:
+        check_writable(settings.master_file)
     return adapter
 
 
-def search(mip: MipRun, adapter: Adapter) -> None:
+def search(run: MipRun, adapter: Adapter) -> None:
     """Narrow the ranges, and search with `adapter` until the proof is complete or the run says to stop."""
-    settings = mip.settings
-    if not settings.certify or mip.lower_bound == math.inf or mip.stopped():
-        return
+    settings, cuts = run.settings, None
     with suppress(Stopped):
-        if settings.tightening:
-            tightening.probe(mip, PROBING_WORK, coarse_only=settings.cuts == "all")
-        if mip.progress.searched < mip.cutoff:
-            run(mip, adapter)
+        if _open(run) and settings.tightening:
+            # Support cuts and a tree's own nodes gain less from narrow ranges than it costs to find them.
+            worthwhile = settings.cuts == "loss" or (settings.cuts == "lattice" and not adapter.lazy)
+            tightening.probe(run, PROBING_WORK, coarse_only=not worthwhile)
+        if _open(run):
+            cuts = _cut_layer(run, adapter, run.stopped)
+            if settings.cuts == "lattice":
+                cuts.touch_best()
+            (_one_tree if adapter.lazy else _iterate)(cuts, adapter)
+            cuts.claims.check()
+            cuts.hooks.check()
+            _check_for_own_rows(cuts, adapter)
+    if settings.master_file is not None:
+        _write_master(cuts or _cut_layer(run, adapter, stop=lambda: False))
 
 
-def run(run: MipRun, adapter: Adapter) -> None:
-    """Search with `adapter` until the proof is complete or `run` says to stop."""
+def _open(run: MipRun) -> bool:
+    """Whether there is anything left for a solver to do."""
     domain = run.domain
+    if not run.settings.certify:
+        return False
     if (domain.low > domain.high).any() or domain.min_size > domain.max_size:
         run.raise_bound(math.inf)
-        return
-    if run.stopped():
-        return
-    by_support = run.settings.cuts == "all" and (run.problem.free_scale or not adapter.lazy)
-    cuts = Cuts(run, Master(run, adapter.integers_only, supports_only=by_support), adapter.lazy)
-    driver = _one_tree if adapter.lazy else _iterate_supports if by_support else _iterate_models
-    driver(cuts, adapter)
-    cuts.check_claims()
+    return run.progress.searched < run.cutoff and not run.stopped()
+
+
+def _cut_layer(run: MipRun, adapter: Adapter, stop: Callable[[], bool]) -> Cuts:
+    supports_only = run.settings.cuts == "all" and (run.problem.free_scale or not adapter.lazy)
+    return Cuts(Master(run, adapter.integers_only, supports_only, stop), adapter.lazy)
 
 
 def _one_tree(cuts: Cuts, adapter: Adapter) -> None:
     """The lattice cutting-plane algorithm."""
     model = _started(cuts)
-    oracle = CutOracle(cuts, model)
+    oracle = (LatticeOracle if cuts.mode == "lattice" else CutOracle)(cuts, model)
     try:
         outcome, points = _solve(cuts.run, adapter, model, oracle.stop, oracle)
     finally:
         if oracle.error is not None:
             raise oracle.error
     cuts.run.stats.solver_seconds -= oracle.seconds
-    if not cuts.stuck and not all(map(cuts.accepts, points)):
+    if not cuts.claims.stuck and not all(map(cuts.accepts, points)):
         raise AdapterError("the backend returned a point that the oracle rejects")
-    cuts.believe(max(audit.claim(outcome), oracle.bound), outcome.status)
+    cuts.claims.believe(max(audit.claim(outcome), oracle.bound), outcome.status)
 
 
-def _iterate_models(cuts: Cuts, adapter: Adapter) -> None:
-    """The plain cutting-plane algorithm: solve the master, and cut at the points it met on the way."""
-    while not _finished(cuts):
+def _iterate(cuts: Cuts, adapter: Adapter) -> None:
+    """The plain cutting-plane algorithm: solve the master, and cut at the points it met on the way.
+
+    A master of supports proposes the strongest that no cut rules out, until there is none.
+    """
+    run, claims, supports_only = cuts.run, cuts.claims, cuts.master.supports_only
+    walk = Walk(cuts, Relaxations(run)) if cuts.mode == "lattice" else None
+    if walk:
+        walk.around(run.pool_points(1))
+    while not claims.finished():
         model = _started(cuts)
-        outcome, points = _solve(cuts.run, adapter, model, cuts.run.stopped)
-        rejected = [x for x in points if not cuts.accepts(x)]
-        cuts.believe(audit.claim(outcome), outcome.status)
-        if not points:
-            return
+        outcome, points = _solve(run, adapter, model, run.stopped)
+        if supports_only:
+            audit.check_bound(model, audit.claim(outcome), cuts.master.witnesses())
+        rejected = points[:1] if supports_only else [x for x in points if not cuts.accepts(x)]
+        claims.believe(audit.claim(outcome), outcome.status)
+        claims.check()
         # If all are accepted and the gap is open, the solver's bound is weak.
         for x in rejected or points[:1]:
-            if not _finished(cuts):
+            if not claims.finished():
                 cuts.cut_off(x)
-
-
-def _iterate_supports(cuts: Cuts, adapter: Adapter) -> None:
-    """The master proposes the strongest support that no cut rules out, until there is none."""
-    while not _finished(cuts):
-        model = cuts.model()
-        outcome, points = _solve(cuts.run, adapter, model, cuts.run.stopped)
-        audit.check_bound(model, audit.claim(outcome), cuts.witnesses())
-        # The cost only ranks, so no other bound says anything of loss.
-        if outcome.status is Ending.INFEASIBLE:
-            cuts.prove(math.inf)
-        if not points or _finished(cuts):
+        if walk and not claims.finished():
+            walk.around([cuts.master.decode(x).round() for x in rejected])
+        run.count_round()
+        if not points:
             return
-        cuts.cut_support(cuts.master.support(points[0]))
-
-
-def _finished(cuts: Cuts) -> bool:
-    cuts.check_claims()
-    return cuts.closed or cuts.stuck or cuts.run.stopped()
 
 
 def _started(cuts: Cuts) -> Model:
     """The master, starting from the incumbent if that is a point of it."""
     model = cuts.model()
-    starts = [] if cuts.exhaustive else [x for x in cuts.witnesses() if audit.flaw(model, x, 0.0) is None]
-    return dataclasses.replace(model, start=starts[0]) if starts else model
+    known = [] if cuts.claims.exhaustive else cuts.master.witnesses()
+    return replace(model, start=next((x for x in known if audit.flaw(model, x, 0.0) is None), None))
 
 
 def _solve(
-    run: MipRun, adapter: Adapter, model: Model, stop: Callable[[], bool], oracle: CutOracle | None = None
+    run: MipRun, adapter: Adapter, model: Model, stop: Callable[[], bool], oracle: Oracle | None = None
 ) -> tuple[Outcome, list[Vector]]:
-    limits = Limits(
-        max(run.remaining(), 0.0) + CLOCK_SLACK, run.settings.thread_count, run.settings.seed, stop
-    )
-    start = time.perf_counter()
-    outcome = adapter.solve(model, limits) if oracle is None else adapter.solve(model, limits, oracle)
-    run.stats.solver_seconds += time.perf_counter() - start
+    stats, before = run.stats, run.stats.nodes
+
+    def count_nodes(nodes: int) -> None:
+        stats.nodes = max(stats.nodes, before + int(nodes))
+
+    seconds = run.remaining() + CLOCK_SLACK
+    limits = Limits(seconds, run.settings.thread_count, run.settings.seed, stop, count_nodes)
+    outcome = _call(run, adapter, model, limits, oracle)
     points = audit.check_outcome(model, outcome)
-    run.stats.nodes += outcome.nodes
+    count_nodes(outcome.nodes)
     return outcome, points
+
+
+def _call(run: MipRun, adapter: Adapter, model: Model, limits: Limits, oracle: Oracle | None) -> Outcome:
+    """The adapter gets a copy, so that it cannot change what its answer is checked against."""
+    copy = replace(model, low=model.low.copy(), high=model.high.copy(), rows=list(model.rows))
+    start = time.perf_counter()
+    outcome = adapter.solve(copy, limits) if oracle is None else adapter.solve(copy, limits, oracle)
+    run.stats.solver_seconds += time.perf_counter() - start
+    return outcome
+
+
+def _check_for_own_rows(cuts: Cuts, adapter: Adapter) -> None:
+    """Many models are found without the solver, so a row that its adapter adds may never have been applied to
+    the best one. A master with no rows, and every integer held at that model, brings such a row to light."""
+    run, master = cuts.run, cuts.master
+    if (
+        run.progress.interrupted
+        or not run.progress.models
+        or (cuts.claims.closed and not cuts.claims.exhaustive)
+    ):
+        return
+    low, high = master.witnesses()[0], master.witnesses()[0]
+    low[master.loss], high[master.loss] = master.low[master.loss], master.high[master.loss]
+    model = replace(master.model([]), low=low, high=high, rows=[])
+    seconds = max(run.remaining(), GRACE)
+    deadline = time.monotonic() + seconds
+    limits = Limits(seconds, stop=lambda: run.progress.interrupted or time.monotonic() > deadline)
+    outcome = _call(run, adapter, model, limits, AcceptingOracle() if adapter.lazy else None)
+    if outcome.status is Ending.INFEASIBLE:
+        raise AdapterError(f"the backend calls the best model infeasible. {audit.OWN_ROWS}")
+
+
+def _write_master(cuts: Cuts) -> None:
+    from lcpa.solvers.highs import write_model
+
+    master, path = cuts.master, cuts.run.settings.master_file
+    assert path is not None
+    write_model(cuts.model(), path, offset=0.0 if master.supports_only else master.cost_of_base)

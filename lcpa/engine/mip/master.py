@@ -1,13 +1,13 @@
 """The master problem, in the units of a solver.
 
-    minimise  L + penalty * sum(used)   over integer coefficients, their indicators, and a loss column L
+    minimise  L + penalties . used   over integer coefficients, their indicators, and a loss column L
 
 Every model under the cutoff is a point of it, at a cost no higher than its objective. So a bound on the
 master is a bound on those models.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -31,6 +31,8 @@ SPAN = 1024.0
 LOOSE = tolerances.GAIN + 1e-9
 # Taken off every bound, for the solver's own rounding.
 MARGIN = 1e-11
+# Some solvers hold an integer in 32 bits. An intercept that can be larger than this is relaxed to a real.
+LARGEST_INTEGER = 1e9
 
 
 class Master:
@@ -38,10 +40,12 @@ class Master:
 
     With `supports_only` the master knows nothing of loss: L is 0, and a coefficient is tied to its indicator
     only if a constraint involves it. A free scale needs that form, and holds the intercept at 0.
-    Building a master raises `Stopped` if the run stops meanwhile.
+    Building a master raises `Stopped` if `stop` turns true meanwhile.
     """
 
-    def __init__(self, run: MipRun, integers_only: bool, supports_only: bool = False) -> None:
+    def __init__(
+        self, run: MipRun, integers_only: bool, supports_only: bool, stop: Callable[[], bool]
+    ) -> None:
         problem, domain, d = run.problem, run.domain, run.problem.n_features
         self.run, self.whole, self.supports_only = run, integers_only, supports_only
         self.unit, self.price = (INTEGER_UNIT, 1.0) if integers_only else (UNIT, PRICE)
@@ -68,15 +72,25 @@ class Master:
         self.reach = np.maximum(-self.low, self.high)
         self.integer = np.ones(len(self.low), dtype=bool)
         self.integer[self.loss] = integers_only
+        self.integer[d] = integers_only or self.reach[d] <= LARGEST_INTEGER
         self.cost = np.zeros(len(self.low))
         # A lower penalty only lowers the master's optimum.
-        penalty = self.unit * min(problem.l0_penalty, 8 * SPAN / max(d, 1))
-        self.cost[self.used], self.cost[self.loss] = math.floor(penalty) if integers_only else penalty, 1.0
+        penalties = self.unit * np.minimum(problem.penalties, 8 * SPAN / max(d, 1))
+        self.cost[self.used], self.cost[self.loss] = np.floor(penalties) if integers_only else penalties, 1.0
         self.cost *= self.price
+        features = problem.feature_names
+        self.names = (
+            *(f"points[{name}]" for name in features),
+            "intercept",
+            *(f"used[{name}]" for name in features),
+            "loss",
+            *(f"negative[{features[j]}]" for j in self.signs),
+            *(f"group[{i}]" for i in range(len(self.groups))),
+        )
 
         self.rows: list[Row] = []
         for j in np.flatnonzero(linked).tolist():
-            if run.stopped():
+            if stop():
                 raise Stopped
             self.rows += self._links(j)
         self.rows += [row for group in self.groups for row in self._group(group)]
@@ -86,7 +100,7 @@ class Master:
         priority = np.zeros(len(self.low), dtype=np.int64)
         priority[self.used] = 1
         cost = self.cost if cost is None else cost
-        return Model(self.low, self.high, self.integer, cost, priority, [*self.rows, *cuts])
+        return Model(self.low, self.high, self.integer, cost, priority, [*self.rows, *cuts], names=self.names)
 
     # Between models and points of the master
 
@@ -104,12 +118,22 @@ class Master:
             x[column] = point[list(group)].any()
         return x
 
+    def witnesses(self) -> list[Vector]:
+        """The best models known, as points that the master may or may not still hold."""
+        points = self.run.pool_points(3)
+        return [self.encode(point, 0.0 if self.supports_only else self.run.loss(point)) for point in points]
+
     def decode(self, x: Vector) -> Vector:
         """The coefficients and intercept at `x`, moved inside the bounds that a solver may just miss."""
         return np.clip(x[self.weights], self.low[self.weights], self.high[self.weights])
 
     def support(self, x: Vector) -> list[int]:
         return np.flatnonzero(x[self.used] > 0.5).tolist()
+
+    @property
+    def cost_of_base(self) -> float:
+        """What a cost leaves out, since L starts from the least loss."""
+        return self.base * self.unit * self.price
 
     def objective(self, cost: float) -> float:
         """A cost of the master, as a bound on the objective."""
@@ -118,12 +142,13 @@ class Master:
     # Cuts
 
     def loss_row(self, constant: float, gradient: Vector) -> Row:
-        """The row for loss >= constant + gradient . [coefficients, intercept]."""
-        fixed = self.low[self.weights] == self.high[self.weights]
-        held = gradient[fixed] * self.low[self.weights[fixed]]
+        """The row for loss >= constant + gradient . x, over as many of the first columns as it has slopes."""
+        columns = np.flatnonzero(gradient)
+        slopes, fixed = gradient[columns], self.low[columns] == self.high[columns]
+        held = slopes[fixed] * self.low[columns[fixed]]
         rounding = ROUNDING * (abs(constant) + self.base + float(np.abs(held).sum()))
         constant += math.fsum(held) - self.base - rounding
-        columns, slopes = self.weights[~fixed], gradient[~fixed]
+        columns, slopes = columns[~fixed], slopes[~fixed]
         # The loss above its least value is not negative, so any fraction of a plane under it is under it too.
         extent = abs(constant) + float(np.abs(slopes) @ self.reach[columns])
         factor = self.unit * SPAN / max(extent, SPAN)
@@ -135,6 +160,10 @@ class Master:
         terms = dict.fromkeys(sorted(chosen), -1.0) | dict.fromkeys(sorted(excluded), 1.0)
         low = 1.0 + sum(value for value in terms.values() if value < 0)
         return self._tidy(_row({self.used[j]: value for j, value in terms.items()}, low=low))
+
+    def integer_row(self, terms: Mapping[int, float], low: float, high: float) -> Row:
+        """A row over any columns but L, with entries of any size."""
+        return self._tidy(normalised(_row(terms, low, high), self.reach, self.whole))
 
     def limit_rows(self) -> list[Row]:
         """The size, loss and objective limits as they stand now. Every model under the cutoff meets them."""
@@ -195,8 +224,7 @@ class Master:
         scale = 1.0
         if row.logit:
             terms[int(self.weights[-1])], scale = 1.0, float(self.run.problem.scale)
-        low, high = (row.low - tolerances.ROW) / scale, (row.high + tolerances.ROW) / scale
-        return self._tidy(normalised(_row(terms, low, high), self.reach, self.whole))
+        return self.integer_row(terms, row.limits[0] / scale, row.limits[1] / scale)
 
 
 def _row(terms: Mapping[int, float], low: float = -math.inf, high: float = math.inf) -> Row:

@@ -5,7 +5,7 @@ from importlib import metadata
 from typing import Any
 
 from lcpa.base.limits import suggestion
-from lcpa.core.adapter import Adapter, AdapterError
+from lcpa.core.adapter import Adapter, AdapterError, LicenceError
 
 GROUP = "lcpa.backends"
 
@@ -32,6 +32,19 @@ def resolve(backend: Any, options: Mapping[str, Any] | None = None) -> Adapter:
     if options:
         raise ValueError("an adapter object takes its options through its constructor")
     return backend
+
+
+def unavailable(name: str) -> str | None:
+    """Why a registered backend cannot run here, if its package or its licence is absent."""
+    try:
+        resolve(name)
+    except LicenceError as error:
+        return str(error)
+    except ValueError as error:
+        if not isinstance(error.__cause__, ModuleNotFoundError):
+            raise
+        return str(error)
+    return None
 
 
 def _load(name: str) -> Any:

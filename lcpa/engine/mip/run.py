@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +11,17 @@ from numpy.typing import ArrayLike
 from lcpa.engine import heuristics, tightening
 from lcpa.engine.run import Point, Run
 from lcpa_ext import kernels
-from lcpa_ext.records import Stopped
+from lcpa_ext.records import FEATURE, HIGH, LOW, Stopped
+
+
+class Plane(NamedTuple):
+    """loss(v) >= constant + gradient . v at every feasible v in the domain."""
+
+    constant: float
+    gradient: Point
+
+    def at(self, point: Point) -> float:
+        return self.constant + float(self.gradient @ point)
 
 
 class MipRun(Run):
@@ -19,14 +30,27 @@ class MipRun(Run):
     def remaining(self) -> float:
         return max(self.progress.deadline - kernels.clock(), 0.0)
 
+    def count_cut(self, kind: str) -> None:
+        self.stats.cuts[kind] = self.stats.cuts.get(kind, 0) + 1
+
+    def count_round(self) -> None:
+        self.stats.rounds += not self.out_of_rounds()
+
+    def out_of_rounds(self) -> bool:
+        return self.settings.max_rounds is not None and self.stats.rounds >= self.settings.max_rounds
+
     def as_point(self, point: ArrayLike) -> Point:
         return np.ascontiguousarray(point, dtype=np.float64).reshape(self.problem.n_features + 1)
 
-    def cut(self, point: ArrayLike, lattice: bool) -> tuple[float, Point]:
-        """(constant, gradient) with loss(v) >= constant + gradient . v at every whole v in the domain."""
-        reach = np.maximum(-self.domain.low, self.domain.high).astype(np.float64)
+    def cut(self, point: ArrayLike, lattice: bool) -> Plane:
+        """The tangent plane at `point`. With `lattice` it is lifted as far as whole scores allow."""
+        reach = self.reach()
         gradient = np.empty(len(reach))
-        return self.searcher.cut(self.as_point(point), self.problem.scale, reach, lattice, gradient), gradient
+        constant = self.searcher.cut(self.as_point(point), self.problem.scale, reach, lattice, gradient)
+        return Plane(constant, gradient)
+
+    def reach(self) -> Point:
+        return np.maximum(-self.domain.low, self.domain.high).astype(np.float64)
 
     def relax(self, chosen: Iterable[int], excluded: Iterable[int] = ()) -> tuple[float, Point]:
         """A bound on the objective of those models under the cutoff, and their relaxation's point."""
@@ -38,9 +62,9 @@ class MipRun(Run):
         penalty = self.problem.l0_penalty * max(task.chosen - 1, task.min_size)
         return task.bound + penalty, self.domain.point_of(task)
 
-    def pool_points(self) -> list[Point]:
+    def pool_points(self, most: int | None = None) -> list[Point]:
         points = []
-        for model in self.progress.models:
+        for model in self.progress.models[:most]:
             points.append(np.zeros(self.problem.n_features + 1))
             points[-1][[*model.support, -1]] = [*model.points, model.intercept]
         return points
@@ -52,6 +76,14 @@ class MipRun(Run):
         """Keep a whole point if it is feasible and among the best. Return whether the pool changed."""
         whole = np.rint(self.as_point(point))
         return self.offer_model(whole[:-1], float(whole[-1]), self.problem.scale)
+
+    def offer_points(self, points: ArrayLike) -> None:
+        """Offer these whole points, which must be in the domain, with their best intercept and scale."""
+        task = self.domain.task()
+        held = np.append(points, 0)[task.ranges[1:, FEATURE].astype(int)]
+        task.ranges[1:, LOW] = task.ranges[1:, HIGH] = held
+        with suppress(Stopped):
+            self.searcher.search(task, math.inf, math.inf)
 
     def polish(self, point: ArrayLike) -> bool:
         """Round a fractional point, descend and offer the result. Return whether the pool changed."""

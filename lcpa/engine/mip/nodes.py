@@ -1,0 +1,118 @@
+"""What `cuts="lattice"` tells a solver about a node of its own tree: a plane, narrower bounds and a branch.
+
+Nothing here searches below the node. The plane holds for every feasible model, at any node. The bounds come
+from propagation and probing, which drop only values that no model under the cutoff takes in this node. A
+branch is a guess, and its two sides cover the node.
+"""
+
+import math
+from contextlib import suppress
+
+import numpy as np
+
+from lcpa.core.adapter import Advice, Branch, Vector
+from lcpa.engine.mip.cuts import Cuts
+from lcpa.engine.mip.relaxations import MOST_REMEMBERED, Relaxations, Relaxed, chosen_in
+from lcpa.engine.pool import Solution
+from lcpa_ext import kernels
+from lcpa_ext.records import FEATURE, HIGH, LOW, VALUE, Stopped, Task
+
+# A solver's bound on an integer may be this far from a whole number.
+NEARLY_WHOLE = 1e-6
+# For probing the ranges of one support, in rough nanoseconds.
+PROBING_WORK = 1e7
+# The size budget steers the branching once a place on the card is worth this share of the distance to the
+# cutoff. On mushroom, 0.5 needs a third more nodes, and never doing so twice as many.
+BUDGET_MATTERS = 0.05
+
+
+class Nodes:
+    def __init__(self, cuts: Cuts, relaxations: Relaxations) -> None:
+        self.cuts, self.run, self.master, self.relaxations = cuts, cuts.run, cuts.master, relaxations
+        self._orders: dict[frozenset[int], list[int]] = {}  # of the free features, by the chosen ones
+        self._best: list[Solution] = []
+        self._witnesses: list[Vector] = []
+
+    def advise(self, low: Vector, high: Vector) -> Advice:
+        tightening = self.run.settings.tightening
+        with suppress(Stopped):
+            task = self._task(low, high)
+            if task is not None and tightening:
+                task = self._probed(task)
+            relaxed = None if task is None else self.relaxations.solve(task)
+            least, most = self._bounds(low, high, relaxed) if tightening else (low, high)
+            if relaxed is None:
+                return Advice([], least, most, None)
+            branch = self._branch(relaxed)
+            return Advice([self.cuts.keep(self.master.loss_row(*relaxed.plane))], least, most, branch)
+        return Advice([], low, high, None)
+
+    def _task(self, low: Vector, high: Vector) -> Task | None:
+        """The models whose points of the master are within the bounds. None if some range is empty."""
+        domain, count = self.run.domain, len(self.master.weights)
+        used = slice(count, self.master.loss)
+        least = np.maximum(np.ceil(low[:count] - NEARLY_WHOLE), domain.low)
+        most = np.minimum(np.floor(high[:count] + NEARLY_WHOLE), domain.high)
+        (unused,) = (high[used] < 0.5).nonzero()
+        least[unused], most[unused] = np.maximum(least[unused], 0), np.minimum(most[unused], 0)
+        if (least > most).any():
+            return None
+        chosen = low[used] > 0.5
+        ranges = np.array([self.master.weights, least, most, np.zeros(count), domain.gain_factors]).T
+        order = np.concatenate([[count - 1], *chosen.nonzero(), *(~chosen).nonzero()])
+        first = np.count_nonzero(chosen) + 1
+        return Task(ranges[order], int(first), domain.min_size, False, domain.scale, domain.loss_low)
+
+    def _probed(self, task: Task) -> Task | None:
+        """Probe the features if there is room for just one more, and the ranges once the support is known."""
+        probed = kernels.probe_features(self.run.searcher, task)
+        if probed is None or probed.chosen < len(probed.ranges):
+            return probed
+        return self.run.searcher.probe(probed, 0, PROBING_WORK)
+
+    def _bounds(self, low: Vector, high: Vector, relaxed: Relaxed | None) -> tuple[Vector, Vector]:
+        """The task's ranges, as bounds on the master's columns. With no task they are crossed."""
+        count, end = len(self.master.weights), self.master.loss
+        least, most = low.copy(), high.copy()
+        if relaxed is None:
+            least[:end], most[:end] = high[:end] + 1, low[:end] - 1
+        else:
+            ranges = relaxed.task.ranges
+            features = ranges[:, FEATURE].astype(int)
+            least[:count] = most[:end] = 0
+            least[features], most[features] = ranges[:, LOW], ranges[:, HIGH]
+            least[count + features[1 : relaxed.task.chosen]] = most[count + features[1:]] = 1
+        # The best models stay, even if they are not under the cutoff, so that they can belie a false bound.
+        if self._best != (best := self.run.progress.models[:3]):
+            self._best, self._witnesses = best, self.master.witnesses()
+        for x in self._witnesses:
+            if ((low - NEARLY_WHOLE <= x) & (x <= high + NEARLY_WHOLE))[:end].all():
+                least, most = np.minimum(least, x), np.maximum(most, x)
+        return np.maximum(least, low), np.minimum(most, high)
+
+    def _branch(self, relaxed: Relaxed) -> Branch | None:
+        """On a feature's use while some are free, and then on a range of points."""
+        task = relaxed.task
+        if task.chosen < len(task.ranges):
+            return Branch(int(self.master.used[self._strongest(relaxed)]), 0.5)
+        if relaxed.excess < 0:
+            self.cuts.polish(relaxed.point)
+        if relaxed.split < 0:
+            return None
+        (row,) = task.ranges[task.ranges[:, FEATURE] == relaxed.split]
+        below = min(max(math.floor(relaxed.point[relaxed.split]), row[LOW]), row[HIGH] - 1)
+        return Branch(relaxed.split, float(below) + 0.5)
+
+    def _strongest(self, relaxed: Relaxed) -> int:
+        """Where the budget binds, the feature that takes most of it; else the first in the native order."""
+        task = relaxed.task
+        free = task.ranges[task.chosen :]
+        if relaxed.price >= BUDGET_MATTERS * -relaxed.excess:
+            ends = np.where(free[:, VALUE] > 0, free[:, HIGH], -free[:, LOW])
+            return int(free[(np.abs(free[:, VALUE]) / np.maximum(ends, 1)).argmax(), FEATURE])
+        chosen, features = chosen_in(task), set(free[:, FEATURE].astype(int).tolist())
+        if features.isdisjoint(self._orders.get(chosen, ())):
+            if len(self._orders) * len(self.master.weights) > MOST_REMEMBERED:
+                self._orders.clear()
+            self._orders[chosen] = self.run.searcher.plan(task, False)[0]
+        return next((j for j in self._orders[chosen] if j in features), min(features))
