@@ -29,6 +29,11 @@ def as_point(model: Model, values: object) -> Vector:
     return point
 
 
+def fingerprint(point: Vector) -> int:
+    """The same for points that differ by no more than a solver's noise."""
+    return hash((np.round(point, 5) + 0.0).tobytes())  # adding 0 turns -0.0 into 0.0
+
+
 def flaw(model: Model, point: Vector, tolerance: float = FEASIBLE) -> str | None:
     """Why `point` is not feasible, or None if it is."""
     size = np.maximum(np.abs(point), 1)
@@ -62,7 +67,7 @@ def check_outcome(model: Model, outcome: Outcome) -> list[Vector]:
         raise AdapterError(f"the backend returned {outcome!r}, not an Outcome with an Ending")
     if math.isnan(outcome.bound):
         raise AdapterError("the backend's bound is NaN; an unknown bound is -inf")
-    distinct = {point.tobytes(): point for point in (as_point(model, values) for values in outcome.points)}
+    distinct = {fingerprint(point): point for point in (as_point(model, values) for values in outcome.points)}
     points = sorted(distinct.values(), key=lambda point: float(model.cost @ point))
     for point in points:
         if reason := flaw(model, point):

@@ -10,6 +10,8 @@ from lcpa.engine.mip.master import Master
 
 # A point of the master whose cost is this close to the cutoff needs no cut.
 ACCEPT = tolerances.OPTIMAL / 10
+# Taken off a bound that leaves a gap, where it costs nothing, for the tolerances of the solver's LP.
+SOLVER_ERROR = tolerances.OPTIMAL
 
 
 class Claims:
@@ -37,7 +39,7 @@ class Claims:
         # An unfinished search does not get to claim the whole proof by a bound that no witness could check.
         if ending is not Ending.STOPPED or bound <= cutoff + tolerances.OPTIMAL:
             self._highest = max(self._highest, min(bound, cutoff))
-            self.prove(bound)
+            self.prove(bound if bound >= cutoff - 2 * ACCEPT else bound - SOLVER_ERROR)
 
     def prove(self, bound: float) -> None:
         """Pass on a bound on every model that has not been offered."""

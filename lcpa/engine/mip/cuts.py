@@ -94,7 +94,7 @@ class Cuts:
         """How often this point was cut off before."""
         if len(self._seen) == MOST_SEEN:
             self._seen.clear()
-        key = hash((np.round(x, 5) + 0.0).tobytes())
+        key = audit.fingerprint(x)
         self._seen[key] += 1
         return self._seen[key] - 1
 

@@ -6,8 +6,6 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-import numpy as np
-
 from lcpa.core.adapter import Advice, Model, Row, Vector
 from lcpa.engine.mip import audit
 from lcpa.engine.mip.cuts import Cuts
@@ -33,7 +31,7 @@ class CutOracle:
         self.bound = -math.inf  # the best reported, in the master's units
         self._sent = self._limits()
         self._suggested = self.run.objective
-        self._answered: deque[bytes] = deque(maxlen=LONGEST_RUN)  # the latest points that `separate` cut
+        self._answered: deque[int] = deque(maxlen=LONGEST_RUN)  # the latest points that `separate` cut
         self._run_length = 0
 
     def stop(self) -> bool:
@@ -54,7 +52,7 @@ class CutOracle:
     def separate(self, point: Vector) -> Sequence[Row]:
         with self._guard():
             x = audit.as_point(self.model, point)
-            key = (np.round(x, 6) + 0.0).tobytes()
+            key = audit.fingerprint(x)
             declined = self._run_length >= LONGEST_RUN or key in self._answered or self.stop()
             rows = [] if declined else self._round(self._separate(x))
             self._run_length = self._run_length + 1 if rows else 0

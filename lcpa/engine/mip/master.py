@@ -31,6 +31,9 @@ SPAN = 1024.0
 LOOSE = tolerances.GAIN + 1e-9
 # Taken off every bound, for the solver's own rounding.
 MARGIN = 1e-11
+# A simplex method does not follow a slope under its tolerance, and so overstates its bound by the slope times
+# the column's range. A plane at an optimum has many such slopes. Those under this are taken off its height.
+FLAT = 1e-3
 # Some solvers hold an integer in 32 bits. An intercept that can be larger than this is relaxed to a real.
 LARGEST_INTEGER = 1e9
 
@@ -153,7 +156,7 @@ class Master:
         extent = abs(constant) + float(np.abs(slopes) @ self.reach[columns])
         factor = self.unit * SPAN / max(extent, SPAN)
         row = Row(np.append(columns, self.loss), np.append(-factor * slopes, 1.0), factor * constant)
-        return self._tidy(relaxed(row, self.reach, self.whole))
+        return self._tidy(relaxed(row, self.reach, self.whole, FLAT))
 
     def support_row(self, chosen: Iterable[int], excluded: Iterable[int]) -> Row:
         """The row against using all of `chosen` and none of `excluded`."""

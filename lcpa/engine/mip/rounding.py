@@ -12,12 +12,12 @@ TINY = 1e-8
 ROUNDING = 8 * float(np.finfo(float).eps)
 
 
-def relaxed(row: Row, reach: Vector, whole: bool) -> Row:
+def relaxed(row: Row, reach: Vector, whole: bool, tiny: float = TINY) -> Row:
     """A row with no tiny entries that every point of `row` meets, given abs(x) <= reach.
 
     With `whole`, the columns are integer and so is every number returned. Its sides may then be crossed.
     """
-    values = np.rint(row.values) if whole else np.where(np.abs(row.values) < TINY, 0.0, row.values)
+    values = np.rint(row.values) if whole else np.where(np.abs(row.values) < tiny, 0.0, row.values)
     reach = reach[row.indices]
     extent = float(np.abs(values) @ reach)
     # Changing entries moves the activity by at most this, so the sides move outwards by as much.
