@@ -52,11 +52,6 @@ class Checkpoint:
     def resumes(self) -> bool:
         return self._saved is not None
 
-    @property
-    def search_has_begun(self) -> bool:
-        """If so, the heuristics that come before it need not run again."""
-        return self._saved is not None and len(self._saved.searches) > 1
-
     def _checked(self, problem: Problem, saved: Saved) -> Saved:
         if names := differences(saved.problem, self._statement):
             what = "data" if "data" in names else ", ".join(names)

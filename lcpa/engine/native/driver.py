@@ -17,6 +17,8 @@ if TYPE_CHECKING:  # only a solve with a checkpoint should wait for its import
 
 def run_search(run: Run, smallest: int = 0, checkpoint: Checkpoint | None = None) -> None:
     """Search the models with at least `smallest` features. The pool must hold the best of the others."""
+    if run.progress.searched >= run.cutoff:
+        return
     schedule = Schedule(run, smallest, checkpoint.open_searches(run) if checkpoint else ())
     if run.settings.executor is not None:
         try:
