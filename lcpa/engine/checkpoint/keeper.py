@@ -71,10 +71,9 @@ class Checkpoint:
         return saved
 
     @contextmanager
-    def keeping(self, instance: Instance | None) -> Iterator[None]:
-        """Restore the models and the bound, and save however the block ends. To resume needs `instance`."""
+    def keeping(self, instance: Instance) -> Iterator[None]:
+        """Restore the models and the bound, and save however the block ends."""
         if self._saved is not None:
-            assert instance is not None
             self._restore(self._saved, Run(self._progress, instance))
         try:
             yield
