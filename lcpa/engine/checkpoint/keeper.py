@@ -46,7 +46,7 @@ class Checkpoint:
         self._failure: str | None = None  # of the latest save
         if os.path.isfile(self._path) and os.path.getsize(self._path):
             self._saved = self._checked(problem, file_format.read(self._path))
-            self._searches = self._saved.searches
+            self._searches, self._due = self._saved.searches, kernels.clock() + _SHORTEST_WAIT
 
     @property
     def resumes(self) -> bool:

@@ -34,7 +34,7 @@ def differences(one: Statement, other: Statement) -> list[str]:
     def comparable(statement: Statement, name: str) -> object:
         value = getattr(statement, name)
         if name in ("constraints", "operating_points"):
-            return {msgspec.json.encode(rule, order="sorted") for rule in value}
+            return {msgspec.json.encode(rule) for rule in value}
         return value
 
     return [name for name in one.__struct_fields__ if comparable(one, name) != comparable(other, name)]
@@ -42,8 +42,8 @@ def differences(one: Statement, other: Statement) -> list[str]:
 
 def _stated_row(row: Inequality) -> StatedRow:
     return StatedRow(
-        coef={int(j): float(weight) for j, weight in row.coef.items()},
-        used={int(j): float(weight) for j, weight in row.used.items()},
+        coef={int(j): float(weight) for j, weight in sorted(row.coef.items())},
+        used={int(j): float(weight) for j, weight in sorted(row.used.items())},
         groups=sorted(sorted(map(int, group)) for group in row.groups),
         low=finite_or_none(row.low),
         high=finite_or_none(row.high),

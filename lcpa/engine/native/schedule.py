@@ -92,7 +92,7 @@ class Schedule:
         if values.waiting and values.committed_work < self._allowance_by_values():
             return self._hand_out(values, workers, cap, tuning.JOB_SHARE * values.work)
         if run.cutoff < math.inf and capped.committed_work < self._capped_allowance():
-            if capped.search is None:
+            if capped.search is None or capped.cap < run.progress.searched:
                 search = Frontier(JobKind.CAPPED, run.problem, [self._root()])
                 capped.begin(search, run.progress.searched, min(cap, run.cutoff))
             if capped.search and capped.search.waiting:
