@@ -1,19 +1,27 @@
-"""The exported Python function and SQL expression give `predict_proba`'s risks."""
+"""One row has one score: from `scores`, the exported Python function, and SQL on four databases."""
 
-import sqlite3
-
-import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+from databases import opened
 
 from lcpa import RiskScoreClassifier, Scorecard
-from lcpa.card.conditions import Rule, Source
+from lcpa.card.conditions import COMPARISONS, Rule, Source
+from lcpa.card.exports import as_python
 
 
-def in_python(card, table):
+@pytest.fixture(scope="module", params=["python", "sqlite", "duckdb", "postgres", "mysql"])
+def database(request):
+    if request.param == "python":
+        yield None
+    else:
+        with opened(request.param) as database:
+            yield database
+
+
+def in_python(card, table, output):
     space = {}
-    exec(card.to_python(), space)
+    exec(as_python(card, "risk", output), space)
     assert set(space) == {"__builtins__", "risk"}
 
     def risk(row):
@@ -25,86 +33,158 @@ def in_python(card, table):
     return [risk(row) for row in table.to_dict("records")]
 
 
-def in_sqlite(card, table):
-    db = sqlite3.connect(":memory:")
-    table.to_sql("t", db, index=False)
-    return [np.nan if risk is None else risk for (risk,) in db.execute(f"SELECT {card.to_sql()} FROM t")]
+@pytest.fixture
+def check(database):
+    """Compares each export with the card, and returns the card's answer."""
 
-
-def in_duckdb(card, table):
-    db = duckdb.connect()
-    db.register("t", table)
-    rows = db.execute(f"SELECT {card.to_sql()} FROM t").fetchall()
-    return [np.nan if risk is None else risk for (risk,) in rows]
-
-
-@pytest.fixture(params=[in_python, in_sqlite, in_duckdb])
-def check(request):
-    def same(card, table):
-        expected = card.predict_proba(table, unseen="nan")[:, 1]
-        np.testing.assert_allclose(request.param(card, table), expected, rtol=1e-11, atol=1e-300)
-        return expected
+    def same(card, table, output="score"):
+        table = pd.DataFrame(table)
+        expected = card.scores(table, unseen="nan")
+        expected = card.risk(expected) if output == "risk" else expected
+        if database is None:
+            answers = [in_python(card, table, output)]
+        else:
+            dialects = [database.dialect] + [None] * (database.dialect != "mysql")
+            answers = [database.select(card.to_sql(dialect, output), table) for dialect in dialects]
+        for answer in answers:
+            np.testing.assert_allclose(answer, expected, rtol=1e-11, atol=1e-300)
+        return [None if value != value else value for value in expected.tolist()]
 
     return same
 
 
+def by_powers(*rules):
+    """A card whose score tells which of the rules hold."""
+    return Scorecard(2 ** np.arange(len(rules)), 0, rules=rules)
+
+
 def test_rules_and_rows_that_cannot_be_scored(check, card, patients):
-    patients = patients.astype({"age": float})
+    patients = patients[:60].astype({"age": float})
     patients.loc[1, "pain"], patients.loc[2, "age"], patients.loc[3, "smoker"] = "burning", np.nan, None
-    assert np.flatnonzero(np.isnan(check(card, patients))).tolist() == [1, 2, 3]
+    assert [k for k, risk in enumerate(check(card, patients, "risk")) if risk is None] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, "widened"])
+@pytest.mark.parametrize("edge", [0.7, 0.1, -2.3])
+def test_each_comparison_at_its_edge_in_each_precision(check, edge, dtype):
+    values = np.array([edge - 0.001, edge, edge + 0.001, np.nan, -9.9])
+    values = values.astype(np.float32).astype(float) if dtype == "widened" else values.astype(dtype)
+    source = Source("x", blanks=True, missing=("-9.9",))
+    card = by_powers(
+        *(Rule(source, test, edge) for test in COMPARISONS), Rule(source, "missing"), Rule(source, "present")
+    )
+    assert check(card, {"x": values}) == [2 + 8 + 32 + 128, 1 + 8 + 16 + 128, 1 + 4 + 32 + 128, 64, 64]
+
+
+def test_large_whole_numbers_are_not_rounded(check):
+    card = by_powers(Rule(Source("x"), "at_least", 33554450))
+    assert check(card, {"x": [33554448, 33554450]}) == [0, 1]
 
 
 def test_plain_columns_of_each_type(check):
-    table = pd.DataFrame(
-        {
-            "narrow": np.array([127, -128, 0, 3], np.int8),
-            "flag": [True, False, True, False],
-            "real": [0.1, 1e-9, np.nan, -7.25],
-        }
-    )
-    risks = check(Scorecard([5, -3, 2], -0.123456789012345, 0.0123456789012345, list(table)), table)
-    assert np.isnan(risks).tolist() == [False, False, True, False]
+    table = {
+        "narrow": np.array([127, -128, 0, 3], np.int8),
+        "flag": [True, False, True, False],
+        "real": [0.1, 1e-9, np.nan, -7.25],
+    }
+    card = Scorecard([5, -3, 2], -0.123456789012345, 0.0123456789012345, list(table))
+    assert check(card, table) == [632.2, -640 + 2e-9, None, 0.5]
+    check(card.replace(ranges={0: (-200, 200, True), 1: (0, 1, True)}), table, "risk")
 
 
-def test_a_word_in_a_numeric_column_is_null_in_sqlite():
-    risks = in_sqlite(Scorecard([1], -2, 1.0, ["a"]), pd.DataFrame({"a": ["2", "old", ""]}))
-    assert risks[0] == 0.5 and np.isnan(risks[1:]).all()
+@pytest.mark.parametrize("cells", [[True, False], [1, 0], [1.0, 0.0], ["TRUE", "false"], ["Yes", " no"]])
+def test_a_two_valued_column_however_it_is_stored(check, cells):
+    sources = Source("x", "boolean", ("no", "yes")), Source("x", levels=(0.0, 1.0))
+    for source in sources:
+        assert check(by_powers(Rule(source, "equals", source.levels[1])), {"x": cells}) == [1, 0]
+
+
+def test_a_word_among_numbers_never_scores(check, database):
+    if database and database.dialect in ("duckdb", "postgres"):
+        pytest.skip("a threshold on a text column is an error in this database")
+    for card in (Scorecard([1], -2, 1.0, ["a"]), by_powers(Rule(Source("a"), "below", 5))):
+        assert check(card, {"a": ["1", "old", "", "1x", "1,200"]}) == [1, None, None, None, None]
+
+
+def test_letter_case(check):
+    source = Source("g", "text", ("AA", "Aa", "aa", "Male", "m", "Zürich"), spellings=("MALE.",), blanks=True)
+    card = by_powers(*(Rule(source, "equals", level) for level in source.levels), Rule(source, "missing"))
+    cells = ["AA", "Aa", "aa", "aA", "mALE", "MALE.", "male.", "m", "M", "ZÜRICH", "Zurich", "N/A", "?", None]
+    assert check(card, {"g": cells}) == [1, 2, 4, None, 8, 8, 8, 16, None, 32, None, 64, 64, 64]
+
+
+def test_ordered_categories(check):
+    source = Source("grade", "text", ("1", "2", "3+", "unrated"), ordered=3)
+    card = by_powers(Rule(source, "at_least", "2"), Rule(source, "below", "3+"), Rule(source, "differs", "1"))
+    assert check(card, {"grade": ["1", "2", "3+", "unrated", "4"]}) == [2, 7, 5, 4, None]
+    assert check(card, {"grade": [1.0, 2.0]}) == [2, 7]
+
+
+def test_percentages_and_censored_values(check):
+    source = Source("x", unit="%", censored=True, blanks=True)
+    card = by_powers(Rule(source, "at_least", 5), Rule(source, "at_least", 60), Rule(source, "missing"))
+    cells = {"4.5%": 0, "5 %": 1, "-7": 0, ">60%": 3, ">= 60": 3, "60+": 3, "<5%": 0, "≤4": 0, "NA": 4}
+    cells |= dict.fromkeys([">59%", "<=5", "<6", "5 kg", "1-2", "%", "59+"])
+    assert check(card, {"x": list(cells)}) == list(cells.values())
+    assert check(card, {"x": [4.5, 60.0, np.nan]}) == [0, 3, 4]
+
+
+def test_a_typed_in_card_has_scores_but_no_risks(check):
+    card = Scorecard.from_points({"age > 65": 2, "sex = Male": 1, "ward = 3": 4, "smoker": 8})
+    table = {
+        "age": [65, 66, 70],
+        "sex": ["MALE", "other", None],
+        "ward": [3, 4, 3],
+        "smoker": [False, True, True],
+    }
+    assert check(card, table) == [5, 10, None]
+    with pytest.raises(ValueError, match="recalibrate"):
+        card.to_sql()
+
+
+def test_base_points_and_a_falling_risk(check):
+    card = Scorecard([20], -600, -0.035, rules=[Rule(Source("a"), "at_least", 1)], base_points=590)
+    assert check(card, {"a": [0, 1]}) == [590, 610]
+    assert check(card, {"a": [0, 1]}, "risk") == pytest.approx([0.5866, 0.4134], abs=1e-4)
 
 
 def test_extreme_scores_do_not_overflow(check):
-    risks = check(Scorecard([5], -1, 1.0, ["a"]), pd.DataFrame({"a": [-1e12, -100, 0, 1e12]}))
+    risks = check(Scorecard([5], -1, 1.0, ["a"]), {"a": [-1e12, -100, 0, 1e12]}, "risk")
     assert risks[0] == 0 < risks[1] and risks[3] == 1
 
 
 @pytest.mark.parametrize("intercept", [-2, 0, 1000])
 def test_a_card_without_features(check, intercept):
-    assert len(check(Scorecard([0], intercept), pd.DataFrame({"a": [1, 2]}))) == 2
+    assert len(check(Scorecard([0], intercept), {"a": [1, 2]}, "risk")) == 2
 
 
 def test_names_and_categories_stay_text(check, hostile):
     rules = [Rule(Source(name, "text", tuple(hostile)), "equals", name) for name in hostile]
-    table = pd.DataFrame(dict.fromkeys(hostile, hostile))
     card = Scorecard(range(1, 8), -4, rules=rules, label_name=hostile[2], event=hostile)
-    assert len(set(check(card, table))) == 7
-    assert (
-        len(set(check(Scorecard(range(1, 8), -4, 1.0, hostile), pd.DataFrame(np.eye(7), columns=hostile))))
-        == 7
-    )
+    assert len(set(check(card, dict.fromkeys(hostile, hostile), "risk"))) == 7
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize(
-    ("file", "label", "positive"),
-    [("heart_disease", "HeartDisease", [1, 2, 3, 4]), ("german_credit", "default", 2)],
-)
-def test_cards_of_public_tables(check, data_dir, file, label, positive):
-    table = pd.read_csv(data_dir / "raw" / f"{file}.csv")
-    y = table.pop(label)
-    model = RiskScoreClassifier(positive=positive, binarize=True, max_size=8, certify=False).fit(table, y)
-    assert np.isfinite(check(model.scorecard_, table)).all()
+def test_a_fitted_card(check, patients, died):
+    table = patients.assign(chol=(patients["chol"] / 7).round(1).astype(np.float32))
+    model = RiskScoreClassifier(binarize=True, max_size=3, coef_bounds=(0, 5)).fit(table, died)
+    assert None not in check(model.scorecard_, table[:80], "risk")
 
 
-@pytest.mark.parametrize("name", ["two words", "class", "float", "f(): pass\ndef g"])
-def test_the_functions_name_is_checked(card, name):
+def test_standard_sql_is_an_error_where_double_quotes_make_a_string(database, card, patients):
+    if database is None or database.dialect != "mysql":
+        pytest.skip("only MySQL reads them so")
+    for each in (card, by_powers(Rule(Source("age"), "at_least", 50))):
+        with pytest.raises(Exception, match="syntax"):
+            database.select(each.to_sql(), patients[:2])
+
+
+@pytest.mark.parametrize("keywords", [{"dialect": "excel"}, {"dialect": ""}, {"output": "points"}])
+def test_unknown_sql_options(card, keywords):
+    with pytest.raises(ValueError, match=next(iter(keywords))):
+        card.to_sql(**keywords)
+
+
+@pytest.mark.parametrize("name", ["two words", "class", "float", 3])
+def test_a_function_name_must_be_usable(card, name):
     with pytest.raises(ValueError, match="name"):
         card.to_python(name)

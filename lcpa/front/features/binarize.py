@@ -92,18 +92,16 @@ class Learner:
         column = whole if self.live is None else whole[self.live]
         options, advice = self.binning.options(name), self.advice
         wanted = self.binning.features is not None or not options.only_names or name in self.named
-        keep = f"To keep it, use {advice.keep(name)}"
         if not wanted and (reason := notices.skipped_early(name, column)):
             cells = as_cells(column)
             blanks = np.isin(cells.codes, [k for k, text in enumerate(cells.texts) if not text])
-            return ColumnSummary(
-                name, "text", int(blanks.sum()), len(cells.texts), (), f"{reason}. {keep}"
-            ), None
+            return ColumnSummary(name, "text", int(blanks.sum()), len(cells.texts), (), reason), None
         profile = profile_column(name, column, options, self.weights)
         facts = name, _kind(profile.source), int(np.count_nonzero(profile.typed.blank)), len(profile.distinct)
         fault = self._stray_fault(profile, column)
         if not wanted and (reason := notices.reason_to_skip(profile)):
-            return ColumnSummary(*facts, (), reason if fault else f"{reason}. {keep}"), None
+            keep = f". To keep it, use {advice.keep(name)}" if not fault and self._rules(profile) else ""
+            return ColumnSummary(*facts, (), reason + keep), None
         if fault:
             raise UnusableColumn(fault, ColumnSummary(*facts, (), f"it stops a fit, as it {fault}"))
         if not (rules := self._rules(profile)):

@@ -9,6 +9,8 @@ from itertools import pairwise
 
 from lcpa.base.numerals import CURRENCIES, parse_number
 
+MAX_RANGES = 500
+
 # A minus sign belongs to a number unless it follows one, or that one's unit.
 _NUMBER = re.compile(r"((?:(?<![\w%])(?<![\d%] )-)?(?:\d+(?:[.,]\d+)*|\.\d+|inf\b))(k\b|m\b(?<=\dm))?")
 _TOKEN = re.compile(r"[^\W\d_]+|[<>\u2264\u2265+]")
@@ -45,6 +47,8 @@ _UP = {
     "min",
 }
 _JOINING = {"to", "and", "or", "than", "at", "between", "from", "through", "thru", "equal", "of", "but", "x"}
+_DAYS = {"minute": 1 / 1440, "hour": 1 / 24, "day": 1.0, "week": 7.0, "month": 365 / 12, "year": 365.0}
+_SHORT = {"yr": "year", "y": "year", "mo": "month", "mth": "month", "wk": "week", "hr": "hour", "h": "hour"}
 _PLAIN = str.maketrans("\u2013\u2014\u2212_", "--- ", CURRENCIES)
 
 
@@ -53,7 +57,11 @@ def ranked(levels: Sequence[str], decimal: str | None = None) -> list[str]:
 
     Numbers alone are codes as often as not, so one level must have two ends or an open one, or all a unit.
     """
-    ranges = {level: found for level in levels if (found := _parse(level, decimal))}
+    if len(levels) > MAX_RANGES:
+        return []
+    # "0-4" beside "5-9 years" is in years too, so units are converted only where they differ.
+    mixed = len({_stem(word) for word in _TOKEN.findall(" ".join(levels).casefold())} & _DAYS.keys()) > 1
+    ranges = {level: found for level in levels if (found := _parse(level, decimal, _DAYS if mixed else {}))}
     ends = sorted((low, high, level) for level, (low, high, _) in ranges.items())
     wordings = {words for _, _, words in ranges.values()}
     spans = any(low < high for low, high, _ in ends)
@@ -67,19 +75,26 @@ def ranked(levels: Sequence[str], decimal: str | None = None) -> list[str]:
     return []
 
 
-def _parse(level: str, decimal: str | None) -> tuple[float, float, frozenset[str]] | None:
+def _parse(
+    level: str, decimal: str | None, units: dict[str, float]
+) -> tuple[float, float, frozenset[str]] | None:
     """A range's ends, and its other words, such as a unit."""
     text = level.casefold().translate(_PLAIN).replace("...", " ").replace("..", " ").replace("up to", "upto")
     if text.startswith(("(", "[", "]")) and text.count(",") == 1:
         text = text.replace(",", ", ")
     found = list(_NUMBER.finditer(text))
-    if not 1 <= len(found) <= 2:
+    if not 1 <= len(found) <= 2 or len(text) > 100:
         return None
     numbers = [_value(match[1], decimal) for match in found]
     sizes = [{"k": 1e3, "m": 1e6}.get(match[2], 1) for match in found]
     if sizes[0] == 1 and numbers[0] < numbers[-1]:  # as in 10-20k
         sizes[0] = sizes[-1]
-    low, high = numbers[0] * sizes[0], numbers[-1] * sizes[-1]
+    # A number's unit is the first that follows it.
+    days = [
+        next((units[word] for word in map(_stem, _TOKEN.findall(text[match.end() :])) if word in units), 1)
+        for match in found
+    ]
+    low, high = numbers[0] * sizes[0] * days[0], numbers[-1] * sizes[-1] * days[-1]
     before, tokens = _TOKEN.findall(text[: found[0].start()]), _TOKEN.findall(_NUMBER.sub(" ", text))
     if len(found) == 1:
         after = set(tokens[len(before) :]) - {"min", "max"}
@@ -89,6 +104,7 @@ def _parse(level: str, decimal: str | None) -> tuple[float, float, frozenset[str
         elif _DOWN & {*before, *after}:
             low = -math.inf
     words = frozenset(_stem(token) for token in tokens if token not in _DOWN | _UP | _JOINING)
+    words = frozenset("day" if word in _DAYS else word for word in words)
     return (low, high, words | ({"%"} & set(text))) if low <= high else None
 
 
@@ -98,4 +114,4 @@ def _value(text: str, decimal: str | None) -> float:
 
 
 def _stem(word: str) -> str:
-    return {"yr": "year", "y": "year", "mo": "month"}.get(stem := word.removesuffix("s"), stem)
+    return _SHORT.get(stem := word.removesuffix("s"), stem)
