@@ -162,12 +162,29 @@ def test_names_and_categories_stay_text(check, hostile):
     rules = [Rule(Source(name, "text", tuple(hostile)), "equals", name) for name in hostile]
     card = Scorecard(range(1, 8), -4, rules=rules, label_name=hostile[2], event=hostile)
     assert len(set(check(card, dict.fromkeys(hostile, hostile), "risk"))) == 7
+    plain = Scorecard(range(1, 8), -4, 1.0, hostile)
+    assert check(plain, pd.DataFrame(np.eye(7), columns=hostile)) == list(range(1, 8))
 
 
 def test_a_fitted_card(check, patients, died):
     table = patients.assign(chol=(patients["chol"] / 7).round(1).astype(np.float32))
     model = RiskScoreClassifier(binarize=True, max_size=3, coef_bounds=(0, 5)).fit(table, died)
     assert None not in check(model.scorecard_, table[:80], "risk")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("file", "label", "positive"),
+    [("heart_disease", "HeartDisease", [1, 2, 3, 4]), ("german_credit", "default", 2)],
+)
+def test_cards_of_public_tables(check, data_dir, file, label, positive):
+    table = pd.read_csv(data_dir / "raw" / f"{file}.csv")
+    y = table.pop(label)
+    model = RiskScoreClassifier(positive=positive, binarize=True, max_size=8, certify=False).fit(table, y)
+    rows = table[list(model.scorecard_.columns)][::4].map(
+        lambda cell: str(cell) if isinstance(cell, bool) else cell
+    )
+    assert None not in check(model.scorecard_, rows, "risk")
 
 
 def test_standard_sql_is_an_error_where_double_quotes_make_a_string(database, card, patients):
@@ -184,7 +201,7 @@ def test_unknown_sql_options(card, keywords):
         card.to_sql(**keywords)
 
 
-@pytest.mark.parametrize("name", ["two words", "class", "float", 3])
+@pytest.mark.parametrize("name", ["two words", "class", "float", "f(): pass\ndef g"])
 def test_a_function_name_must_be_usable(card, name):
     with pytest.raises(ValueError, match="name"):
         card.to_python(name)
