@@ -112,7 +112,7 @@ def code_cells(cells: Sequence[Any]) -> Cells:
 
 def as_frame(table: Any) -> Any:
     """`table` as a narwhals frame, or None if it is no pandas, Polars, Arrow or other such frame."""
-    if not hasattr(table, "columns"):
+    if not hasattr(type(table), "columns"):
         return None
     import narwhals as nw
 
@@ -128,7 +128,7 @@ def as_frame(table: Any) -> Any:
 
 def is_frame(table: Any) -> bool:
     """Whether `table` is a pandas, Polars, Arrow or other such frame."""
-    if not hasattr(table, "columns"):
+    if not hasattr(type(table), "columns"):
         return False
     from narwhals.dependencies import is_into_dataframe
 

@@ -27,7 +27,7 @@ MAX_BYTES = 64 * 2**20
 
 def encode(card: CardData) -> dict[str, Any]:
     """The card and its alternatives as plain data. Nothing is kept of a column that none of them uses."""
-    cards = [card, *card.alternatives[: limits.MAX_POOL_SIZE - 1]]
+    cards: list[CardData] = [card, *card.alternatives[: limits.MAX_POOL_SIZE - 1]]
     if any(other.feature_names != card.feature_names for other in cards):
         raise ValueError("a card's alternatives must have the same features as the card")
     ranges = {j: each.ranges[j] for each in cards for j in each.support if j in each.ranges}

@@ -114,7 +114,7 @@ def _is_row(X: Any) -> bool:
 
 def _is_matrix(card: CardData, X: Any) -> bool:
     """Whether `X` is to have one column for each feature."""
-    return card.rules is None and not (isinstance(X, Mapping) or hasattr(X, "columns") or _is_row(X))
+    return card.rules is None and not (isinstance(X, Mapping) or hasattr(type(X), "columns") or _is_row(X))
 
 
 def _checked_matrix(X: Any, n_features: int) -> Matrix:

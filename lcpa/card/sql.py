@@ -6,7 +6,7 @@ Each column gives one CASE: its points, or NULL if the cell cannot be scored, wh
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, reduce
 from typing import Any
 
@@ -122,13 +122,18 @@ class _Column:
         texts = [*source.by_spelling, *cased, *(key for key in source.by_key if len(key) < 2)]
         exact = {text: points(source.position(text)) for text in texts}
         exact = {f"{text}.0": value for text, value in exact.items() if text.isdecimal()} | exact
+        if source.others and self.dialect in (None, "sqlite"):
+            exact.setdefault(
+                source.name, None
+            )  # SQLite takes the name of a column that it lacks for a string
         keys = [key + end for key, k in source.by_key.items() for end in ("", ".") if k >= 0 or not end]
         folded = {
             text: points(source.position(text)) for text in (*keys, *sorted(MISSING_MARKS)) if len(text) > 1
         }
         folded |= {text: points(source.by_key[text]) for text in folded if text in source.by_key}
         if not (source.others or source.missing):
-            exact, folded = ({t: v for t, v in table.items() if v is not None} for table in (exact, folded))
+            exact = {text: value for text, value in exact.items() if value is not None}
+            folded = {text: value for text, value in folded.items() if value is not None}
         branches = [(_sql(":x IS NULL", x=self.cell), self.variable.blank)] * (source.blanks or source.others)
         branches += self._lookup(self.text, exact) + self._lookup(self.lower, folded)
         return _case(branches, points(source.other))
@@ -159,7 +164,8 @@ class _Column:
         for start, sign in (SIGNS | {"+": ">="}).items() if self.source.censored else ():
             side = 1 if ">" in sign else -1
             edge = high if side > 0 else low
-            edge = math.nextafter(edge, -math.inf) if sign == ">" else edge
+            if sign == ">":  # ">60" settles both ">= 60" and "> 60", whose edge is the next double
+                edge = min(edge, math.nextafter(edge, -math.inf), key=lambda form: len(repr(form)))
             test = {">": ">=", ">=": ">=", "<": "<=", "<=": "<"}[sign]
             settled = _sql(f":x {test} :y", x=number, y=max(-1e308, min(edge, 1e308)))
             written = _sql(":x LIKE :y", x=self.text, y="%_+%" if start == "+" else f"{start}%")
@@ -188,7 +194,7 @@ class _Column:
             rest=_without(self._substring(text, 2, 400), "0123456789"),
         )
 
-    def _lookup(self, text: Sql, points: dict[str, int | None]) -> Branches:
+    def _lookup(self, text: Sql, points: Mapping[str, int | None]) -> Branches:
         if self.dialect == "mysql":  # whose = ignores letter case and accents
             text = _sql("CAST(:x AS BINARY)", x=text)
         groups: dict[int | None, list[str]] = {}

@@ -88,7 +88,8 @@ def prepare(
     ]
     shared, own = keywords.pop("coef_bounds", DEFAULT_COEF_BOUNDS), dict(feature_bounds or {})
     if isinstance(shared, Mapping):
-        shared, own = DEFAULT_COEF_BOUNDS, own | dict(shared)
+        own.update(shared)
+        shared = DEFAULT_COEF_BOUNDS
     penalties = dict(keywords["l0_penalty"]) if hasattr(keywords.get("l0_penalty"), "items") else {}
     variables = keywords.pop("variables", None)
     if keywords.get("scale") is None:
@@ -170,7 +171,7 @@ def _binarized_features(
         for rule in summary.rules:
             assert typed is not None
             bits = np.packbits(rule.apply(typed.values, typed.blank))
-            found.setdefault(hashlib.sha256(bits).digest() if drop_copies else len(found), (rule, bits))
+            found.setdefault(hashlib.sha256(bits.data).digest() if drop_copies else len(found), (rule, bits))
     if not found:
         raise ValueError(" ".join(["no column gives a feature.", *notices[:5]]))
     rules = tuple(rule for rule, _ in found.values())

@@ -4,6 +4,7 @@ import json
 import math
 import os
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,12 @@ from hypothesis import strategies as st
 
 from lcpa import Problem, RiskScoreClassifier, Scorecard, solve
 from lcpa.card import model_file
+from lcpa.card.exports import as_python
+from lcpa.card.model_schema import StatusName
+from lcpa.core.result import Status
 
 FIXTURE = Path(__file__).with_name("version1.json")
+VERSION_2 = FIXTURE.with_name("version2.json")
 TEXT = FIXTURE.read_text(encoding="utf-8")
 ROWS = {"age": [40, 75], "pain": ["none", "sharp"], "chol": [None, 300], "smoker": ["no", "yes"]}
 MORE = settings(max_examples=12 * settings().max_examples)
@@ -25,6 +30,36 @@ def test_a_version_1_file_still_loads():
     assert (card.label_name, card.event, card.certificate["status"]) == ("died", ("yes",), "optimal")
     assert card.predict_proba(ROWS)[:, 1] == pytest.approx([1 / (1 + math.exp(-z)) for z in (-5, 5)])
     assert len(card.alternatives) == 1
+
+
+def test_version_1_keeps_its_merged_spellings_and_unordered_ranges():
+    """The scores and the risk are those that release 0.1.0 gave."""
+    card = Scorecard.load(FIXTURE.with_name("version1_spellings.json"))
+    rows = {"gene": ["AA", "Aa", "aa", "BB"], "dose": np.float32([0.3, 0.7, 1.1, 0.7]), "flag": [0, 1, 1, 0]}
+    rows |= {"range": ["0-9", "10-19", "?", "20+"], "ward": [1, 7, -1, 2]}
+    for each in (card, Scorecard.from_dict(card.to_dict())):
+        assert each.scores(rows).tolist() == [0, 8, 2, 10] and each.risk(0) == pytest.approx(
+            0.12210474121319434
+        )
+        assert (
+            each.used_rules[0].source.levels == ("BB", "AA")
+            and each.settings["constraints"][0]["kind"] == "AtMost"
+        )
+    merged = FIXTURE.with_name("version1_spellings.json").read_text().replace("gene = BB", "gene = AA")
+    merged = Scorecard.from_dict(json.loads(merged.replace('"value": "BB"', '"value": "AA"')))
+    assert merged.scores(rows).tolist() == [5, 13, 7, 5]
+
+
+def test_a_version_2_file_holds_all_of_a_card():
+    card = Scorecard.load(VERSION_2)
+    assert card.to_dict() == json.loads(VERSION_2.read_text())
+    rows = {"egfr": ["<15", ">60"], "grade": ["high", "LOW"], "sex": ["M", "X"]}
+    assert card.scores(rows).tolist() == [106, 100] and not card.alternatives[0].calibrated
+    assert (card.cutoff, card.outcome, card.units) == (103, "death", {"egfr": "mL/min"})
+
+
+def test_every_status_can_be_saved():
+    assert set(get_args(StatusName)) == set(Status)
 
 
 @pytest.mark.parametrize("scale", [1.0, "free"])
@@ -139,10 +174,11 @@ def refused_or_usable(path):
         assert path.name in str(error) and len(str(error)) < 500
         return
     for each in (card, *card.alternatives):
-        assert all([str(each), each.to_markdown(), each.to_html(), each.to_sql()])
-        compile(each.to_python(), "card", "exec")
-        risks = each.predict_proba({name: [0, 60, None] for name in each.columns}, unseen="zero")
-        assert ((risks >= 0) & (risks <= 1)).all()
+        output = "risk" if each.calibrated else "score"
+        assert all([str(each), each.to_markdown(), each.to_html(), each.to_sql("sqlite", output)])
+        compile(as_python(each, "risk", output), "card", "exec")
+        scores = each.scores({name: [0, 60, None] for name in each.columns}, unseen="zero")
+        assert not np.isnan(each.risk(scores) if each.calibrated else scores).any()
     card.save(path)
     assert Scorecard.load(path).to_dict() == card.to_dict()
 
@@ -168,7 +204,7 @@ def scratch(tmp_path_factory):
     return tmp_path_factory.mktemp("fuzz") / "m.json"
 
 
-@pytest.mark.parametrize("text", [TEXT, json.dumps(PLAIN)], ids=["rules", "plain"])
+@pytest.mark.parametrize("text", [TEXT, VERSION_2.read_text(), json.dumps(PLAIN)], ids=["1", "2", "plain"])
 @MORE
 @given(data=st.data())
 def test_fuzzed_fields(scratch, text, data):

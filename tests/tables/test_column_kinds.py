@@ -64,7 +64,7 @@ def test_the_order_option():
 
 def test_a_direction_makes_points_follow_the_order():
     grade = rng.choice(list("ABCDE"), 2000)
-    y = rng.random(2000) < pd.Series(grade).map(dict(A=0.1, B=0.3, C=0.5, D=0.8, E=0.3))
+    y = rng.random(2000) < pd.Series(grade).map({"A": 0.1, "B": 0.3, "C": 0.5, "D": 0.8, "E": 0.3})
     options = {"grade": {"order": list("ABCDE"), "direction": "increasing"}}
     card = prepare({"grade": grade}, y, binarize=True, columns=options).solve().model
     points = card.scores({"grade": list("ABCDE")})

@@ -197,7 +197,7 @@ class ByColumn:
         if not own and not directed:
             return shared
         names = list(self.features)
-        low, high = by_feature.coef_bounds(shared, names, names.index)
+        low, high = by_feature.coef_bounds(shared, names, lambda feature: self.features[str(feature)])
         bounds = dict(zip(names, zip(low.tolist(), high.tolist(), strict=True), strict=True))
         for key, pair in self.spread(own).items():
             bounds[names[int(key)] if isinstance(key, Integral) and 0 <= int(key) < len(names) else key] = (
