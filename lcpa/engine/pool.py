@@ -14,6 +14,7 @@ from lcpa.core import tolerances
 from lcpa.core.problem import Problem
 from lcpa_ext import kernels
 
+_TINY_SCALE = 1e-3  # below it, neighbouring intercepts start to tie
 _MOST_VERDICTS = 100_000  # remembered, since a search can offer the same points again
 
 
@@ -50,8 +51,8 @@ class Pool:
         self.lock = threading.RLock()
         self._by_key: dict[Hashable, Solution] = {}
         self._verdicts: dict[Hashable, bool] = {}
-        # Without a penalty, or with a free scale, ties are too many to search through.
-        self._keeps_ties = problem.l0_penalty > 0 and not problem.free_scale
+        # Without a penalty, or with a free or a tiny scale, ties are too many to search through.
+        self._keeps_ties = problem.l0_penalty > 0 and not problem.free_scale and problem.scale >= _TINY_SCALE
 
     def stopped(self) -> bool:
         return kernels.clock() >= self.deadline

@@ -16,7 +16,7 @@ KINDS = ["binary", "integer", "real", "mixed"]
 
 
 def assert_no_false_claim(problem, **keywords):
-    oracle, result = brute_force(problem), solve(problem, **keywords)
+    oracle, result = brute_force(problem), solve(problem, time_limit=3, **keywords)
     assert_valid(problem, result, oracle.objective)
     assert result.status in (oracle.status, "numerical_limit")
     if result.status == "optimal":
