@@ -9,6 +9,7 @@ from lcpa.base.lazy import LazySequence
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result, Stats, Status
 from lcpa.core.settings import Settings
+from lcpa.engine.checkpoint import path_for
 from lcpa.engine.solve import Solver
 from lcpa_ext import kernels
 
@@ -34,10 +35,10 @@ def solve_path(problem: Problem, over: str = "size", **settings: Any) -> list[Re
             conflict = ("min_size", "max_size")
             results.append(Result(Status.INFEASIBLE, inf, inf, None, [], [], Stats(), (), conflict))
             continue
-        share = given
+        share = replace(given, checkpoint=path_for(given.checkpoint, f"{over}{limit}"))
         if given.time_limit is not None:
             left = max(given.time_limit - (kernels.clock() - started), 0.0)
-            share = replace(given, time_limit=left / (len(steps) + 1 - limit))
+            share = replace(share, time_limit=left / (len(steps) + 1 - limit))
         result = solver.solve(step, share, results[-1].pool if results else (), smallest)
         results.append(result)
         if result.status == Status.INTERRUPTED or result.stats.ctrl_c:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lcpa.card.scorecard import Scorecard
 from lcpa.engine import heuristics, passing, tightening
@@ -18,6 +18,9 @@ from lcpa.engine.native import driver
 from lcpa.engine.progress import Progress
 from lcpa.engine.run import Run
 from lcpa_ext.records import Stopped
+
+if TYPE_CHECKING:
+    from lcpa.engine.checkpoint.keeper import Checkpoint
 
 _PROBING_WORK = 1e9  # before the search starts, in rough nanoseconds
 _MOST_MERGED = 100  # features of a table that is merged whole, to see if a rule can be passed at all
@@ -35,6 +38,7 @@ class Rounds:
     known: Sequence[Scorecard]  # feasible, and among them the proved best with under `smallest` features
     smallest: int
     initial: Scorecard | None
+    checkpoint: "Checkpoint | None" = None
 
     def run(self) -> None:
         progress = self.progress
@@ -58,7 +62,8 @@ class Rounds:
             too_low = progress.cutoff == guess < uncapped
             if too_low:
                 progress.reset_cutoff()
-            if not (progress.make_room() or too_low) or progress.stopped():
+            again = progress.make_room() or too_low
+            if not again or progress.stopped() or (isinstance(run, MipRun) and run.out_of_rounds()):
                 return
 
     def _start(self, run: Run) -> None:
@@ -79,7 +84,7 @@ class Rounds:
             with suppress(Stopped):
                 if run.settings.tightening:
                     tightening.probe(run, _PROBING_WORK, coarse_only=True)
-                driver.run_search(run, self.smallest)
+                driver.run_search(run, self.smallest, self.checkpoint)
 
 
 def _rule_out(run: Run) -> None:
@@ -97,6 +102,6 @@ def _guesses(run: Run) -> list[float]:
     if not (run.problem.point_rules and settings.heuristics) or run.lower_bound == math.inf:
         return []
     plain = passing.find_passing(run)
-    if not settings.certify or settings.checkpoint is not None:
+    if not settings.certify:
         return []
     return [plain * (1 + share) for share in _GUESSES]

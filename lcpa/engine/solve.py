@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lcpa.base.lazy import LazySequence
 from lcpa.card.scorecard import Scorecard
@@ -17,6 +17,9 @@ from lcpa.engine.progress import Progress
 from lcpa.engine.results import make_result
 from lcpa.engine.rounds import Rounds
 from lcpa_ext.records import Stopped
+
+if TYPE_CHECKING:
+    from lcpa.engine.checkpoint.keeper import Checkpoint
 
 
 def solve(problem: Problem, backend: Any = "native", **settings: Any) -> Result:
@@ -85,17 +88,27 @@ class Solver:
         settings = progress.settings
         initial = None if settings.initial is None else starts.aligned(problem, settings.initial)
         with progress.taking_ctrl_c():
-            adapter = _adapter(problem, settings)
+            checkpoint, adapter = _checkpoint(problem, progress), _adapter(problem, settings)
+            host = None if checkpoint and checkpoint.resumes else progress  # saved models need the data
             with suppress(Stopped):
-                self._instance = self._instance or Instance(progress.problem, progress)
+                self._instance = self._instance or Instance(progress.problem, host)
             if self._instance is None:
                 starts.offer_without_data(progress)
             else:
                 if progress.problem is not problem:
                     known = LazySequence(known, partial(starts.centred, problem))
                     initial = initial and starts.centred(problem, initial)
-                Rounds(progress, self._instance, adapter, known, smallest, initial).run()
+                with checkpoint.keeping(self._instance) if checkpoint else nullcontext():
+                    Rounds(progress, self._instance, adapter, known, smallest, initial, checkpoint).run()
             return make_result(problem, progress, self._instance)
+
+
+def _checkpoint(problem: Problem, progress: Progress) -> "Checkpoint | None":
+    if progress.settings.checkpoint is None:
+        return None
+    from lcpa.engine.checkpoint.keeper import Checkpoint
+
+    return Checkpoint(problem, progress)
 
 
 def _adapter(problem: Problem, settings: Settings) -> Any:

@@ -45,7 +45,7 @@ def test_the_list_obeys_every_constraint(problem):
 @pytest.fixture(scope="module")
 def problem():
     variables = {"first": [0, 1, 2]}
-    return Problem(*planted(300, 8), max_size=3, coef_bounds=(-3, 3), variables=variables, scale=0.5)
+    return Problem(*planted(300, 9), max_size=3, coef_bounds=(-3, 3), variables=variables, scale=0.5)
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_usage_sums_up_the_cards(listed):
         expected = used.any(axis=1).mean(), used[used != 0].min(), used[used != 0].max()
         assert listed.usage.variables[name] == pytest.approx(expected)
     assert listed.usage.features["x4"] == listed.usage.variables["x4"]
-    assert listed.to_dict()["usage"]["variables"].keys() == {"first", "x3", "x4", "x5", "x6", "x7"}
+    assert listed.to_dict()["usage"]["variables"].keys() == {"first", "x3", "x4", "x5", "x6", "x7", "x8"}
 
 
 def test_a_long_list_can_be_sliced_and_pickled(listed):
