@@ -138,6 +138,12 @@ def test_a_dominant_value_and_a_long_tail_get_thresholds_in_the_rest(sign):
     assert len(above) <= 9 and sum(share < 0.07 for share in above) == 2
 
 
+def test_few_values_are_split_between_each_unless_they_are_thin():
+    skewed = np.repeat(np.arange(10), [60, *[5] * 9])
+    assert conditions(np.tile(skewed, 4)) == [">= 1", ">= 5"] and len(conditions(np.tile(skewed, 20))) == 9
+    assert len(conditions(np.arange(100) % 10)) == 9
+
+
 def test_widening_a_column_changes_no_threshold():
     narrow = (np.arange(N) % 10 / 10 + 0.3).astype(np.float32)
     assert (

@@ -13,6 +13,9 @@ SLACK = 0.2
 DOMINANT = 0.5
 #: Quantiles that a long tail gets, in place of the thresholds that lie closest together.
 TAIL = (0.95, 0.98)
+#: A few values are split between each, unless they have fewer rows each than this, and than this part of a
+#: bin. A card would then fit the chance differences between neighbours, so half as many bins are used.
+THIN_ROWS, THIN_PART = 50, 0.75
 
 
 def choose_thresholds(distinct: np.ndarray, counts: np.ndarray, bins: int, min_count: float) -> list[float]:
@@ -23,8 +26,12 @@ def choose_thresholds(distinct: np.ndarray, counts: np.ndarray, bins: int, min_c
     splits, shares = _allowed(counts, min_count)
     if len(splits) == 0:
         return []
-    # A value that fills a bin by itself at an end, such as a 0 or a 999, gets a split right beside it.
     total, last = counts.sum(), len(distinct) - 1
+    if 5 <= bins // 2 <= last < bins and (total - counts.max()) / last < min(
+        THIN_ROWS, THIN_PART * total / bins
+    ):
+        bins //= 2
+    # A value that fills a bin by itself at an end, such as a 0 or a 999, gets a split right beside it.
     beside = [1] * bool(counts[0] >= total / bins) + [last] * bool(counts[-1] >= total / bins)
     pinned = np.isin(splits, beside) | (len(distinct) <= bins)
     if len(distinct) <= bins:
