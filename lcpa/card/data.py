@@ -190,8 +190,8 @@ class CardData:
 
         A variable is a raw column, or on a card without rules a group from `Problem(variables=...)`.
         """
-        declared = self.settings.get("variables") if self.rules is None else None
-        owners = {feature: name for name, features in (declared or {}).items() for feature in features}
+        declared = self.settings.get("variables", {}) if self.rules is None else {}
+        owners = {feature: name for name, features in declared.items() for feature in features}
         found: dict[str, list[int]] = {}
         for k, rule in enumerate(self.used_rules):
             found.setdefault(owners.get(rule.name, rule.source.name), []).append(k)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +12,83 @@ import numpy as np
 from lcpa.base import limits
 from lcpa.card.calibration import fit_line, fit_shift, logit
 from lcpa.card.data import CardData
+from lcpa.card.bands import column_terms
+from lcpa.card.conditions import Rule, Source, sources_of
+from lcpa.card.parsing import parse_rules
+
+
+def new_points(card: CardData, changes: Mapping[str, int]) -> dict[str, Any]:
+    """The card's points with these changed. A feature that it lacks is added at the end."""
+    if not hasattr(changes, "items"):
+        raise ValueError(f"points must map features to whole numbers, as in {{'age >= 65': 2}}, not be {changes!r:.80}")
+    changes = dict(changes.items())
+    names, coef = list(card.feature_names), card.coef.tolist()
+    rules = None if card.rules is None else list(card.rules)
+    targets = list(changes)
+    if rules is None and not set(changes) <= set(names):  # a condition on one of a plain card's columns
+        rules = [Rule(Source(name)) for name in names]
+    if rules is not None:
+        parsed = _parsed(card, rules, changes)
+        targets = [rule.name for rule in parsed]
+        sources = {rule.source.name: rule.source for rule in parsed}
+        rules = [rule and dataclasses.replace(rule, source=sources.get(rule.source.name, rule.source)) for rule in rules]
+        for rule in parsed:
+            if rule.name not in names:
+                names, coef, rules = [*names, rule.name], [*coef, 0], [*rules, None]
+            rules[names.index(rule.name)] = rule
+    for name, points in zip(targets, changes.values(), strict=True):
+        if targets.count(name) > 1:
+            raise ValueError(f"{name!r} is given twice, in two spellings")
+        coef[names.index(name)] = limits.whole(points, f"the points of {name!r}", -limits.MAX_POINTS, limits.MAX_POINTS)
+    return {"coef": np.array(coef, dtype=np.int64), "feature_names": names, "rules": rules}
+
+
+def _parsed(card: CardData, rules: list[Rule | None], changes: Mapping[str, int]) -> tuple[Rule, ...]:
+    """The rules that `changes` name. A mistyped name must not pass for a new column, nor remove nothing."""
+    known = sources_of(rule for rule in rules if rule)
+    parsed, columns = parse_rules(list(changes), known), {source.name for source in known}
+    folded = {column.casefold(): column for column in columns}
+    for rule, points in zip(parsed, changes.values(), strict=True):
+        column = rule.source.name
+        if column not in columns and column.casefold() in folded:
+            raise ValueError(f"the card has no column {column!r}; did you mean {folded[column.casefold()]!r}?")
+        if points == 0 and card.size and rule.name not in card.feature_names:
+            raise ValueError(f"the card has no {rule.name!r} to remove; {limits.suggestion(rule.name, card.points)}")
+    return parsed
+
+
+def credit_scaling(card: CardData, points: float, odds: float, double: float) -> dict[str, Any]:
+    """Whole points such that `points` means `odds` to 1 against the event, and `double` more double them."""
+    card.check_calibrated()
+    points = limits.real(points, "points", -1e6, 1e6)
+    factor = limits.real(double, "double", 1e-3, 1e4) / math.log(2)  # credit points per unit of log-odds
+    even = points - factor * math.log(limits.real(odds, "odds", 1e-9, 1e9))  # the score at a risk of 50%
+    exact, coef = -factor * card.scale * card.coef, np.zeros_like(card.coef)
+    base = even - factor * card.scale * (card.intercept + card.base_points)
+    for terms in column_terms(card):
+        if terms.per_unit:
+            raise ValueError(
+                f"{terms.source.name!r} gets points for each unit of its value, so it has no bands to give "
+                "whole points to; fit the card with binarising"
+            )
+        coef[terms.features] = _rounded_by_band(terms.meets, exact[terms.features])
+        errors = terms.meets @ (exact - coef)[terms.features]
+        base += (errors.min() + errors.max()) / 2
+    if not coef.any():
+        raise ValueError("no band would have points of its own: the card is empty, or double is too small")
+    if np.abs(coef).max() > limits.MAX_POINTS:
+        raise ValueError(f"a feature would get over {limits.MAX_POINTS:,} points; make double smaller")
+    return {"coef": coef, "base_points": round(base), "scale": -1 / factor, "intercept": -even}
+
+
+def _rounded_by_band(meets: np.ndarray, exact: np.ndarray) -> np.ndarray:
+    """Round each band's distance from the first band, so that errors do not add up along the thresholds."""
+    steps, coef = meets - meets[0], np.rint(exact)
+    first_band = np.abs(steps).argmax(axis=0)  # in which each feature differs from its value in band 0
+    for j in np.argsort(first_band, kind="stable"):
+        row = steps[first_band[j]]
+        coef[j] += row[j] * np.rint(row @ (exact - coef))
+    return coef
 
 
 def calibration_of(

@@ -1,18 +1,20 @@
-"""What a printed card says, in no particular format: the points, the score-to-risk table and the notes."""
+"""What a printed card says, in no particular format: the bands, the score-to-risk table and the notes."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from lcpa.base.numerals import format_number
-from lcpa.card.conditions import Rule, Source, sources_of
+from lcpa.card.bands import Band, bands, column_terms
+from lcpa.card.conditions import sources_of
 from lcpa.card.data import CardData, Range
-from lcpa.card.wording import either
+from lcpa.card.wording import either, share
 
 MAX_ROWS = 60  # of a table that lists every score
 _STEPS = 25  # at most about this many, in a table that cannot
@@ -20,47 +22,65 @@ _LEAST_RISK = 1e-4  # a smaller risk prints as "<0.01%", and likewise near 100%
 _MAX_SCORES = 2000  # past this many, the possible scores are not enumerated
 
 
-class Item(NamedTuple):
-    """One used feature. Unless it is `binary`, its points are multiplied by its value."""
+class VariableText(NamedTuple):
+    """One used column. `lines` holds each band's label and points, as printed.
 
-    name: str
-    points: int
-    binary: bool
-    rule: Rule
+    `span` is the training range of a column whose value is multiplied by points, if it is known.
+    """
+
+    title: str
+    bands: tuple[Band, ...]
+    lines: tuple[tuple[str, str], ...]
+    span: Range | None
 
     @property
-    def worth(self) -> str:
-        """The points as printed: "+2", or "+2 x value"."""
-        return f"{self.points:+d}" if self.binary else f"{self.points:+d} x value"
+    def per_unit(self) -> int:
+        return self.bands[0].per_unit
+
+
+class RiskLine(NamedTuple):
+    """One line of the table, which holds for the scores from `least` to `most`."""
+
+    score: str
+    risk: str
+    least: float
+    most: float
 
 
 @dataclass(frozen=True)
 class CardText:
-    """The parts of a card, as plain text that a format must escape."""
+    """The parts of a card, as plain text that a format must escape. With no risks, two parts are empty."""
 
     title: str
     instruction: str
-    items: tuple[Item, ...]  # most points first
-    table: tuple[tuple[str, str], ...]  # score and risk, by rising score
+    variables: tuple[VariableText, ...]
+    risks: tuple[RiskLine, ...]  # by rising score
     formula: str
     notes: tuple[str, ...]
+
+    @property
+    def table(self) -> tuple[tuple[str, str], ...]:
+        """The scores and their risks."""
+        return tuple((line.score, line.risk) for line in self.risks)
 
 
 def lay_out(card: CardData) -> CardText:
     """Everything that a reader needs to work out any row's risk."""
-    spans = [_span(rule, card.ranges.get(j)) for j, rule in zip(card.support, card.used_rules, strict=True)]
-    items = [
-        Item(name, points, span is not None and span[2] and span[0] >= 0 and span[1] <= 1, rule)
-        for (name, points), span, rule in zip(card.points.items(), spans, card.used_rules, strict=True)
-    ]
-    possible = _possible_scores(items, spans)
+    spans = {terms.source.name: terms.span for terms in column_terms(card)}
+    variables = tuple(_variable(card, column, own, spans[column]) for column, own in bands(card).items())
+    instruction, notes = _instruction(card, variables), [*_notes_on_cutoff(card), *_notes_on_blanks(card)]
+    if not card.calibrated:
+        notes.insert(0, "The points were typed in or edited, so there are no risks until it is recalibrated.")
+        return CardText(card.title, instruction, variables, (), "", tuple(notes))
+    possible = _possible_scores(variables) if variables else [card.base_points]
     complete = None if possible is None else _every_score(card, possible)
-    table = complete or _round_scores(card, items, spans)
-    notes = _notes_on_blanks(card)
-    if not (complete and all(item.binary for item in items)):
+    if not complete or any(variable.per_unit for variable in variables):
         notes.insert(0, "For a score that is not in the table, use the formula.")
-    ranked = tuple(sorted(items, key=lambda item: -item.points))
-    return CardText(card.title, _instruction(items), ranked, tuple(table), _formula(card), tuple(notes))
+    if card.higher_is_safer:
+        doubling = f"{math.log(2) / -card.scale:.4g}"
+        notes.insert(0, f"A higher score is safer: every {doubling} points double the odds against the event.")
+    risks = complete or _round_scores(card, variables)
+    return CardText(card.title, instruction, variables, tuple(risks), _formula(card), tuple(notes))
 
 
 def percent(risk: float) -> str:
@@ -72,14 +92,36 @@ def percent(risk: float) -> str:
     return f"{risk:.1%}" if 0.01 <= risk <= 0.99 else f"{risk:.2%}"
 
 
-def _instruction(items: Sequence[Item]) -> str:
-    if not items:
-        return "This card uses no features: every row has score 0."
-    if all(item.binary for item in items):
-        return "Add the points of each line that holds, then look up the score."
-    if any(item.binary for item in items):
-        return "Add points x value where shown, and the points of each other line that holds."
-    return "Add points x value for each line, then look up the score."
+def column_title(card: CardData, column: str) -> str:
+    """A column's display name, and its unit."""
+    name, unit = card.display_names.get(column) or column, card.units.get(column)
+    return f"{name} ({unit})" if unit else name
+
+
+def _variable(card: CardData, column: str, own: tuple[Band, ...], span: Range | None) -> VariableText:
+    def worth(band: Band) -> str:
+        fixed = f"{band.points:+d}" if band.points and not card.base_points else str(band.points)
+        if not band.per_unit:
+            return fixed
+        return f"{fixed if band.points else ''} {band.per_unit:+d} x value".strip()
+
+    lines = [(band.label, worth(band)) for band in own]
+    if span is not None and len(own) == 1:
+        lines = [(f"{format_number(span[0])} to {format_number(span[1])} in training", worth(own[0]))]
+    return VariableText(column_title(card, column), own, tuple(lines), span)
+
+
+def _instruction(card: CardData, variables: Sequence[VariableText]) -> str:
+    if not variables:
+        return f"This card uses no features: every row has score {card.base_points}."
+    multiplied = [variable.per_unit != 0 for variable in variables]
+    if all(multiplied):
+        step = "Add points x value for each variable"
+    elif any(multiplied):
+        step = "Add points x value where shown, and the points of one band for each other variable"
+    else:
+        step = "Add the points of one band for each variable"
+    return f"{step}, then look up the score." if card.calibrated else f"{step}."
 
 
 def _formula(card: CardData) -> str:
@@ -87,87 +129,76 @@ def _formula(card: CardData) -> str:
     digits = min(6 + math.ceil(math.log10(max(abs(card.scale * card.intercept), 1))), 17)
     size = abs(card.intercept)
     shift = f"{'-' if card.intercept < 0 else '+'} {size if isinstance(size, int) else f'{size:.{digits}g}'}"
-    factor = "" if card.scale == 1 else f"{card.scale:.{digits}g} * "
-    return f"risk = 1 / (1 + exp(-{factor}{f'(score {shift})' if card.intercept else 'score'}))"
+    factor = "-" if card.scale == 1 else f"{-card.scale:.{digits}g} * "
+    return f"risk = 1 / (1 + exp({factor}{f'(score {shift})' if card.intercept else 'score'}))"
 
 
-def _notes_on_blanks(card: CardData) -> list[str]:
-    notes, never_blank = [], []
-    for source in sources_of(card.used_rules):
-        subject = f"{source.name} (or {', '.join(source.missing)})" if source.missing else source.name
-        if not source.blanks:
-            never_blank.append(subject)
-        elif (line := Rule(source, "missing")) in card.used_rules:
-            notes.append(f'A blank {subject} gets the points of "{line.name}", and no others for it.')
-        else:
-            notes.append(f"A blank {subject} gets no points.")
-    if never_blank:
-        where = f"in {either(never_blank)} " if notes else ""
-        notes.append(f"A row with a blank {where}cannot be scored: training had none.")
+def _notes_on_cutoff(card: CardData) -> list[str]:
+    if card.cutoff is None:
+        return []
+    side = "or less" if card.higher_is_safer else "or more"
+    notes = [f"Cut-off: flag a score of {format_number(card.cutoff)} {side}."]
+    for rates in card.rates:
+        where = "All rows" if rates["group"] is None else f"Group {rates['group']}"
+        notes.append(f"{where}: sensitivity {share(rates['sensitivity'])}, specificity {share(rates['specificity'])}.")
+    if card.rates:
+        notes.append("These rates hold on the training rows. Expect lower ones on new cases.")
     return notes
 
 
-def _span(rule: Rule, recorded: Range | None) -> Range | None:
-    """The values that a feature takes, or None if they are not known."""
-    return recorded if rule.test == "value" and rule.source.kind == "number" else (0.0, 1.0, True)
+def _notes_on_blanks(card: CardData) -> list[str]:
+    sources = sources_of(card.used_rules)
+    never_blank = [source for source in sources if not source.blanks]
+    if not never_blank:
+        return []
+    names = [
+        (card.display_names.get(source.name) or source.name) + f" (or {', '.join(source.missing)})" * bool(source.missing)
+        for source in never_blank
+    ]
+    some = len(never_blank) < len(sources) or any(source.missing for source in never_blank)
+    reason = "" if any(source.others for source in never_blank) else ": training had none"
+    return [f"A row with a blank {f'in {either(names)} ' if some else ''}cannot be scored{reason}."]
 
 
-def _possible_scores(items: Sequence[Item], spans: Sequence[Range | None]) -> list[float] | None:
+def _possible_scores(variables: Sequence[VariableText]) -> list[float] | None:
     """Every score that the columns' values can add up to, or None if there are too many to list."""
-    parts = []
-    for item, span in zip(items, spans, strict=True):
-        if span is None or not span[2] or span[1] - span[0] > _MAX_SCORES or max(map(abs, span)) > 1e9:
-            return None
-        if item.rule.test == "value":
-            least, most = (0, 1) if item.binary else span[:2]
-            parts.append(item.points * np.arange(least, most + 1))
-    conditions = [item for item in items if item.rule.test != "value"]
-    for source in sources_of(item.rule for item in conditions):
-        parts.append(_column_totals(source, [item for item in conditions if item.rule.source == source]))
     totals = np.zeros(1)
-    for part in parts:
+    for variable in variables:
+        part, span = np.array([band.points for band in variable.bands]), variable.span
+        if variable.per_unit:
+            if span is None or not span[2] or span[1] - span[0] > _MAX_SCORES or max(map(abs, span)) > 1e9:
+                return None
+            part = np.unique(np.add.outer(part, variable.per_unit * np.arange(span[0], span[1] + 1)))
         totals = np.unique(np.add.outer(totals, part))
         if len(totals) > _MAX_SCORES:
             return None
     return list(totals.tolist())
 
 
-def _column_totals(source: Source, items: Sequence[Item]) -> np.ndarray:
-    """What one column can add: its thresholds are nested, and its categories exclude each other."""
-    if source.levels:
-        cells = [Rule(source, "equals", level).operand for level in source.levels]
-    else:
-        cells = [-math.inf, *(item.rule.operand for item in items if item.rule.test == "at_least")]
-    values = np.array(cells + [math.nan] * source.blanks)
-    return np.unique(sum(item.points * item.rule.apply(values, np.isnan(values)) for item in items))
+def _every_score(card: CardData, scores: Sequence[float]) -> list[RiskLine] | None:
+    lines = _lines(card, scores)
+    lines = lines if len(lines) <= _STEPS else _with_tails_merged(lines)
+    return lines if len(lines) <= MAX_ROWS else None
 
 
-def _every_score(card: CardData, scores: Sequence[float]) -> list[tuple[str, str]] | None:
-    rows = _rows(card, scores)
-    rows = rows if len(rows) <= _STEPS else _with_tails_merged(rows)
-    return rows if len(rows) <= MAX_ROWS else None
-
-
-def _round_scores(
-    card: CardData, items: Sequence[Item], spans: Sequence[Range | None]
-) -> list[tuple[str, str]]:
+def _round_scores(card: CardData, variables: Sequence[VariableText]) -> list[RiskLine]:
     """Evenly spaced round scores, out to the ends of the range or to where the risk stops changing."""
     low = high = 0.0
-    for item, span in zip(items, spans, strict=True):
-        ends = (-math.inf, math.inf) if span is None else (item.points * span[0], item.points * span[1])
+    for variable in variables:
+        values = (variable.span or (-math.inf, math.inf))[:2] if variable.per_unit else (0, 0)
+        ends = [band.points + band.per_unit * value for band in variable.bands for value in values]
         low, high = low + min(ends), high + max(ends)
-    reach = 1.001 * math.log(1 / _LEAST_RISK - 1) / card.scale
+    reach = 1.001 * math.log(1 / _LEAST_RISK - 1) / abs(card.scale)
     first, last = (min(max(end, -card.intercept - reach), -card.intercept + reach) for end in (low, high))
-    whole = all(span is not None and span[2] for span in spans)
+    whole = all(not each.per_unit or (each.span is not None and each.span[2]) for each in variables)
     step = _round_step(max((last - first) / _STEPS, 1e-11 * abs(first), 1e-11 * abs(last), 1e-200, whole))
     multiples = range(math.floor(first / step), math.ceil(last / step) + 1)
-    scores = [float(f"{k * step:.14g}") for k in multiples]
-    rows = _rows(card, scores)
+    lines = _lines(card, [float(f"{k * step:.14g}") for k in multiples])
     if low < first:
-        rows[0] = f"{rows[0][0]} or less", rows[0][1]
+        lines[0] = lines[0]._replace(score=f"{lines[0].score} or less", least=-math.inf)
     if high > last:
-        rows[-1] = f"{rows[-1][0]} or more", rows[-1][1]
-    return rows
+        lines[-1] = lines[-1]._replace(score=f"{lines[-1].score} or more", most=math.inf)
+    return lines
 
 
 def _round_step(least: float) -> float:
@@ -176,14 +207,16 @@ def _round_step(least: float) -> float:
     return next(step for step in (power, 2 * power, 5 * power, 10 * power) if step >= least)
 
 
-def _rows(card: CardData, scores: Sequence[float]) -> list[tuple[str, str]]:
-    return list(zip(map(format_number, scores), map(percent, card.risk(scores).tolist()), strict=True))
+def _lines(card: CardData, scores: Sequence[float]) -> list[RiskLine]:
+    pairs = zip(scores, card.risk(scores).tolist(), strict=True)
+    return [RiskLine(format_number(score), percent(risk), score, score) for score, risk in pairs]
 
 
-def _with_tails_merged(rows: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    low = [row for row in rows if row[1] == percent(0)]
-    high = [row for row in rows if row[1] == percent(1)]
-    middle = rows[len(low) : len(rows) - len(high)]
-    first = [(f"{low[0][0]} to {low[-1][0]}", percent(0))] if len(low) > 1 else low
-    last = [(f"{high[0][0]} to {high[-1][0]}", percent(1))] if len(high) > 1 else high
-    return first + middle + last
+def _with_tails_merged(lines: list[RiskLine]) -> list[RiskLine]:
+    merged = []
+    for risk, group in groupby(lines, key=lambda line: line.risk):
+        run = list(group)
+        if len(run) > 1 and risk in (percent(0), percent(1)):
+            run = [RiskLine(f"{run[0].score} to {run[-1].score}", risk, run[0].least, run[-1].most)]
+        merged += run
+    return merged

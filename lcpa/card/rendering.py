@@ -13,55 +13,58 @@ from lcpa.card.layout import CardText
 # Backslash escapes differ between Markdown dialects; character references do not.
 # ">" is special only at the start of a line, and "_" not inside a word.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|&~$#]|<(?!0\.01%$)|(?<![^\W_])_|_(?![^\W_])")
+# Controls, line breaks and lone surrogates, and the marks that reverse the text that follows them.
+_OBEYED = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_BANDS_HEAD, _RISKS_HEAD = ("Variable", "Band", "Points"), ("Score", "Risk")
 
 
-def as_text(layout: CardText) -> str:
+def as_text(card: CardText) -> str:
     """For a terminal."""
-    parts = [f"{visible(layout.title)}\n{layout.instruction}"]
-    if layout.items:
-        parts.append(aligned(_points_rows(layout), 0, ruled=True))
-    parts.append(aligned([("Score", "Risk"), *layout.table], (), ruled=True))
-    parts.append("\n".join([layout.formula, *map(visible, layout.notes)]))
+    parts = [f"{visible(card.title)}\n{card.instruction}"]
+    if card.variables:
+        parts.append(aligned([_BANDS_HEAD, *_band_rows(card)], words=(0, 1), ruled=True))
+    if card.table:
+        parts.append(aligned([_RISKS_HEAD, *card.table], words=(), ruled=True))
+    parts.append("\n".join(filter(None, [card.formula, *map(visible, card.notes)])))
     return "\n\n".join(parts)
 
 
-def as_markdown(layout: CardText) -> str:
+def as_markdown(card: CardText) -> str:
     """With pipe tables."""
-    parts = [f"### {_markdown(layout.title)}", layout.instruction]
-    if layout.items:
-        parts.append(_pipe_table(_points_rows(layout), "|:--|--:|"))
-    parts += [_pipe_table([("Score", "Risk"), *layout.table], "|--:|--:|"), f"`{layout.formula}`"]
-    return "\n\n".join([*parts, *map(_markdown, layout.notes)])
+    parts = [f"### {_markdown(card.title)}", card.instruction]
+    if card.variables:
+        parts.append(_pipe_table([_BANDS_HEAD, *_band_rows(card)], "|:--|:--|--:|"))
+    if card.table:
+        parts += [_pipe_table([_RISKS_HEAD, *card.table], "|--:|--:|"), f"`{card.formula}`"]
+    return "\n\n".join([*parts, *map(_markdown, card.notes)])
 
 
-def as_html(layout: CardText) -> str:
+def as_html(card: CardText) -> str:
     """A fragment with inline styles only, so that it follows a notebook's theme."""
-    tables = [_html_table(_points_rows(layout), "left")] if layout.items else []
-    tables.append(_html_table([("Score", "Risk"), *layout.table], "right"))
+    tables, notes = [], list(map(_html, card.notes))
+    if card.variables:
+        tables.append(_html_table(_BANDS_HEAD, _band_rows(card), words=2))
+    if card.table:
+        tables.append(_html_table(_RISKS_HEAD, card.table, words=0))
+        notes.insert(0, f"<code>{card.formula}</code>")
     lines = [
         '<div class="lcpa-card tex2jax_ignore mathjax_ignore">',  # or a notebook reads "$" as mathematics
-        f"<p><strong>{_html(layout.title)}</strong><br>{layout.instruction}</p>",
+        f"<p><strong>{_html(card.title)}</strong><br>{card.instruction}</p>",
         '<div style="display:flex;flex-wrap:wrap;gap:1em 3em;align-items:flex-start">',
         *tables,
         "</div>",
-        f"<p>{'<br>'.join([f'<code>{layout.formula}</code>', *map(_html, layout.notes)])}</p>",
+        f"<p>{'<br>'.join(notes)}</p>",
         "</div>",
     ]
     return "\n".join(lines)
 
 
 def visible(text: str) -> str:
-    """`text` on one line, with control characters spelled out instead of obeyed."""
-    return "".join(c if c.isprintable() or unicodedata.category(c) == "Zs" else ascii(c)[1:-1] for c in text)
+    """`text` on one line, with control characters spelled out instead of obeyed.
 
-
-def _points_rows(layout: CardText) -> list[tuple[str, str]]:
-    return [("Feature", "Points"), *((visible(item.name), item.worth) for item in layout.items)]
-
-
-def _width(text: str) -> int:
-    """In the cells of a terminal."""
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))
+    The joiners and other marks that scripts need are kept.
+    """
+    return _OBEYED.sub(lambda match: ascii(match.group())[1:-1], text)
 
 
 def aligned(rows: Sequence[Sequence[str]], words: int | Sequence[int] = -1, ruled: bool = False) -> str:
@@ -79,12 +82,27 @@ def aligned(rows: Sequence[Sequence[str]], words: int | Sequence[int] = -1, rule
     return "\n".join("  ".join(["", *starmap(padded, enumerate(row))]).rstrip() for row in rows)
 
 
+def _width(text: str) -> int:
+    """In the cells of a terminal."""
+    spacing = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in spacing)
+
+
+def _band_rows(card: CardText) -> list[tuple[str, str, str]]:
+    """A variable is named on its first band only."""
+    return [
+        ("" if k else variable.title, label, points)
+        for variable in card.variables
+        for k, (label, points) in enumerate(variable.lines)
+    ]
+
+
 def _markdown(text: str) -> str:
     return _MARKDOWN_SPECIAL.sub(lambda match: f"&#{ord(match.group())};", visible(text))
 
 
-def _pipe_table(rows: Sequence[tuple[str, str]], rule: str) -> str:
-    lines = [f"| {_markdown(first)} | {_markdown(second)} |" for first, second in rows]
+def _pipe_table(rows: Sequence[Sequence[str]], rule: str) -> str:
+    lines = [f"| {' | '.join(map(_markdown, row))} |" for row in rows]
     return "\n".join([lines[0], rule, *lines[1:]])
 
 
@@ -92,14 +110,17 @@ def _html(text: str) -> str:
     return html.escape(visible(text))
 
 
-def _html_table(rows: Sequence[tuple[str, str]], first_side: str) -> str:
-    def line(row: tuple[str, str], tag: str) -> str:
-        cells = (
-            f'<{tag} style="text-align:{side};padding:0.15em 0.7em">{_html(cell)}</{tag}>'
-            for cell, side in zip(row, (first_side, "right"), strict=True)
-        )
-        return f"<tr>{''.join(cells)}</tr>"
+def _html_table(head: Sequence[str], rows: Sequence[Sequence[str]], words: int) -> str:
+    """The first `words` columns are aligned on the left, and a line is drawn above each name in the first."""
 
-    body = "\n".join(line(row, "td") for row in rows[1:])
-    head = f"<thead>{line(rows[0], 'th')}</thead>"
-    return f'<table style="margin:0;width:auto">\n{head}\n<tbody>\n{body}\n</tbody>\n</table>'
+    def line(row: Sequence[str], tag: str) -> str:
+        cells = (
+            f'<{tag} style="text-align:{"left" if k < words else "right"};padding:0.15em 0.7em">{_html(cell)}</{tag}>'
+            for k, cell in enumerate(row)
+        )
+        rule = ' style="border-top:1px solid #8886"' if words and row[0] and tag == "td" else ""
+        return f"<tr{rule}>{''.join(cells)}</tr>"
+
+    body = "\n".join(line(row, "td") for row in rows)
+    style = "margin:0;width:auto;border-collapse:collapse"
+    return f'<table style="{style}">\n<thead>{line(head, "th")}</thead>\n<tbody>\n{body}\n</tbody>\n</table>'

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from lcpa.base.files import PathLike
 from lcpa.base.labels import label_name
 from lcpa.card import editing, exports, model_file, rendering, scoring
+from lcpa.card.bands import Band, bands, explain
 from lcpa.card.data import CardData
 from lcpa.card.labelled import labelled_scores
 from lcpa.card.layout import CardText, lay_out
@@ -39,6 +40,51 @@ class Scorecard(CardData):
     def predict_proba(self, X: Any, unseen: str = "error") -> NDArray[np.float64]:
         """Shape (n, 2): the probability of no event, and of the event. The arguments are `scores`'."""
         return scoring.probabilities(self.log_odds(self.scores(X, unseen)))
+
+    def bands(self) -> dict[str, tuple[Band, ...]]:
+        """For each used column, its exclusive bands in order. A row's bands' points add up to its score."""
+        return bands(self)
+
+    def explain(self, X: Any, unseen: str = "error") -> dict[str, NDArray[np.float64]]:
+        """For each variable, the points that it gives each row. They add up to `scores`, given the same."""
+        return explain(self, X, unseen)
+
+    def far_values(self, X: Any) -> dict[int, str]:
+        """By row position, a note on each number that lies far outside the training range."""
+        return scoring.range_notes(self, X)
+
+    @classmethod
+    def from_points(
+        cls,
+        points: Mapping[str, int],
+        *,
+        intercept: float | None = None,
+        scale: float | None = None,
+        **fields: Any,
+    ) -> Scorecard:
+        """A card that scores raw rows, from conditions such as ``{"age >= 65": 2, "sex = M": 1}``.
+
+        It gives risks only with an `intercept`, in points; `scale` is then 1 unless it is given. `fields`
+        are other attributes, such as `outcome`, `units` or `event`.
+        """
+        empty = cls(np.zeros(0, dtype=np.int64), None, rules=(), **fields)
+        return empty.with_points(points, intercept=intercept, scale=1 if scale is None and intercept is not None else scale)
+
+    def with_points(
+        self, points: Mapping[str, int], *, intercept: float | None = None, scale: float | None = None
+    ) -> Scorecard:
+        """A copy in which these features have these points. 0 removes one, and the others keep theirs.
+
+        The copy gives no risks until it is recalibrated, unless both `intercept` and `scale` are given.
+        """
+        return self.replace(**editing.new_points(self, points), intercept=intercept, scale=scale)
+
+    def to_credit_scale(self, points: float = 600, odds: float = 50, double: float = 20) -> Scorecard:
+        """The card with whole points in every band, on which a higher score is safer.
+
+        A score of `points` means `odds` to 1 against the event, and every `double` more double those odds.
+        """
+        return self.replace(**editing.credit_scaling(self, points, odds, double))
 
     def recalibrate(
         self,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 
 
@@ -16,3 +17,10 @@ def either(values: Iterable[object], word: str = "or", most: int | None = None) 
     if most is not None and len(shown) > most:
         shown[most:] = [f"{len(shown) - most:,} more"]
     return f" {word} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def share(value: float) -> str:
+    """81.2%, or a dash. Only none is 0% and only all is 100%."""
+    if 0 < value < 0.0005 or 0.9995 <= value < 1:
+        return "<0.1%" if value < 0.5 else ">99.9%"
+    return "-" if math.isnan(value) else f"{value:.1%}"

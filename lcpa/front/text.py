@@ -19,13 +19,6 @@ def figure(value: float, digits: int = 3) -> str:
     return "-" if math.isnan(value) else f"{value:z.{digits}f}"
 
 
-def share(value: float) -> str:
-    """81.2%, or a dash. Only none is 0% and only all is 100%."""
-    if 0 < value < 0.0005 or 0.9995 <= value < 1:
-        return "<0.1%" if value < 0.5 else ">99.9%"
-    return "-" if math.isnan(value) else f"{value:.1%}"
-
-
 def with_interval(estimate: Estimate, digits: int = 3) -> str:
     """0.812 (0.790 to 0.833)."""
     value, low, high = (figure(number, digits) for number in estimate)

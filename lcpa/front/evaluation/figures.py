@@ -15,9 +15,10 @@ from lcpa.base.numerals import format_number, parse_number
 from lcpa.card.labelled import labelled_scores
 from lcpa.card.rendering import aligned
 from lcpa.card.scorecard import Scorecard
+from lcpa.card.wording import share
 from lcpa.core.result import finite_or_none
 from lcpa.front.metrics import Cutoff, DecisionCurve, Estimate, ScoreCounts
-from lcpa.front.text import figure, points_line, share, weight, with_interval
+from lcpa.front.text import figure, points_line, weight, with_interval
 
 #: The main figures, and those of the calibration line, by attribute and by title.
 METRICS = {"auc": "AUC", "log_loss": "log loss", "calibration_error": "calibration error"}
