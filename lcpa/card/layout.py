@@ -191,7 +191,7 @@ def _round_scores(card: CardData, variables: Sequence[VariableText]) -> list[Ris
     reach = 1.001 * math.log(1 / _LEAST_RISK - 1) / abs(card.scale)
     first, last = (min(max(end, -card.intercept - reach), -card.intercept + reach) for end in (low, high))
     whole = all(not each.per_unit or (each.span is not None and each.span[2]) for each in variables)
-    step = _round_step(max((last - first) / _STEPS, 1e-11 * abs(first), 1e-11 * abs(last), 1e-200, whole))
+    step = round_step(max((last - first) / _STEPS, 1e-11 * abs(first), 1e-11 * abs(last), 1e-200, whole))
     multiples = range(math.floor(first / step), math.ceil(last / step) + 1)
     lines = _lines(card, [float(f"{k * step:.14g}") for k in multiples])
     if low < first:
@@ -201,7 +201,7 @@ def _round_scores(card: CardData, variables: Sequence[VariableText]) -> list[Ris
     return lines
 
 
-def _round_step(least: float) -> float:
+def round_step(least: float) -> float:
     """The smallest of 1, 2 and 5 times a power of ten that is at least `least`."""
     power = 10.0 ** math.floor(math.log10(least))
     return next(step for step in (power, 2 * power, 5 * power, 10 * power) if step >= least)

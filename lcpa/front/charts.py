@@ -33,13 +33,13 @@ class Series:
 
 @dataclass(frozen=True)
 class Chart:
-    """Axes and what is on them. With `shares`, both axes run from 0% to 100%."""
+    """Axes and what is on them. `percent` names the axes that show shares."""
 
     title: str
     x_label: str
     y_label: str
     series: tuple[Series, ...]
-    shares: bool = True
+    percent: Literal["", "x", "xy"] = "xy"
 
 
 _DIAGONAL = Series("", GREY, "dashed", np.array([0.0, 1.0]), np.array([0.0, 1.0]))
@@ -47,6 +47,7 @@ _DIAGONAL = Series("", GREY, "dashed", np.array([0.0, 1.0]), np.array([0.0, 1.0]
 
 def calibration(figures: Figures, cv: CrossValidation | None, label: str) -> Chart:
     """Observed against predicted risk at each score, with 95% intervals, and for held-out rows by bin."""
+    figures.card.check_calibrated()
     groups = figures.counts.groups(MAX_SCORES)
     series = [
         Series(label, BLUE, "dots", groups.predicted, groups.observed, wilson(groups.observed, groups.rows))
@@ -66,16 +67,32 @@ def roc(figures: Figures, cv: CrossValidation | None, label: str) -> Chart:
     if math.isnan(figures.auc.value):
         raise ValueError("a ROC curve needs both events and non-events")
     series = [curve(figures.counts, f"{label}, AUC {figures.auc.value:.3f}", BLUE, "line")]
-    for k, fold in enumerate(cv.folds if cv else ()):
+    for k, fold in enumerate(fold for fold in (cv.folds if cv else ()) if not math.isnan(fold.auc.value)):
         name = f"Held-out folds, mean {cv.auc:.3f}" if cv and k == 0 else ""
         series.append(curve(fold.counts, name, ORANGE, "dashed"))
     return Chart("ROC curve", "False positive rate", "True positive rate", (_DIAGONAL, *series))
 
 
+def decision(figures: Figures, cv: CrossValidation | None, label: str) -> Chart:
+    """Net benefit by risk threshold, up to a little past the highest risk. A line ends where it is far under 0."""
+    thresholds = np.linspace(0, min(max(1.1 * figures.counts.risks[-1], 0.01), 0.99), 100)
+    curve, floor = figures.decision_curve(thresholds), -0.2 * max(figures.observed, 1e-3)
+
+    def line(name: str, colour: str, style: Literal["line", "dashed"], benefit: np.ndarray) -> Series:
+        end = int(np.argmax(np.append(benefit, -math.inf) < floor))
+        return Series(name, colour, style, thresholds[:end], benefit[:end])
+
+    series = [line("", GREY, "dashed", 0 * thresholds), line("Act on everyone", GREY, "line", curve.everyone)]
+    if cv is not None:
+        series.append(line("Held out", ORANGE, "dashed", cv.counts.decision_curve(thresholds).card))
+    series.append(line(label, BLUE, "line", curve.card))
+    return Chart("Decision curve", "Risk threshold", "Net benefit", tuple(series), percent="x")
+
+
 def bounds(result: Result) -> Chart:
     """The objective and the lower bound, each holding its value from one change to the next."""
     end = max([result.stats.seconds, *(entry.seconds for entry in result.trace)])
-    trace = np.array([*result.trace, (end, result.objective, result.lower_bound)])
+    trace = np.array([*map(tuple, result.trace), (end, result.objective, result.lower_bound)])
 
     def steps(name: str, colour: str, values: np.ndarray) -> Series:
         known = np.isfinite(values)
@@ -83,7 +100,7 @@ def bounds(result: Result) -> Chart:
         return Series(name, colour, "line", np.repeat(seconds, 2)[1:], np.repeat(values, 2)[:-1])
 
     series = steps("Best card so far", BLUE, trace[:, 1]), steps("Lower bound", ORANGE, trace[:, 2])
-    return Chart("Bounds over time", "Seconds", "Objective", series, shares=False)
+    return Chart("Bounds over time", "Seconds", "Objective", series, percent="")
 
 
 def _thinned(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lcpa.base.arrays import as_vector, as_weights
 from lcpa.base.labels import as_events
@@ -145,9 +146,9 @@ class ScoreCounts:
         false, true = (np.append(0.0, np.cumsum(part[::-1])) for part in (self.others, self.events))
         return false / false[-1], true / true[-1]
 
-    def cutoffs(self, scores: np.ndarray | None = None) -> tuple[Cutoff, ...]:
-        """The rates at each distinct score, or at these `scores`."""
-        scores = self.scores if scores is None else scores
+    def cutoffs(self, at: ArrayLike | None = None) -> tuple[Cutoff, ...]:
+        """The rates at each distinct score, or `at` these."""
+        scores = self.scores if at is None else np.asarray(at, dtype=float)
         first = np.searchsorted(self.sign * self.scores, self.sign * scores)
         caught, alarms = (_sums_from(part)[first] for part in (self.events, self.others))
         missed, cleared = (np.append(0.0, np.cumsum(part))[first] for part in (self.events, self.others))

@@ -1,4 +1,4 @@
-"""One self-contained HTML file: the card as a calculator, what was proved, and how well it predicts."""
+"""One self-contained HTML file: the card as a calculator, how well it predicts, and what was proved."""
 
 from __future__ import annotations
 
@@ -11,14 +11,22 @@ import jinja2
 
 import lcpa
 from lcpa.base.files import PathLike, check_writable, write_atomic
-from lcpa.card.layout import percent
+from lcpa.base.numerals import format_number
+from lcpa.card.layout import column_title
 from lcpa.card.rendering import visible
+from lcpa.card.scorecard import Scorecard
+from lcpa.card.wording import counted, share
 from lcpa.core.result import Result
 from lcpa.front import charts
-from lcpa.front.evaluation.figures import evaluate
+from lcpa.front.evaluation.comparison import Comparison
+from lcpa.front.evaluation.figures import Evaluation, evaluate
 from lcpa.front.evaluation.folds import CrossValidation
+from lcpa.front.evaluation.resampling import Bootstrap
 from lcpa.front.report import content
 from lcpa.front.report.drawing import Drawing
+from lcpa.front.report.limits_text import limits_text
+from lcpa.front.report.proof_text import proof_text
+from lcpa.front.text import figure, points_line
 
 #: The cards of a pool that the page lists.
 MAX_POOL = 20
@@ -26,59 +34,100 @@ MAX_POOL = 20
 
 def write_report(
     path: PathLike,
-    result: Result,
+    result: Result | Scorecard,
     X: Any,
     y: Any,
     *,
     positive: Any = None,
     sample_weight: Any = None,
+    unseen: str = "error",
     cv: CrossValidation | None = None,
+    bootstrap: Bootstrap | None = None,
+    comparison: Comparison | None = None,
     source: str | None = None,
 ) -> None:
-    """Write the report on a solve, entirely or not at all. It holds counts and figures, but no rows.
+    """Write the report on a card, entirely or not at all. It holds counts and figures, but no rows.
 
     Parameters
     ----------
-    result : from `solve`, or an estimator's `result_`
-    X, y, positive, sample_weight : the training rows, as `evaluate` takes them. Other rows are labelled so.
-    cv : from `cross_validate`, to add held-out figures
+    result : from `solve`, or an estimator's `result_`; or any card that gives risks
+    X, y, positive, sample_weight, unseen : as `evaluate` takes them. Other rows than the training rows are
+        labelled so.
+    cv, bootstrap, comparison : from `cross_validate`, `bootstrap` and `compare`, to add their figures
     source : a name for the table
     """
-    if not isinstance(result, Result):
-        raise ValueError(f"result must be a Result, such as result_, not a {type(result).__name__}")
-    if result.model is None:
-        raise ValueError(f"there is no card to report on: the status is {result.status.value}")
+    card, solved = _card_of(result), result if isinstance(result, Result) else None
+    for name, given, kind in (("cv", cv, CrossValidation), ("bootstrap", bootstrap, Bootstrap), ("comparison", comparison, Comparison)):
+        if not (given is None or isinstance(given, kind)):
+            raise ValueError(f"{name} must be a {kind.__name__}, not a {type(given).__name__}")
     check_writable(path)
-    card = result.model.replace(alternatives=result.pool[1:MAX_POOL])
-    figures = evaluate(card, X, y, positive=positive, sample_weight=sample_weight, pool=True)
-    objective = figures.log_loss.value + card.settings.get("l0_penalty", 0.0) * card.size
-    training = math.isclose(objective, result.objective, rel_tol=1e-6, abs_tol=1e-8)
-    label = "Training rows" if training else "Given rows"
-    plots = charts.calibration(figures, cv, label), charts.roc(figures, cv, label), charts.bounds(result)
+    others = solved.pool[1:MAX_POOL] if solved else card.alternatives[: MAX_POOL - 1]
+    figures = _evaluated(card, others, X, y, positive=positive, sample_weight=sample_weight, unseen=unseen)
+    label = "Training rows" if figures.fitted_rows else "Given rows"
+    plots = {"calibration": charts.calibration(figures, cv, label), "decision": charts.decision(figures, cv, label)}
+    if not math.isnan(figures.auc.value):
+        plots["roc"] = charts.roc(figures, cv, label)
+    if solved and solved.lower_bound > 0:
+        plots["bounds"] = charts.bounds(solved)
+    notices = list(solved.notices) if solved else []
+    if figures.skipped:
+        notices.append(f"The figures leave out {counted(len(figures.skipped), 'row')} that the card cannot score.")
     page = _render(
-        result=result,
         card=card,
-        layout=card.layout(),
+        text=card.layout(),
         figures=figures,
         cv=cv,
+        bootstrap=bootstrap,
+        comparison=comparison,
+        proof=proof_text(card, solved),
+        limits=limits_text(card) if card.certificate else None,
+        warnings=[each.warning for each in (cv, bootstrap, figures) if each and each.warning],
+        notices=notices,
+        pool_size=len(solved.pool) if solved else len(card.alternatives) + 1,
         source=source,
         label=label,
-        training=training,
+        training=figures.fitted_rows,
         weighted=sample_weight is not None,
-        plots=[Drawing(chart) for chart in plots],
+        plots={name: Drawing(chart) for name, chart in plots.items()},
     )
     write_atomic(path, page)
+
+
+def _card_of(result: Any) -> Scorecard:
+    if not isinstance(result, Result | Scorecard):
+        raise ValueError(f"result must be a Result or a Scorecard, not a {type(result).__name__}")
+    card = result.model if isinstance(result, Result) else result
+    if card is None:
+        raise ValueError(f"there is no card to report on: the status is {result.status.value}")
+    card.check_calibrated()
+    return card
+
+
+def _evaluated(card: Scorecard, others: Any, X: Any, y: Any, **keywords: Any) -> Evaluation:
+    """With the pool, unless the table lacks a column or holds a value that only another card needs."""
+    figures = evaluate(card, X, y, **keywords)
+    try:
+        pooled = evaluate(card.replace(alternatives=others), X, y, pool=True, **keywords) if others else figures
+    except ValueError:
+        return figures
+    return pooled if pooled.rows == figures.rows else figures
 
 
 def _render(**context: Any) -> str:
     loader = jinja2.PackageLoader(__name__, "")
     environment = jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=loader,
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: visible(value) if type(value) is str else value,
     )
-    environment.filters.update(percent=percent, visible=visible)
+    environment.filters.update(figure=figure, number=format_number, share=share)
+    environment.globals.update(content=content, column_title=column_title, points_line=points_line)
     script, style = (loader.get_source(environment, name)[0] for name in ("calculator.js", "page.css"))
     # The page's policy lets it run this one script, and load nothing.
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return environment.get_template("page.html").render(
-        context, content=content, script=script, style=style, digest=digest, version=lcpa.__version__
+        context, script=script, style=style, digest=digest, version=lcpa.__version__
     )

@@ -1,8 +1,7 @@
 "use strict";
 const form = document.getElementById("calculator");
-const inputs = [...form.querySelectorAll("input")];
-const intercept = Number(form.dataset.intercept);
-const scale = Number(form.dataset.scale);
+const variables = [...form.querySelectorAll("fieldset")];
+const [intercept, scale, base] = ["intercept", "scale", "base"].map((name) => Number(form.dataset[name]));
 
 // As a card prints a risk, which is never as 0% or 100%.
 function percent(risk) {
@@ -11,18 +10,30 @@ function percent(risk) {
   return (100 * risk).toFixed(risk >= 0.01 && risk <= 0.99 ? 1 : 2) + "%";
 }
 
-// One column's thresholds are nested, and its categories and its blank exclude each other.
-function keepConsistent(changed) {
-  const own = changed.dataset;
-  for (const other of inputs) {
-    if (other === changed || other.dataset.column !== own.column) continue;
-    if (own.threshold !== undefined && other.dataset.threshold !== undefined) {
-      const lower = Number(other.dataset.threshold) < Number(own.threshold);
-      if (lower === changed.checked) other.checked = changed.checked;
-    } else if (changed.checked) {
-      other.checked = false;
-    }
-  }
+// The boxes hold text: a browser's number box drops characters that it dislikes, and follows the mouse wheel.
+// A comma is a decimal mark, except in "1,500", which could be either and is refused.
+function readNumber(text) {
+  const plain = text.normalize("NFKC").replace("\u2212", "-");
+  const valid = /^[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?$/i.test(plain) && !/^[+-]?[1-9]\d{0,2},\d{3}$/.test(plain);
+  return valid ? Number(plain.replace(",", ".")) : NaN;
+}
+
+// One variable's points, which are NaN until it is answered, and what is wrong with its answer.
+function answer(variable) {
+  const box = variable.querySelector('input[type="text"]');
+  if (!box) return { points: Number(variable.querySelector(":checked")?.value) };
+  const name = variable.querySelector("legend").textContent;
+  const text = box.value.trim();
+  if (!text) return { points: NaN };
+  const value = readNumber(text);
+  if (!Number.isFinite(value)) return { points: NaN, fault: `${name}: "${text}" cannot be read as a number.` };
+  const band = JSON.parse(box.dataset.bands).find(([end, closed]) => end === null || value < end || (closed && value === end));
+  const { least, most, perUnit } = box.dataset;
+  const outside = value < Number(least) || value > Number(most);
+  return {
+    points: band[2] + value * Number(perUnit),
+    fault: outside ? `${name}: ${text} is outside the training range of ${least} to ${most}. Check it: the risk may be far off.` : undefined,
+  };
 }
 
 function show(id, text) {
@@ -30,24 +41,26 @@ function show(id, text) {
 }
 
 function update() {
-  const values = inputs.map((input) => (input.type === "checkbox" ? Number(input.checked) : input.valueAsNumber));
-  const total = values.reduce((sum, value, k) => sum + value * Number(inputs[k].dataset.points), 0);
+  const answers = variables.map(answer);
+  const total = answers.reduce((sum, each) => sum + each.points, base);
   const known = Number.isFinite(total);
   const risk = 1 / (1 + Math.exp(-scale * (total + intercept)));
-  const score = String(Number(total.toPrecision(12)));
-  show("score", known ? score : "\u2013");
-  show("risk", known ? percent(risk) : "\u2013");
-  show("hint", known ? "" : "Enter every value.");
+  const score = Number(total.toPrecision(12));
+  const faults = answers.map((each) => each.fault).filter(Boolean);
+  const open = answers.filter((each) => Number.isNaN(each.points) && !each.fault).length;
+  show("score", known ? String(score) : "");
+  show("risk", known ? percent(risk) : "");
+  show("hint", open ? `Answer every variable: ${open} to go.` : "");
+  show("fault", faults.join("\n"));
+  form.classList.toggle("doubtful", faults.length > 0);
+  variables.forEach((variable, k) => variable.classList.toggle("faulty", Boolean(answers[k].fault)));
   document.getElementById("level").style.width = (known ? 100 * risk : 0) + "%";
-  for (const cell of document.querySelectorAll("[data-score]")) {
-    cell.classList.toggle("current", cell.dataset.score === score);
+  for (const cell of form.querySelectorAll(".lookup [data-least]")) {
+    cell.classList.toggle("current", known && Number(cell.dataset.least) <= score && score <= Number(cell.dataset.most));
   }
 }
 
-form.addEventListener("input", (event) => {
-  keepConsistent(event.target);
-  update();
-});
+form.addEventListener("input", update);
 form.addEventListener("submit", (event) => event.preventDefault());
 form.addEventListener("reset", () => setTimeout(update));
 update();

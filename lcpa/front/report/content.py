@@ -1,74 +1,59 @@
-"""The report's sentences and table rows, as plain text that the template escapes."""
+"""The report's tables of figures and the calculator's data, as plain values that the template escapes."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from lcpa.card.layout import percent
-from lcpa.card.scorecard import Scorecard
-from lcpa.card.wording import counted
-from lcpa.core.result import Result, Status
+from lcpa.base.numerals import format_number
+from lcpa.card.layout import VariableText, percent
+from lcpa.card.wording import share
 from lcpa.front.charts import MAX_SCORES
-from lcpa.front.evaluation.figures import METRICS, Figures
+from lcpa.front.evaluation.figures import LINE_METRICS, Figures
 from lcpa.front.evaluation.folds import CrossValidation
-from lcpa.front.metrics import Estimate, wilson
-
-_EXPLAINED = {
-    "auc": "The chance that an event scores above a non-event. 0.5 is a coin toss and 1 is perfect.",
-    "log_loss": "What the search minimised: how surprised the card is by the outcomes. Lower is better.",
-    "calibration_error": "The mean distance between predicted risk and observed event rate. Lower is better.",
-}
-_STOPPED = {
-    Status.GAP_LIMIT: "The search stopped at the gap that was asked for.",
-    Status.TIME_LIMIT: "The search ran out of time.",
-    Status.INTERRUPTED: "The search was interrupted.",
-    Status.HEURISTIC: "Only the heuristics ran: no proof was asked for.",
-    Status.NUMERICAL_LIMIT: "Rounding error kept the search from finishing its proof.",
-}
+from lcpa.front.evaluation.references import REFERENCES
+from lcpa.front.evaluation.resampling import Bootstrap
+from lcpa.front.metrics import wilson
+from lcpa.front.text import figure, weight
 
 
-def badge(result: Result) -> str:
-    """The status in a few words."""
-    return (
-        "Proved optimal" if result.status == Status.OPTIMAL else f"Not proved optimal: gap {result.gap:.2%}"
-    )
+class FigureRow(NamedTuple):
+    """A model on some rows. A cell is a figure, then its interval or range if it has one."""
 
-
-def verdict(result: Result, card: Scorecard) -> list[str]:
-    """The status and the gap in plain words, then what they do not cover."""
-    among = f"from these {counted(len(card.coef), 'candidate feature')} and within these settings"
-    if result.status == Status.OPTIMAL:
-        claim = f"No card {among} has a better training objective. The gap is zero."
-    else:
-        claim = (
-            f"{_STOPPED[result.status]} A better card may exist, but none {among} has an objective more than "
-            f"{result.gap:.2%} below this one's. That is the gap."
-        )
-    scope = (
-        "This covers the objective alone: log loss on the training rows, plus a penalty for each feature "
-        "used. It says nothing of other features or thresholds, of new cases, or of causes."
-    )
-    return [claim, scope]
-
-
-class Metric(NamedTuple):
     title: str
-    meaning: str
-    given: Estimate
-    held_out: tuple[float, float, float] | None
+    where: str
+    cells: list[tuple[str, str]]
+    reference: bool = False
 
 
-def metrics(figures: Figures, cv: CrossValidation | None) -> list[Metric]:
-    """One row for each figure."""
-    return [
-        Metric(
-            title[0].upper() + title[1:],
-            _EXPLAINED[name],
-            getattr(figures, name),
-            cv.summary(name) if cv else None,
-        )
-        for name, title in METRICS.items()
-    ]
+def figure_rows(
+    names: Sequence[str], figures: Figures, label: str, cv: CrossValidation | None, bootstrap: Bootstrap | None
+) -> list[FigureRow]:
+    """The figures called `names`. No model and the logistic regression stand beside the log loss."""
+    references = REFERENCES if "log_loss" in names else {}
+    rows = [FigureRow("Card", label.lower(), [_cell(*getattr(figures, name)) for name in names])]
+    if references and not (cv or bootstrap):
+        cells = [_cell({"auc": 0.5, "log_loss": figures.no_model_log_loss}[name]) for name in names]
+        rows.append(FigureRow(REFERENCES["no_model"], label.lower(), cells, True))
+    if cv:
+        cells = [_cell(*(getattr(cv, name) if name in LINE_METRICS else cv.summary(name))) for name in names]
+        rows.append(FigureRow("Card", "held out", cells))
+        for model, title in references.items():
+            rows.append(FigureRow(title, "held out", _cells(getattr(cv, model), names), True))
+    if bootstrap:
+        rows.append(FigureRow("Card", "bootstrap", _cells(bootstrap.corrected, names)))
+        for model, title in references.items():
+            rows.append(FigureRow(title, "bootstrap", _cells(getattr(bootstrap, model), names), True))
+    return rows
+
+
+def _cells(values: Any, names: Sequence[str]) -> list[tuple[str, str]]:
+    return [_cell(getattr(values, name, math.nan)) for name in names]
+
+
+def _cell(value: float, low: float = math.nan, high: float = math.nan) -> tuple[str, str]:
+    return figure(value), "" if math.isnan(low) else f"{figure(low)} to {figure(high)}"
 
 
 def is_noisy(figures: Figures) -> bool:
@@ -82,11 +67,11 @@ def score_rows(figures: Figures) -> list[dict[str, Any]]:
     low, high = wilson(groups.observed, groups.rows)
     return [
         {
-            "score": " to ".join(dict.fromkeys(map(_score, (groups.lowest[k], groups.highest[k])))),
-            "rows": _count(groups.rows[k]),
-            "events": _count(groups.events[k]),
+            "score": " to ".join(dict.fromkeys(map(_score, sorted([groups.lowest[k], groups.highest[k]])))),
+            "rows": weight(groups.rows[k]),
+            "events": weight(groups.events[k]),
             "predicted": percent(groups.predicted[k]),
-            "observed": f"{groups.observed[k]:.1%}",
+            "observed": share(groups.observed[k]),
             "interval": f"{low[k]:.0%} to {high[k]:.0%}",
             "bar": [f"{100 * part[k] / groups.rows.max():.2f}" for part in (groups.rows, groups.events)],
         }
@@ -96,27 +81,19 @@ def score_rows(figures: Figures) -> list[dict[str, Any]]:
 
 def _score(score: float) -> str:
     # Rounded, so that the ends of a range of real-valued scores do not give away one case's value.
-    return f"{score + 0:.0f}" if score % 1 == 0 or abs(score) >= 1000 else f"{score:.3g}"
+    return f"{score:z.0f}" if score % 1 == 0 or abs(score) >= 1000 else f"{score:.3g}"
 
 
-def _count(weight: float) -> str:
-    return f"{weight:,.1f}".removesuffix(".0")
+def cutoff_rows(figures: Figures) -> list[tuple[str, list[str], bool]]:
+    """Each cut-off, its rates, and whether it flags the same rows as the card's own."""
+    own, sign = figures.card.cutoff, figures.counts.sign
+    rows = list(figures.listed_cutoffs())
+    if own is not None:
+        rows = [row for row in rows if row.score != own] + list(figures.counts.cutoffs([own]))
+    rows.sort(key=lambda row: sign * row.score)
+    return [(format_number(score), list(map(share, rates)), score == own) for score, *rates in rows]
 
 
-def settings(card: Scorecard) -> list[tuple[str, str]]:
-    """The settings within which the certificate holds."""
-    given = card.settings
-    if not given:
-        return []
-    rows = [
-        ("Features used", f"{given['min_size']} to {given['max_size']}"),
-        ("Points per feature", "{} to {}".format(*given["coef_bounds"])),
-        (
-            "Log-odds per point",
-            f"{card.scale:.4g}, fitted" if given["scale"] == "free" else f"{card.scale:g}",
-        ),
-        ("Penalty per feature", f"{given['l0_penalty']:g}"),
-    ]
-    if given["scale"] != "free" and given["intercept_bounds"]:
-        rows.insert(2, ("Intercept", "{} to {}".format(*given["intercept_bounds"])))
-    return rows
+def intervals(variable: VariableText) -> list[tuple[float | None, bool, int]]:
+    """For the calculator: each band's upper end (None for the last), whether it is included, and its points."""
+    return [(None if band.high == math.inf else band.high, band.high_closed, band.points) for band in variable.bands]

@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 import math
-from decimal import Decimal
 
 import numpy as np
 
+from lcpa.card.layout import round_step
 from lcpa.front.charts import Chart
-from lcpa.front.features.thresholds import roundest
 
 
 class Axis:
-    """Round ticks from zero to past the greatest value, spread from one coordinate to another."""
+    """Round ticks that take in zero and all the values, spread from one coordinate to another."""
 
-    def __init__(self, values: list[np.ndarray], shares: bool, start: float, end: float) -> None:
-        greatest = 1.0 if shares else max(float(np.concatenate(values).max(initial=0)), 1e-9)
-        step = float(roundest(*(Decimal(greatest / parts) for parts in (7, 3, 5))))
-        count = math.ceil(greatest / step - 1e-9)
-        self.start, self.end, self._span = start, end, count * step
+    def __init__(self, values: list[np.ndarray], percent: bool, start: float, end: float) -> None:
+        least, most = np.concatenate(values).min(initial=0), np.concatenate(values).max(initial=1e-9)
+        step = round_step((most - least) / 7)
+        first, last = math.floor(least / step + 1e-9), math.ceil(most / step - 1e-9)
+        self.start, self.end, self._least, self._span = start, end, first * step, (last - first) * step
         self.ticks = [
-            (self.at(k * step), f"{k * step:.0%}" if shares else f"{k * step:.6g}") for k in range(count + 1)
+            (self.at(k * step), f"{100 * k * step:.6g}%" if percent else f"{k * step:.6g}")
+            for k in range(first, last + 1)
         ]
 
     def at(self, value: float) -> float:
-        return round(float(self.start + (self.end - self.start) * max(value, 0) / self._span), 1)
+        return round(float(self.start + (self.end - self.start) * (value - self._least) / self._span), 1)
 
 
 class Drawing:
@@ -32,9 +32,9 @@ class Drawing:
 
     def __init__(self, chart: Chart) -> None:
         self.chart = chart
-        self.width, self.height = (420, 340) if chart.shares else (420, 280)
-        self.x = Axis([series.x for series in chart.series], chart.shares, 58, self.width - 20)
-        self.y = Axis([series.y for series in chart.series], chart.shares, self.height - 44, 10)
+        self.width, self.height = (420, 340) if chart.percent == "xy" else (420, 280)
+        self.x = Axis([series.x for series in chart.series], "x" in chart.percent, 58, self.width - 20)
+        self.y = Axis([series.y for series in chart.series], "y" in chart.percent, self.height - 44, 10)
 
     def points(self, x: np.ndarray, y: np.ndarray) -> str:
         """A polyline's coordinates."""

@@ -1,0 +1,149 @@
+"""Everything that restricted a search, in words and by variable. A proof holds only within all of it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from lcpa.card.layout import column_title
+from lcpa.card.parsing import split_name
+from lcpa.card.scorecard import Scorecard
+from lcpa.card.wording import counted, either
+
+_MOST_UNRESTRICTED = 200  # variables that are named although nothing restricts them
+_DIRECTIONS = {"value": 1, "at_least": 1, "above": 1, "below": -1, "at_most": -1}  # of a positive point
+
+
+class VariableLimits(NamedTuple):
+    """One variable's candidate features, and what held for it alone."""
+
+    title: str
+    candidates: str
+    limits: list[str]
+
+
+class LimitsText(NamedTuple):
+    """Limits on the whole card, on each variable, and across variables. `plain` names the other variables."""
+
+    overall: list[tuple[str, str]]
+    variables: list[VariableLimits]
+    plain: str
+    constraints: list[str]
+
+
+def limits_text(card: Scorecard) -> LimitsText | None:
+    """None if the card records no settings."""
+    settings = card.settings
+    if "max_size" not in settings:
+        return None
+    variables = _variables(card)
+    own: dict[str, list[str]] = {name: [] for name in variables}
+    owners, shared = {frozenset(features): name for name, features in variables.items()}, []
+    for constraint in settings["constraints"]:
+        constraint = constraint if isinstance(constraint, Mapping) else {"kind": None, "text": constraint}
+        name = owners.get(frozenset(constraint.get("features", ())))
+        if name is not None and constraint["kind"] in ("AtMost", "AtLeast"):
+            own[name].append(_count_limit(constraint["kind"], constraint["n"]))
+        else:
+            shared.append(_by_variable(constraint["text"], variables))
+    rows, plain = [], []
+    for name, features in variables.items():
+        limits = [*_bounds(name, features, settings), *_penalties(name, features, settings), *own[name]]
+        if limits or (features != [name] and len(rows) < _MOST_UNRESTRICTED):
+            rows.append(VariableLimits(column_title(card, name), _short(name, features), limits))
+        else:
+            plain.append(column_title(card, name))
+    return LimitsText(_overall(card), rows, either(plain, "and", _MOST_UNRESTRICTED), shared)
+
+
+def _overall(card: Scorecard) -> list[tuple[str, str]]:
+    settings = card.settings
+    least, most, free = settings["min_size"], settings["max_size"], settings["scale"] == "free"
+    size = f"exactly {most}" if least == most else f"{least} to {most}" if least else f"at most {most}"
+    variables, intercept = settings.get("max_variables"), settings["intercept_bounds"]
+    return [
+        ("Features", f"{size} allowed; {card.size} used"),
+        *[("Variables", f"at most {variables} allowed; {len(card.variables)} used")] * (variables is not None),
+        ("Points per feature", "whole, from {} to {}".format(*settings["coef_bounds"])),
+        ("Intercept", "any number" if free else "whole, from {} to {}".format(*intercept) if intercept else "whole"),
+        ("Log-odds per point", f"any; {card.scale:.4g} was fitted" if free else f"fixed at {settings['scale']:g}"),
+        ("Penalty per feature", f"{settings['l0_penalty']:g}"),
+    ]
+
+
+def _variables(card: Scorecard) -> dict[str, list[str]]:
+    """Every candidate feature, by variable."""
+    declared = card.settings.get("variables")
+    if declared is None:  # a card from before they were recorded
+        owners = {name: split_name(name).column for name in card.feature_names} if card.rules else {}
+    else:
+        owners = {feature: name for name, features in declared.items() for feature in features}
+    variables: dict[str, list[str]] = {}
+    for feature in card.feature_names:
+        variables.setdefault(owners.get(feature, feature), []).append(feature)
+    return variables
+
+
+def _short(variable: str, features: Sequence[str]) -> str:
+    return "; ".join("its value" if name == variable else name.removeprefix(f"{variable} ") for name in features)
+
+
+def _bounds(variable: str, features: Sequence[str], settings: Mapping[str, Any]) -> list[str]:
+    own = settings.get("feature_bounds", {})
+    bounds = {name: tuple(own.get(name, settings["coef_bounds"])) for name in features}
+    if not own.keys() & bounds.keys():
+        return []
+    if set(bounds.values()) == {(0, 0)}:
+        return ["Not allowed on the card."]
+    sentences = _direction(variable, bounds)
+    for (low, high), names in _grouped({name: bounds[name] for name in features if name in own}).items():
+        points = f"Points from {low} to {high}" if low < high else f"Points fixed at {low}"
+        sentences.append(points + _scope(variable, names, features))
+    return sentences
+
+
+def _direction(variable: str, bounds: Mapping[str, tuple[int, ...]]) -> list[str]:
+    """A sentence if the bounds let the points move only one way as the variable rises."""
+    moves = set()
+    for name, (low, high) in bounds.items():
+        phrase = split_name(name, [variable])
+        if phrase.column != variable or phrase.test in ("equals", "differs"):
+            return []
+        moves |= {_DIRECTIONS.get(phrase.test, 0) * sign for sign in [1] * (high > 0) + [-1] * (low < 0)}
+    moves.discard(0)
+    return [f"Points may only {'rise' if 1 in moves else 'fall'} as it rises."] * (len(moves) == 1)
+
+
+def _penalties(variable: str, features: Sequence[str], settings: Mapping[str, Any]) -> list[str]:
+    own = settings.get("feature_penalties", {})
+    return [
+        f"A penalty of {cost:g} per feature{_scope(variable, names, features)}"
+        for cost, names in _grouped({name: own[name] for name in features if name in own}).items()
+    ]
+
+
+def _grouped(values: Mapping[str, Any]) -> dict[Any, list[str]]:
+    groups: dict[Any, list[str]] = {}
+    for name, value in values.items():
+        groups.setdefault(value, []).append(name)
+    return groups
+
+
+def _scope(variable: str, names: Sequence[str], features: Sequence[str]) -> str:
+    return "." if len(names) == len(features) else f" for {_short(variable, names)}."
+
+
+def _count_limit(kind: str, n: int) -> str:
+    if kind == "AtLeast":
+        return "Must be on the card." if n == 1 else f"At least {counted(n, 'feature')}."
+    return f"At most {counted(n, 'feature')}." if n else "Not allowed on the card."
+
+
+def _by_variable(text: str, variables: Mapping[str, list[str]]) -> str:
+    """A constraint's sentence, in which a list of all of a variable's features gives way to its name."""
+    for name, features in variables.items():
+        if len(features) > 1 and (listed := "; ".join(features)) in text:
+            before, after = r"(?:(?<=[:;] )|(?<=\())", r"(?=[;)]|\.$)"
+            text = f"each feature of {name}".join(re.split(before + re.escape(listed) + after, text))
+    return text
