@@ -15,7 +15,7 @@ from lcpa.card.layout import MAX_ROWS
 
 
 def blocks(card):
-    """The points and the table of the text, as rows of two cells, and the formula as a function."""
+    """The points and the table of the text, as rows of cells, and the formula as a function."""
     *_, points, table, foot = str(card).split("\n\n")
     cells = [[re.split(r"\s{2,}", line.strip()) for line in part.split("\n")[2:]] for part in (points, table)]
     formula = foot.split("\n")[0].removeprefix("risk = ")
@@ -47,7 +47,7 @@ class Page(HTMLParser):
 
 def test_the_table_has_exactly_the_scores_that_can_occur(card, patients, scores):
     points, table, _ = blocks(card)
-    assert {name: int(worth) for name, worth in points} == card.points
+    assert points[:3] == [["age", "under 50", "0"], ["50 to under 70", "+1"], ["70 or more", "+3"]]
     assert [int(score) for score, _ in table] == sorted(set(scores))
     for score, risk in zip(scores, card.predict_proba(patients)[:, 1], strict=True):
         assert agrees(dict(table)[str(score)], risk)
@@ -69,11 +69,9 @@ def test_nested_thresholds_and_categories_give_no_impossible_score(card):
 def test_the_label_the_event_and_blanks_are_named(card):
     text = str(card)
     assert text.startswith("Risk that died = yes\n") and "x value" not in text and "ward" not in text
-    assert 'A blank chol (or 0) gets the points of "chol is missing"' in text
+    assert ["blank or 0", "-2"] in blocks(card)[0]
     assert "blank in age, pain or smoker cannot be scored" in text
-    assert "A blank chol (or 0) gets no points" in str(
-        card.replace(coef=[0, 0, 0, 0, 1, 0, 0, 0], intercept=-3)
-    )
+    assert ["blank or 0", "0"] in blocks(card.with_points({"chol is missing": 0}, intercept=0, scale=1))[0]
 
 
 @pytest.mark.parametrize("scale", [1.0, "free"])
@@ -83,13 +81,10 @@ def test_a_reader_gets_predict_proba_from_a_fitted_card(scale):
     y = rng.random(500) < 1 / (1 + np.exp(5 - X @ [2, 1, -1]))
     card = solve(Problem(X, y, scale=scale, feature_names=["flag", "count", "level"])).model
     points, _, formula = blocks(card)
-    assert {name: "x value" in worth for name, worth in points} == {
-        "flag": False,
-        "count": True,
-        "level": True,
-    }
+    (_, no, _), (yes, flag), (_, span, count), (_, _, level) = points
+    assert (no, yes, span) == ("0 (no)", "1 (yes)", "1 to 7 in training") and level.endswith(" x value")
     for row, risk in zip(X[:50], card.predict_proba(X)[:, 1], strict=False):
-        score = sum(int(worth.split()[0]) * row[card.feature_names.index(name)] for name, worth in points)
+        score = row @ [int(worth.split()[0]) for worth in (flag, count, level)]
         assert formula(score) == pytest.approx(risk, abs=1e-5)
 
 
@@ -102,7 +97,7 @@ def test_a_reader_gets_predict_proba_from_a_fitted_card(scale):
     ),
     points=st.lists(st.sampled_from([-5, -1, 1, 3]), min_size=3, max_size=3),
     intercept=st.sampled_from([-1234.5678, -17, 0, 3, 100]),
-    scale=st.sampled_from([1e-6, 0.0123456789, 0.4, 1, 30]),
+    scale=st.sampled_from([1e-6, 0.0123456789, 0.4, 1, 30, -0.03, -2]),
 )
 def test_the_table_is_right_and_covers_the_range(whole, ends, points, intercept, scale):
     ranges = {j: (min(pair), max(pair), whole) for j, pair in enumerate(ends)}
@@ -125,7 +120,7 @@ def test_a_card_without_features_prints():
 def test_names_stay_text(hostile):
     card = Scorecard([1] * len(hostile), 0, 1.0, hostile, label_name=hostile[0], event=[hostile[4]])
     shown = [name.replace("\n", "\\n").replace("\x1b", "\\x1b") for name in hostile]
-    assert [name for name, _ in blocks(card)[0]] == shown
+    assert [name for name, *_ in blocks(card)[0]] == shown
     markdown = MarkdownIt().enable(["table", "strikethrough"]).render(card.to_markdown())
     for page in (Page(markdown), Page(card.to_html())):
         assert page.tags <= {
@@ -143,3 +138,27 @@ def test_names_stay_text(hostile):
             "td",
         }
         assert {*shown, f"Risk that {hostile[0]} = {hostile[4]}", "<0.01%", ">99.99%"} <= set(page.texts)
+
+
+def test_display_names_and_units_in_every_format(card):
+    named = card.with_names({"age": "Age at admission"}, units={"age": "years"}, outcome="death in 30 days")
+    named = Scorecard.from_dict(named.to_dict())
+    for text in (str(named), named.to_markdown(), named.to_html()):
+        assert text.count("Age at admission (years)") == 1 and "Risk of death in 30 days" in text
+        assert text.index("under 50") < text.index("50 to under 70") < text.index("70 or more")
+    assert named.columns == card.columns and card.with_names({"died": "Death"}).title == "Risk that Death = yes"
+    with pytest.raises(ValueError, match="did you mean 'age'"):
+        card.with_names({"Age": "Age at admission"})
+
+
+def test_marks_that_a_script_needs_are_kept_and_take_no_width():
+    name = "\u0641\u0634\u0627\u0631\u200c\u062e\u0648\u0646"
+    lines = str(Scorecard([1, 1, 1], 0, 1.0, [name, "abcdefg", "a\u202eb"])).splitlines()
+    assert lines[5].replace(name, "abcdefg") == lines[6] and "a\\u202eb" in lines[7]
+
+
+def test_a_cutoff_is_printed_with_where_its_rates_hold(card):
+    rates = [{"group": group, "sensitivity": 0.9512, "specificity": 0.31} for group in (None, "F")]
+    text = str(card.replace(cutoff=2, rates=rates))
+    assert "flag a score of 2 or more" in text and "Group F: sensitivity 95.1%, specificity 31.0%" in text
+    assert "hold on the training rows" in text
