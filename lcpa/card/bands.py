@@ -78,7 +78,9 @@ def _terms(card: CardData, rules: dict[int, Rule]) -> ColumnTerms:
     span = card.ranges.get(value)
     zero_or_one = set(source.levels) == {0, 1} or (span and span[2] and span[0] >= 0 and span[1] <= 1)
     if zero_or_one and len(rules) == 1:
-        return ColumnTerms(source, [value], (Part((False,), levels=(0,)), Part((True,), levels=(1,))), 0, None)
+        return ColumnTerms(
+            source, [value], (Part((False,), levels=(0,)), Part((True,), levels=(1,))), 0, None
+        )
     conditions = {j: rule for j, rule in rules.items() if j != value}
     parts = partition(list(conditions.values())) if conditions else (Part(()),)
     return ColumnTerms(source, list(conditions), parts, int(card.coef[value]), span)
@@ -91,11 +93,26 @@ def bands(card: CardData) -> dict[str, tuple[Band, ...]]:
     for terms, share in zip(columns, _base_shares(card, columns), strict=True):
         points = (terms.meets @ card.coef[terms.features] + share).tolist()
         parts = [
-            Band("", worth, terms.per_unit, p.low, p.high, p.low_closed, p.high_closed, p.levels, p.other, p.blank)
+            Band(
+                "",
+                worth,
+                terms.per_unit,
+                p.low,
+                p.high,
+                p.low_closed,
+                p.high_closed,
+                p.levels,
+                p.other,
+                p.blank,
+            )
             for p, worth in zip(terms.parts, points, strict=True)
         ]
         values = [band for band in parts if not band.blank]
-        merged = _category_bands(values, terms) if values[0].categories or values[0].other else _intervals(values, terms)
+        merged = (
+            _category_bands(values, terms)
+            if values[0].categories or values[0].other
+            else _intervals(values, terms)
+        )
         blank = either(["blank", *terms.source.missing])
         found[terms.source.name] = (*merged, *(replace(band, label=blank) for band in parts if band.blank))
     return found
@@ -107,7 +124,8 @@ def explain(card: CardData, X: Any, unseen: str) -> dict[str, np.ndarray]:
     columns = column_terms(card)
     shares = dict(zip((terms.source.name for terms in columns), _base_shares(card, columns), strict=True))
     return {
-        name: values[:, own] @ points[own] + sum(shares[column] for column in {rules[k].source.name for k in own})
+        name: values[:, own] @ points[own]
+        + sum(shares[column] for column in {rules[k].source.name for k in own})
         for name, own in card.variables.items()
     }
 
@@ -129,9 +147,17 @@ def _intervals(parts: Sequence[Band], terms: ColumnTerms) -> list[Band]:
 
 
 def _interval_label(band: Band, unit: str) -> str:
-    low, high = (format_number(end) + (unit if unit == "%" else f" {unit}".rstrip()) for end in (band.low, band.high))
+    low, high = (
+        format_number(end) + (unit if unit == "%" else f" {unit}".rstrip()) for end in (band.low, band.high)
+    )
     if band.low == -math.inf:
-        return "any value" if band.high == math.inf else f"{high} or less" if band.high_closed else f"under {high}"
+        return (
+            "any value"
+            if band.high == math.inf
+            else f"{high} or less"
+            if band.high_closed
+            else f"under {high}"
+        )
     if band.high == math.inf:
         return f"{low} or more" if band.low_closed else f"over {low}"
     if band.low == band.high:

@@ -10,17 +10,19 @@ from typing import Any
 import numpy as np
 
 from lcpa.base import limits
-from lcpa.card.calibration import fit_line, fit_shift, logit
-from lcpa.card.data import CardData
 from lcpa.card.bands import column_terms
+from lcpa.card.calibration import fit_line, fit_shift, logit
 from lcpa.card.conditions import Rule, Source, sources_of
+from lcpa.card.data import CardData
 from lcpa.card.parsing import parse_rules
 
 
 def new_points(card: CardData, changes: Mapping[str, int]) -> dict[str, Any]:
     """The card's points with these changed. A feature that it lacks is added at the end."""
     if not hasattr(changes, "items"):
-        raise ValueError(f"points must map features to whole numbers, as in {{'age >= 65': 2}}, not be {changes!r:.80}")
+        raise ValueError(
+            f"points must map features to whole numbers, as in {{'age >= 65': 2}}, not be {changes!r:.80}"
+        )
     changes = dict(changes.items())
     names, coef = list(card.feature_names), card.coef.tolist()
     rules = None if card.rules is None else list(card.rules)
@@ -31,7 +33,10 @@ def new_points(card: CardData, changes: Mapping[str, int]) -> dict[str, Any]:
         parsed = _parsed(card, rules, changes)
         targets = [rule.name for rule in parsed]
         sources = {rule.source.name: rule.source for rule in parsed}
-        rules = [rule and dataclasses.replace(rule, source=sources.get(rule.source.name, rule.source)) for rule in rules]
+        rules = [
+            rule and dataclasses.replace(rule, source=sources.get(rule.source.name, rule.source))
+            for rule in rules
+        ]
         for rule in parsed:
             if rule.name not in names:
                 names, coef, rules = [*names, rule.name], [*coef, 0], [*rules, None]
@@ -39,7 +44,9 @@ def new_points(card: CardData, changes: Mapping[str, int]) -> dict[str, Any]:
     for name, points in zip(targets, changes.values(), strict=True):
         if targets.count(name) > 1:
             raise ValueError(f"{name!r} is given twice, in two spellings")
-        coef[names.index(name)] = limits.whole(points, f"the points of {name!r}", -limits.MAX_POINTS, limits.MAX_POINTS)
+        coef[names.index(name)] = limits.whole(
+            points, f"the points of {name!r}", -limits.MAX_POINTS, limits.MAX_POINTS
+        )
     return {"coef": np.array(coef, dtype=np.int64), "feature_names": names, "rules": rules}
 
 
@@ -51,9 +58,13 @@ def _parsed(card: CardData, rules: list[Rule | None], changes: Mapping[str, int]
     for rule, points in zip(parsed, changes.values(), strict=True):
         column = rule.source.name
         if column not in columns and column.casefold() in folded:
-            raise ValueError(f"the card has no column {column!r}; did you mean {folded[column.casefold()]!r}?")
+            raise ValueError(
+                f"the card has no column {column!r}; did you mean {folded[column.casefold()]!r}?"
+            )
         if points == 0 and card.size and rule.name not in card.feature_names:
-            raise ValueError(f"the card has no {rule.name!r} to remove; {limits.suggestion(rule.name, card.points)}")
+            raise ValueError(
+                f"the card has no {rule.name!r} to remove; {limits.suggestion(rule.name, card.points)}"
+            )
     return parsed
 
 

@@ -78,7 +78,9 @@ def lay_out(card: CardData) -> CardText:
         notes.insert(0, "For a score that is not in the table, use the formula.")
     if card.higher_is_safer:
         doubling = f"{math.log(2) / -card.scale:.4g}"
-        notes.insert(0, f"A higher score is safer: every {doubling} points double the odds against the event.")
+        notes.insert(
+            0, f"A higher score is safer: every {doubling} points double the odds against the event."
+        )
     risks = complete or _round_scores(card, variables)
     return CardText(card.title, instruction, variables, tuple(risks), _formula(card), tuple(notes))
 
@@ -140,7 +142,9 @@ def _notes_on_cutoff(card: CardData) -> list[str]:
     notes = [f"Cut-off: flag a score of {format_number(card.cutoff)} {side}."]
     for rates in card.rates:
         where = "All rows" if rates["group"] is None else f"Group {rates['group']}"
-        notes.append(f"{where}: sensitivity {share(rates['sensitivity'])}, specificity {share(rates['specificity'])}.")
+        notes.append(
+            f"{where}: sensitivity {share(rates['sensitivity'])}, specificity {share(rates['specificity'])}."
+        )
     if card.rates:
         notes.append("These rates hold on the training rows. Expect lower ones on new cases.")
     return notes
@@ -152,7 +156,8 @@ def _notes_on_blanks(card: CardData) -> list[str]:
     if not never_blank:
         return []
     names = [
-        (card.display_names.get(source.name) or source.name) + f" (or {', '.join(source.missing)})" * bool(source.missing)
+        (card.display_names.get(source.name) or source.name)
+        + f" (or {', '.join(source.missing)})" * bool(source.missing)
         for source in never_blank
     ]
     some = len(never_blank) < len(sources) or any(source.missing for source in never_blank)

@@ -68,7 +68,9 @@ class Scorecard(CardData):
         are other attributes, such as `outcome`, `units` or `event`.
         """
         empty = cls(np.zeros(0, dtype=np.int64), None, rules=(), **fields)
-        return empty.with_points(points, intercept=intercept, scale=1 if scale is None and intercept is not None else scale)
+        return empty.with_points(
+            points, intercept=intercept, scale=1 if scale is None and intercept is not None else scale
+        )
 
     def with_points(
         self, points: Mapping[str, int], *, intercept: float | None = None, scale: float | None = None

@@ -54,7 +54,7 @@ def near_optimal(result: Result, *, by: str = "feature", most: int = 30, ax: Axe
     if getattr(result, "usage", None) is None:
         raise ValueError("result must come from lcpa.near_optimal, and hold at least one card")
     usage = getattr(result.usage, f"{by}s")
-    names = list(usage)[: limits.whole(most, "most", 1)]
+    names = [name for name, used in usage.items() if used.share][: limits.whole(most, "most", 1)]
     shares, least, greatest = np.array([usage[name] for name in names], dtype=float).reshape(-1, 3).T
     if ax is None:
         ax = pyplot.subplots(figsize=(8, 1.4 + 0.25 * len(names)), layout="constrained")[1]
@@ -62,7 +62,9 @@ def near_optimal(result: Result, *, by: str = "feature", most: int = 30, ax: Axe
     ax.barh(rows, shares, color=charts.BLUE, height=0.7)
     ax.set_yticks(rows, [textwrap.fill(visible(name), 45, max_lines=1) for name in names], parse_math=False)
     ax.set(xlim=(0, 1), ylim=(max(len(names), 1) - 0.4, -0.6), xlabel=f"Share of {cards}")
-    ax.set_title("Near-optimal cards" + " (list not proved complete)" * (result.status != Status.OPTIMAL), loc="left")
+    ax.set_title(
+        "Near-optimal cards" + " (list not proved complete)" * (result.status != Status.OPTIMAL), loc="left"
+    )
     ax.xaxis.set_major_formatter(ticker.PercentFormatter(1))
     points = ax.inset_axes((1.1, 0, 0.7, 1), sharey=ax, xlabel="Points, where used")
     points.axvline(0, color=charts.GREY, linewidth=0.9)

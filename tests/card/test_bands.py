@@ -92,7 +92,9 @@ def check_bands(card, table):
             (band,) = (band for band in bands if holds(band, cell, bands))
             assert [each for each in bands if reads_as(each.label, cell)] == [band]
             assert points == pytest.approx(band.points + (band.per_unit and band.per_unit * cell), abs=1e-6)
-    assert list(explained) == list(card.bands()) and sum(explained.values()) == pytest.approx(scores, abs=1e-5)
+    assert list(explained) == list(card.bands()) and sum(explained.values()) == pytest.approx(
+        scores, abs=1e-5
+    )
     assert card.risk(sum(explained.values())) == pytest.approx(card.predict_proba(table)[:, 1], abs=1e-5)
 
 

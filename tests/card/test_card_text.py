@@ -146,7 +146,9 @@ def test_display_names_and_units_in_every_format(card):
     for text in (str(named), named.to_markdown(), named.to_html()):
         assert text.count("Age at admission (years)") == 1 and "Risk of death in 30 days" in text
         assert text.index("under 50") < text.index("50 to under 70") < text.index("70 or more")
-    assert named.columns == card.columns and card.with_names({"died": "Death"}).title == "Risk that Death = yes"
+    assert (
+        named.columns == card.columns and card.with_names({"died": "Death"}).title == "Risk that Death = yes"
+    )
     with pytest.raises(ValueError, match="did you mean 'age'"):
         card.with_names({"Age": "Age at admission"})
 

@@ -39,7 +39,9 @@ def test_new_points_never_keep_a_fitted_calibration(binary):
         with pytest.raises(ValueError, match="give both"):
             card.replace(coef=2 * card.coef, **half)
     assert card.with_points({"x7": 1}, intercept=-1, scale=0.5).risk(1) == 0.5
-    assert card.with_points({"x7": 1}).scores(binary[0]) == pytest.approx(card.scores(binary[0]) + binary[0][:, 7])
+    assert card.with_points({"x7": 1}).scores(binary[0]) == pytest.approx(
+        card.scores(binary[0]) + binary[0][:, 7]
+    )
 
 
 @pytest.mark.parametrize(

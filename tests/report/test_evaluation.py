@@ -13,7 +13,6 @@ from sklearn.metrics import confusion_matrix, log_loss, roc_auc_score
 import lcpa
 from lcpa import Scorecard
 from lcpa.front import metrics
-from lcpa.front.evaluation.comparison import compare
 from lcpa.front.evaluation.figures import METRICS
 
 
@@ -197,7 +196,7 @@ def test_a_card_without_risks_is_judged_by_its_ranking():
 def test_the_paired_comparison_matches_delong_and_a_paired_test():
     X, y = sample(300)
     other = Scorecard([2, 0, 1], -1, 0.8, CARD.feature_names)
-    found, cards = compare(other, CARD, X, y), (other, CARD)
+    found, cards = lcpa.compare(other, CARD, X, y), (other, CARD)
     wins = [(np.sign(np.subtract.outer(card.scores(X)[y], card.scores(X)[~y])) + 1) / 2 for card in cards]
     covariance = sum(
         np.cov([each.mean(axis=axis) for each in wins]) / wins[0].shape[1 - axis] for axis in (0, 1)
@@ -210,11 +209,11 @@ def test_the_paired_comparison_matches_delong_and_a_paired_test():
     assert z == pytest.approx(stats.ttest_rel(*losses).statistic)
     assert found.cost == pytest.approx(losses[0].mean() / losses[1].mean() - 1)
     weights = np.arange(300) % 3
-    repeated = compare(other, CARD, X.repeat(weights, axis=0), y.repeat(weights))
-    assert compare(other, CARD, X, y, sample_weight=weights).auc == pytest.approx(repeated.auc)
-    assert compare(CARD, CARD, X, y).p_values == {"auc": 1, "log_loss": 1}
+    repeated = lcpa.compare(other, CARD, X.repeat(weights, axis=0), y.repeat(weights))
+    assert lcpa.compare(other, CARD, X, y, sample_weight=weights).auc == pytest.approx(repeated.auc)
+    assert lcpa.compare(CARD, CARD, X, y).p_values == {"auc": 1, "log_loss": 1}
     with pytest.raises(ValueError, match="different events"):
-        compare(CARD.replace(event=[1]), CARD.replace(event=[0]), X, y)
+        lcpa.compare(CARD.replace(event=[1]), CARD.replace(event=[0]), X, y)
 
 
 def test_what_an_edit_costs_against_the_optimum():
@@ -223,7 +222,7 @@ def test_what_an_edit_costs_against_the_optimum():
     edited, plain = best.replace(coef=[1, -1, 1]), X @ [[1], [-1], [1]]
     loss = log_loss(y, LogisticRegression(C=np.inf, tol=1e-10).fit(plain, y).predict_proba(plain))
     cost = loss / log_loss(y, best.predict_proba(X)) - 1
-    for found in (compare(edited, best, X, y), compare(best, edited, X, y)):
+    for found in (lcpa.compare(edited, best, X, y), lcpa.compare(best, edited, X, y)):
         assert f"is {cost:.2%} above that of the proved optimum" in str(found)
         assert len(json.loads(json.dumps(found.to_dict(), allow_nan=False))["notices"]) == 2
-    assert "optimum" not in str(compare(edited, best, *sample(400, seed=1)))
+    assert "optimum" not in str(lcpa.compare(edited, best, *sample(400, seed=1)))

@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 import lcpa
 from lcpa.front.evaluation import references
 from lcpa.front.evaluation.parallel import run_all
-from lcpa.front.evaluation.resampling import bootstrap, draw
+from lcpa.front.evaluation.resampling import draw
 from lcpa.front.evaluation.splits import assign_folds, split_rows
 
 
@@ -96,7 +96,7 @@ def test_a_sampled_reference_keeps_the_event_rate(monkeypatch):
 def test_a_card_fitted_to_noise_is_called_so():
     rng = np.random.default_rng(0)
     X, y = rng.integers(0, 2, (80, 20)), rng.random(80) < 0.4
-    for found in (lcpa.cross_validate(X, y, max_size=3), bootstrap(X, y, 20, max_size=3)):
+    for found in (lcpa.cross_validate(X, y, max_size=3), lcpa.bootstrap(X, y, 20, max_size=3)):
         assert str(found).startswith("Warning: The card does not beat no model")
         assert json.loads(json.dumps(found.to_dict(), allow_nan=False))["warning"] == found.warning
 
@@ -158,7 +158,7 @@ def test_bad_folds(keywords, message):
 def test_the_bootstrap_matches_refits_on_repeated_rows(cases):
     X, y = cases
     keywords = {"binarize": True, "max_size": 3, "scale": "free", "seed": 5}
-    found = bootstrap(X, y, resamples=4, threads=2, **keywords)
+    found = lcpa.bootstrap(X, y, resamples=4, threads=2, **keywords)
 
     def figures(card, rows):
         logits = card.log_odds(card.scores(X.iloc[rows]))[:, None]
@@ -177,7 +177,9 @@ def test_the_bootstrap_matches_refits_on_repeated_rows(cases):
     assert found.corrected == pytest.approx(found.apparent - np.mean(optimism[1:], axis=0), abs=1e-5)
     assert found.chosen["age"] == 1
     assert found.chosen.get("smoker", 0) == np.mean(["smoker" in card.columns for card in cards[1:]])
-    assert bootstrap(X, y, resamples=4, threads=1, **keywords).corrected == pytest.approx(found.corrected)
+    assert lcpa.bootstrap(X, y, resamples=4, threads=1, **keywords).corrected == pytest.approx(
+        found.corrected
+    )
 
 
 def test_resamples_draw_whole_groups_and_both_classes():
@@ -192,7 +194,7 @@ def test_resamples_draw_whole_groups_and_both_classes():
 
 def test_progress(capsys):
     seen = []
-    bootstrap(*sample(60), 3, max_size=1, progress=lambda *state: seen.append(state))
+    lcpa.bootstrap(*sample(60), 3, max_size=1, progress=lambda *state: seen.append(state))
     assert seen == [(0, 3), (1, 3), (2, 3), (3, 3)] and capsys.readouterr().err == ""
     lcpa.cross_validate(*sample(60), folds=2, max_size=1, progress=True)
     assert "Cross-validating: 1 of 2 done" in capsys.readouterr().err

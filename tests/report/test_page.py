@@ -68,7 +68,9 @@ def test_the_calculator_gives_the_cards_risk(report, result, cases, credit):
         page.get_by_role("button", name="Clear").click()
         for column in card.bands():
             expect(page.locator("#risk")).to_have_text("")
-            choices = page.get_by_role("group", name=column).get_by_role("radio", name=None if column == "age" else row[column])
+            choices = page.get_by_role("group", name=column).get_by_role(
+                "radio", name=None if column == "age" else row[column]
+            )
             choices.all()[band if column == "age" else 0].check()
         expect(page.locator("#score")).to_have_text(f"{card.scores(row)[0]:.0f}")
         risk = percent(card.predict_proba(row)[0, 1])
@@ -90,7 +92,9 @@ def test_values_that_are_not_binary(report, numeric):
     expect(page.locator("#hint")).to_have_text("Answer every variable: 1 to go.")
     for text, dose in [("-2.1", -2.1), ("0,35", 0.35), (" 1e0 ", 1), ("\u22122", -2)]:
         page.get_by_role("textbox", name="dose").fill(text)
-        expect(page.locator("#risk")).to_have_text(percent(card.predict_proba({"dose": dose, "visits": 3})[0, 1]))
+        expect(page.locator("#risk")).to_have_text(
+            percent(card.predict_proba({"dose": dose, "visits": 3})[0, 1])
+        )
         expect(page.locator("#fault")).to_be_hidden()
 
 
@@ -100,7 +104,9 @@ def test_a_value_out_of_range_or_unreadable_is_named(report, numeric):
     visits = page.get_by_role("textbox", name="visits")
     for text in ("0", "-10", "999"):
         visits.fill(text)
-        expect(page.locator("#fault")).to_contain_text(f"visits: {text} is outside the training range of 1 to 10")
+        expect(page.locator("#fault")).to_contain_text(
+            f"visits: {text} is outside the training range of 1 to 10"
+        )
     for text in ("1,500", "3x", "0x10", "1e999"):
         visits.fill(text)
         expect(page.locator("#fault")).to_have_text(f'visits: "{text}" cannot be read as a number.')
@@ -112,7 +118,9 @@ def test_a_value_out_of_range_or_unreadable_is_named(report, numeric):
 
 
 def test_a_score_in_a_merged_line_is_marked(report, numeric):
-    page = report(lcpa.Scorecard([0, 9], -90, 1.0, ["dose", "visits"], ranges={1: (0, 40, True)}), *numeric[1:])
+    page = report(
+        lcpa.Scorecard([0, 9], -90, 1.0, ["dose", "visits"], ranges={1: (0, 40, True)}), *numeric[1:]
+    )
     page.get_by_role("textbox").fill("30")
     expect(page.locator(".current b")).to_have_text("108 to 360")
 
@@ -136,7 +144,12 @@ def test_what_the_page_holds(report, result, cases):
     counts = [line.split()[:3] for line in page.locator("#scores tbody tr").all_inner_texts()]
     expected = [[score, (scores == score).sum(), y[scores == score].sum()] for score in np.unique(scores)]
     assert np.array(counts, dtype=int).tolist() == expected
-    assert page.locator("figcaption").all_inner_texts() == ["Calibration", "ROC curve", "Decision curve", "Bounds over time"]
+    assert page.locator("figcaption").all_inner_texts() == [
+        "Calibration",
+        "ROC curve",
+        "Decision curve",
+        "Bounds over time",
+    ]
     assert page.locator("#pool tbody tr").count() == 3
 
 
@@ -158,7 +171,9 @@ def test_a_gap_and_other_rows_are_called_so(report, result, cases):
     ],
 )
 def test_a_gap_never_reads_as_none_or_all(result, status, bound, badge):
-    text = proof_text(result.model, replace(result, status=lcpa.Status(status), lower_bound=bound * result.objective))
+    text = proof_text(
+        result.model, replace(result, status=lcpa.Status(status), lower_bound=bound * result.objective)
+    )
     assert text.badge == badge and not text.proved and not re.search(r"\b(0|100)\.00%", text.claim)
 
 
@@ -173,7 +188,10 @@ def test_every_limit_is_stated_by_variable(cases):
         *cases,
         binarize=True,
         max_variables=2,
-        columns={"age": {"cuts": [40, 60], "direction": "increasing", "max_thresholds": 1}, "pain": {"required": True}},
+        columns={
+            "age": {"cuts": [40, 60], "direction": "increasing", "max_thresholds": 1},
+            "pain": {"required": True},
+        },
         feature_bounds={"smoker": (0, 0), "pain = sharp": (1, 3)},
         constraints=[Implies("age >= 60", "pain")],
     )
@@ -215,7 +233,10 @@ def test_it_fits_paper_and_a_phone(report, cases):
     X, y = cases[0].rename(columns={"age": name}), cases[1]
     keywords = {"binarize": True, "max_size": 3, "sample_weight": np.full(len(y), 1000.0)}
     result, weights = prepare(X, y, **keywords).solve(pool_size=3), keywords["sample_weight"]
-    checks = {"cv": lcpa.cross_validate(X, y, folds=2, **keywords), "bootstrap": lcpa.bootstrap(X, y, 2, **keywords)}
+    checks = {
+        "cv": lcpa.cross_validate(X, y, folds=2, **keywords),
+        "bootstrap": lcpa.bootstrap(X, y, 2, **keywords),
+    }
     checks["comparison"] = lcpa.compare(*result.pool[:2], X, y)
     page = report(result, X, y, sample_weight=weights, **checks)
     assert name in page.inner_text("#calculator")
@@ -223,7 +244,9 @@ def test_it_fits_paper_and_a_phone(report, cases):
     for media, width in (("screen", 360), ("screen", 720), ("print", 680)):
         page.emulate_media(media=media)
         page.set_viewport_size({"width": width, "height": 800})
-        edges = page.locator("th, td, legend, label").evaluate_all("all => all.map(e => e.getBoundingClientRect().right)")
+        edges = page.locator("th, td, legend, label").evaluate_all(
+            "all => all.map(e => e.getBoundingClientRect().right)"
+        )
         assert max(*edges, page.evaluate("document.documentElement.scrollWidth")) <= width
     assert page.locator(".lookup").is_visible() and not page.locator("button").is_visible()
     assert page.locator("output").all_inner_texts() == ["", ""]

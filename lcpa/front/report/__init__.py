@@ -57,21 +57,30 @@ def write_report(
     source : a name for the table
     """
     card, solved = _card_of(result), result if isinstance(result, Result) else None
-    for name, given, kind in (("cv", cv, CrossValidation), ("bootstrap", bootstrap, Bootstrap), ("comparison", comparison, Comparison)):
+    for name, given, kind in (
+        ("cv", cv, CrossValidation),
+        ("bootstrap", bootstrap, Bootstrap),
+        ("comparison", comparison, Comparison),
+    ):
         if not (given is None or isinstance(given, kind)):
             raise ValueError(f"{name} must be a {kind.__name__}, not a {type(given).__name__}")
     check_writable(path)
     others = solved.pool[1:MAX_POOL] if solved else card.alternatives[: MAX_POOL - 1]
     figures = _evaluated(card, others, X, y, positive=positive, sample_weight=sample_weight, unseen=unseen)
     label = "Training rows" if figures.fitted_rows else "Given rows"
-    plots = {"calibration": charts.calibration(figures, cv, label), "decision": charts.decision(figures, cv, label)}
+    plots = {
+        "calibration": charts.calibration(figures, cv, label),
+        "decision": charts.decision(figures, cv, label),
+    }
     if not math.isnan(figures.auc.value):
         plots["roc"] = charts.roc(figures, cv, label)
     if solved and solved.lower_bound > 0:
         plots["bounds"] = charts.bounds(solved)
     notices = list(solved.notices) if solved else []
     if figures.skipped:
-        notices.append(f"The figures leave out {counted(len(figures.skipped), 'row')} that the card cannot score.")
+        notices.append(
+            f"The figures leave out {counted(len(figures.skipped), 'row')} that the card cannot score."
+        )
     page = _render(
         card=card,
         text=card.layout(),
@@ -107,7 +116,9 @@ def _evaluated(card: Scorecard, others: Any, X: Any, y: Any, **keywords: Any) ->
     """With the pool, unless the table lacks a column or holds a value that only another card needs."""
     figures = evaluate(card, X, y, **keywords)
     try:
-        pooled = evaluate(card.replace(alternatives=others), X, y, pool=True, **keywords) if others else figures
+        pooled = (
+            evaluate(card.replace(alternatives=others), X, y, pool=True, **keywords) if others else figures
+        )
     except ValueError:
         return figures
     return pooled if pooled.rows == figures.rows else figures

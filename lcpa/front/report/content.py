@@ -28,7 +28,11 @@ class FigureRow(NamedTuple):
 
 
 def figure_rows(
-    names: Sequence[str], figures: Figures, label: str, cv: CrossValidation | None, bootstrap: Bootstrap | None
+    names: Sequence[str],
+    figures: Figures,
+    label: str,
+    cv: CrossValidation | None,
+    bootstrap: Bootstrap | None,
 ) -> list[FigureRow]:
     """The figures called `names`. No model and the logistic regression stand beside the log loss."""
     references = REFERENCES if "log_loss" in names else {}
@@ -96,4 +100,7 @@ def cutoff_rows(figures: Figures) -> list[tuple[str, list[str], bool]]:
 
 def intervals(variable: VariableText) -> list[tuple[float | None, bool, int]]:
     """For the calculator: each band's upper end (None for the last), whether it is included, and its points."""
-    return [(None if band.high == math.inf else band.high, band.high_closed, band.points) for band in variable.bands]
+    return [
+        (None if band.high == math.inf else band.high, band.high_closed, band.points)
+        for band in variable.bands
+    ]

@@ -64,10 +64,17 @@ def _overall(card: Scorecard) -> list[tuple[str, str]]:
     variables, intercept = settings.get("max_variables"), settings["intercept_bounds"]
     return [
         ("Features", f"{size} allowed; {card.size} used"),
-        *[("Variables", f"at most {variables} allowed; {len(card.variables)} used")] * (variables is not None),
+        *[("Variables", f"at most {variables} allowed; {len(card.variables)} used")]
+        * (variables is not None),
         ("Points per feature", "whole, from {} to {}".format(*settings["coef_bounds"])),
-        ("Intercept", "any number" if free else "whole, from {} to {}".format(*intercept) if intercept else "whole"),
-        ("Log-odds per point", f"any; {card.scale:.4g} was fitted" if free else f"fixed at {settings['scale']:g}"),
+        (
+            "Intercept",
+            "any number" if free else "whole, from {} to {}".format(*intercept) if intercept else "whole",
+        ),
+        (
+            "Log-odds per point",
+            f"any; {card.scale:.4g} was fitted" if free else f"fixed at {settings['scale']:g}",
+        ),
         ("Penalty per feature", f"{settings['l0_penalty']:g}"),
     ]
 
@@ -86,7 +93,9 @@ def _variables(card: Scorecard) -> dict[str, list[str]]:
 
 
 def _short(variable: str, features: Sequence[str]) -> str:
-    return "; ".join("its value" if name == variable else name.removeprefix(f"{variable} ") for name in features)
+    return "; ".join(
+        "its value" if name == variable else name.removeprefix(f"{variable} ") for name in features
+    )
 
 
 def _bounds(variable: str, features: Sequence[str], settings: Mapping[str, Any]) -> list[str]:

@@ -45,7 +45,9 @@ def proof_text(card: Scorecard, result: Result | None) -> ProofText | None:
     stopped, gap = _STOPPED.get(status), relative_gap(objective, bound)
     if status != Status.OPTIMAL and (bound <= 0 or status == Status.HEURISTIC):
         badge = "No proof was asked for" if status == Status.HEURISTIC else "Not proved optimal: no bound yet"
-        return ProofText(False, badge, f"{stopped} A better card may exist, and it is not known how much better.", facts)
+        return ProofText(
+            False, badge, f"{stopped} A better card may exist, and it is not known how much better.", facts
+        )
     facts += [("Lower bound", f"{bound:.8f}"), ("Gap", _rounded_up(gap))]
     best = f"No card {among} has a better training objective."
     if status == Status.OPTIMAL:
