@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from lcpa.base import limits
 from lcpa.base.arrays import default_names
+from lcpa.base.lazy import LazySequence
+from lcpa.base.numerals import round_outwards
 from lcpa.card.calibration import sigmoid
 from lcpa.card.conditions import Rule, Source, sources_of
 from lcpa.card.wording import either
@@ -107,9 +108,7 @@ class CardData:
             rules=None if rules is None else tuple(rules),
             settings=dict(settings or {}),
             certificate=dict(certificate or {}),
-            alternatives=tuple(alternatives)
-            if isinstance(alternatives, list)
-            else alternatives,  # may be lazy
+            alternatives=alternatives if isinstance(alternatives, LazySequence) else tuple(alternatives),
         )
         self._check_rules()
 
@@ -272,10 +271,9 @@ def _checked_names(given: Sequence[str] | None, rules: Sequence[Any] | None, cou
 
 
 def _widened(least: float, most: float, whole: bool) -> Range:
-    """Rounded outwards to two digits, so that a card does not give away the most extreme case's value."""
+    """The range as a card keeps it."""
     least = limits.real(least, "the lower end of a range", -_LARGEST, _LARGEST)
     most = limits.real(most, "the upper end of a range", least, _LARGEST)
     if whole:
         least, most = float(math.floor(least)), float(math.ceil(most))
-    down, up = Context(2, ROUND_FLOOR), Context(2, ROUND_CEILING)
-    return float(down.create_decimal(repr(least))), float(up.create_decimal(repr(most))), bool(whole)
+    return *round_outwards(least, most), bool(whole)

@@ -61,13 +61,14 @@ def labelled_scores(
 
 def _events(event: tuple[Any, ...], y: Any, positive: Any, n_rows: int) -> tuple[np.ndarray, tuple[Any, ...]]:
     """The card's own event, however this table spells it. Under other labels, only True is evidently it."""
-    if positive is None and event:
-        labels, keys = as_vector(y, "y", n_rows), set(map(label_key, event))
-        values = set(labels.tolist())
-        positive = [value for value in values if label_key(value) in keys] or None
-        if positive is None and not values <= {0, 1}:
-            raise ValueError(
-                f"y is never the card's event, {limits.listing(event)}; it has "
-                f"{limits.listing(sorted(values, key=repr))}. Name the event with positive"
-            )
-    return as_events(y, positive, n_rows)
+    if positive is not None or not event:
+        return as_events(y, positive, n_rows)
+    values = set(as_vector(y, "y", n_rows).tolist())
+    if not set(map(label_key, event)).isdisjoint(map(label_key, values)):
+        return as_events(y, event, n_rows, all_occur=False)
+    if values <= {0, 1}:
+        return as_events(y, None, n_rows)
+    raise ValueError(
+        f"y is never the card's event, {limits.listing(event)}; it has "
+        f"{limits.listing(sorted(values, key=repr))}. Name the event with positive"
+    )

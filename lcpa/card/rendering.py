@@ -114,9 +114,10 @@ def _html_table(head: Sequence[str], rows: Sequence[Sequence[str]], words: int) 
     """The first `words` columns are aligned on the left, and a line is drawn above each name in the first."""
 
     def line(row: Sequence[str], tag: str) -> str:
+        sides = ["left"] * words + ["right"] * (len(row) - words)
         cells = (
-            f'<{tag} style="text-align:{"left" if k < words else "right"};padding:0.15em 0.7em">{_html(cell)}</{tag}>'
-            for k, cell in enumerate(row)
+            f'<{tag} style="text-align:{side};padding:0.15em 0.7em">{_html(cell)}</{tag}>'
+            for side, cell in zip(sides, row, strict=True)
         )
         rule = ' style="border-top:1px solid #8886"' if words and row[0] and tag == "td" else ""
         return f"<tr{rule}>{''.join(cells)}</tr>"

@@ -74,7 +74,7 @@ def roc(figures: Figures, cv: CrossValidation | None, label: str) -> Chart:
 
 
 def decision(figures: Figures, cv: CrossValidation | None, label: str) -> Chart:
-    """Net benefit by risk threshold, up to a little past the highest risk. A line ends where it is far under 0."""
+    """Net benefit by threshold, to a little past the highest risk. A line ends where it is far under 0."""
     thresholds = np.linspace(0, min(max(1.1 * figures.counts.risks[-1], 0.01), 0.99), 100)
     curve, floor = figures.decision_curve(thresholds), -0.2 * max(figures.observed, 1e-3)
 

@@ -39,7 +39,7 @@ def columns(draw, name):
     if blanks:
         rules |= st.sampled_from([Rule(source, "missing"), Rule(source, "present")])
     chosen = draw(st.lists(rules, min_size=kind != "value", max_size=5, unique_by=lambda rule: rule.name))
-    return chosen + [Rule(source)] * (kind == "value"), cells + [None] * blanks
+    return [*chosen, Rule(source)] if kind == "value" else chosen, cells + [None] * blanks
 
 
 @st.composite

@@ -206,8 +206,8 @@ def test_tasks_run_side_by_side_and_ctrl_c_stops_them_all():
     def task(k, halt):
         if k < 2 and both.wait(60) == 0:
             signal.raise_signal(signal.SIGINT)
-        halted.append(halt.wait(60))
+        halted.append(halt.wait(30))
 
     with pytest.raises(KeyboardInterrupt):
-        run_all(task, 1000, 2, "", False)
+        run_all(task, 4, 2, "", False)
     assert len(halted) >= 2 and all(halted)

@@ -12,6 +12,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
+from lcpa.base.interrupts import on_ctrl_c
+
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.1  # on Windows, Ctrl-C does not end a wait that has no timeout
@@ -32,14 +34,17 @@ def run_all(
     leaves out the first `uncounted` tasks.
     """
     report, halt, results = _reporter(progress, title), threading.Event(), list[T]()
-    with ThreadPoolExecutor(workers) as pool:
+    # A KeyboardInterrupt at an arbitrary line could be lost, or leave one of the pool's locks held.
+    pressed: list[bool] = []
+    with on_ctrl_c(lambda *_: pressed.append(True)), ThreadPoolExecutor(workers) as pool:
         try:
             report(0, count - uncounted)
             for future in [pool.submit(task, k, halt) for k in range(count)]:
-                while not (stop and stop.is_set()) and not wait([future], _POLL_SECONDS).done:
-                    pass
-                if stop and stop.is_set():
-                    raise KeyboardInterrupt
+                done = False
+                while not done:
+                    done = bool(wait([future], _POLL_SECONDS).done)
+                    if pressed or (stop and stop.is_set()):
+                        raise KeyboardInterrupt
                 results.append(future.result())
                 if len(results) > uncounted:
                     report(len(results) - uncounted, count - uncounted)

@@ -99,7 +99,7 @@ def cutoff_rows(figures: Figures) -> list[tuple[str, list[str], bool]]:
 
 
 def intervals(variable: VariableText) -> list[tuple[float | None, bool, int]]:
-    """For the calculator: each band's upper end (None for the last), whether it is included, and its points."""
+    """For the calculator: each band's upper end, if any, whether that is included, and its points."""
     return [
         (None if band.high == math.inf else band.high, band.high_closed, band.points)
         for band in variable.bands

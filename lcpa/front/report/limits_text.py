@@ -39,12 +39,12 @@ def limits_text(card: Scorecard) -> LimitsText | None:
         return None
     variables = _variables(card)
     own: dict[str, list[str]] = {name: [] for name in variables}
-    owners, shared = {frozenset(features): name for name, features in variables.items()}, []
+    owners, shared = {feature: name for name, features in variables.items() for feature in features}, []
     for constraint in settings["constraints"]:
-        constraint = constraint if isinstance(constraint, Mapping) else {"kind": None, "text": constraint}
-        name = owners.get(frozenset(constraint.get("features", ())))
-        if name is not None and constraint["kind"] in ("AtMost", "AtLeast"):
-            own[name].append(_count_limit(constraint["kind"], constraint["n"]))
+        named = {owners[feature] for feature in constraint.get("features", ())}
+        if len(named) == 1 and constraint["kind"] in ("AtMost", "AtLeast"):
+            name = named.pop()
+            own[name].append(_count_limit(constraint, name, variables[name]))
         else:
             shared.append(_by_variable(constraint["text"], variables))
     rows, plain = [], []
@@ -143,10 +143,12 @@ def _scope(variable: str, names: Sequence[str], features: Sequence[str]) -> str:
     return "." if len(names) == len(features) else f" for {_short(variable, names)}."
 
 
-def _count_limit(kind: str, n: int) -> str:
-    if kind == "AtLeast":
-        return "Must be on the card." if n == 1 else f"At least {counted(n, 'feature')}."
-    return f"At most {counted(n, 'feature')}." if n else "Not allowed on the card."
+def _count_limit(constraint: Mapping[str, Any], variable: str, features: Sequence[str]) -> str:
+    limit, n = "At least" if constraint["kind"] == "AtLeast" else "At most", constraint["n"]
+    if len(constraint["features"]) < len(features):
+        return f"{limit} {n} of: {_short(variable, constraint['features'])}."
+    usual = {("At least", 1): "Must be on the card.", ("At most", 0): "Not allowed on the card."}
+    return usual.get((limit, n), f"{limit} {counted(n, 'feature')}.")
 
 
 def _by_variable(text: str, variables: Mapping[str, list[str]]) -> str:
