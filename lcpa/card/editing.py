@@ -117,7 +117,7 @@ def calibration_of(
         )
     distinct, slots = np.unique(scores, return_inverse=True)
     weights = np.ones(len(scores)) if weights is None else weights / weights.max()
-    rows, hits = np.bincount(slots, weights), np.bincount(slots, weights * events)
+    rows, hits = (np.bincount(slots, part).astype(float) for part in (weights, weights * events))
     if events.all() or not events.any():
         raise ValueError("the rows that the card can score are all of one class, so they give no calibration")
     if intercept_only or len(distinct) == 1:

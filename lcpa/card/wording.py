@@ -23,4 +23,4 @@ def share(value: float) -> str:
     """81.2%, or a dash. Only none is 0% and only all is 100%."""
     if 0 < value < 0.0005 or 0.9995 <= value < 1:
         return "<0.1%" if value < 0.5 else ">99.9%"
-    return "-" if math.isnan(value) else f"{value:.1%}"
+    return "-" if math.isnan(value) else f"{value:.0%}" if value in (0, 1) else f"{value:.1%}"

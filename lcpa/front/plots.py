@@ -45,7 +45,7 @@ def decision_curve(
 def near_optimal(result: Result, *, by: str = "feature", most: int = 30, ax: Axes | None = None) -> Axes:
     """For the `most` used features or variables: the share of cards that use each, and its range of points.
 
-    `result` is from `lcpa.near_optimal`. The shares are drawn on the axes, and the points beside them.
+    `result` is from `lcpa.near_optimal`. The axes give up their right part to the points.
     """
     from matplotlib import pyplot, ticker
 
@@ -66,7 +66,9 @@ def near_optimal(result: Result, *, by: str = "feature", most: int = 30, ax: Axe
         "Near-optimal cards" + " (list not proved complete)" * (result.status != Status.OPTIMAL), loc="left"
     )
     ax.xaxis.set_major_formatter(ticker.PercentFormatter(1))
-    points = ax.inset_axes((1.1, 0, 0.7, 1), sharey=ax, xlabel="Points, where used")
+    halves = (ax.get_subplotspec() or ax.figure.add_gridspec()[0]).subgridspec(1, 2, width_ratios=(3, 2))
+    ax.set_subplotspec(halves[0])
+    points = ax.figure.add_subplot(halves[1], sharey=ax, xlabel="Points, where used")
     points.axvline(0, color=charts.GREY, linewidth=0.9)
     points.hlines(rows, least, greatest, color=charts.ORANGE, linewidth=2)
     points.plot([*least, *greatest], [*rows, *rows], "o", color=charts.ORANGE, markersize=4)

@@ -17,10 +17,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import lcpa
+from lcpa.core.problem import PROBLEM_KEYWORDS
+from lcpa.core.settings import SOLVE_KEYWORDS
 from lcpa.front.evaluation import references
 from lcpa.front.evaluation.parallel import run_all
 from lcpa.front.evaluation.resampling import draw
 from lcpa.front.evaluation.splits import assign_folds, split_rows
+from lcpa.front.prepare import Prepared
 
 
 def test_folds_are_seeded_shuffled_and_stratified():
@@ -211,3 +214,41 @@ def test_tasks_run_side_by_side_and_ctrl_c_stops_them_all():
     with pytest.raises(KeyboardInterrupt):
         run_all(task, 4, 2, "", False)
     assert len(halted) >= 2 and all(halted)
+
+
+@pytest.mark.parametrize("check", [lcpa.cross_validate, lcpa.bootstrap])
+def test_every_keyword_reaches_each_fit(check, cases, monkeypatch, tmp_path):
+    X, y = cases
+    calls, solve = [], Prepared.solve
+
+    def recorded(prepared, **settings):
+        calls.append((prepared.problem, settings))
+        return solve(prepared, initial=settings["initial"], certify=False)
+
+    monkeypatch.setattr(Prepared, "solve", recorded)
+    given = {
+        "max_variables": 2,
+        "max_size": 3,
+        "l0_penalty": 0.001,
+        "scale": 0.5,
+        "time_limit": 7,
+        "gap": 0.1,
+    }
+    given |= {"proof": tmp_path / "a.proof", "checkpoint": tmp_path / "a.ckpt", "binarize": True}
+    given |= {"constraints": [lcpa.constraints.OperatingPoint(0.5, 0.1, by=X.smoker)]}
+    given |= {"initial": lcpa.Scorecard.from_points({"pain = sharp": 2, "age >= 61.5": 1})}
+    count = {"folds": 3} if check is lcpa.cross_validate else {"resamples": 2}
+    check(X, y, **count, **PROBLEM_KEYWORDS | SOLVE_KEYWORDS | given)
+    assert len(calls) == len({s["proof"] for _, s in calls}) == len({s["checkpoint"] for _, s in calls}) == 3
+    for problem, settings in calls:
+        assert (problem.max_variables, problem.max_size, problem.l0_penalty, problem.scale) == (
+            2,
+            3,
+            0.001,
+            0.5,
+        )
+        assert settings.keys() == SOLVE_KEYWORDS.keys() and (settings["time_limit"], settings["gap"]) == (
+            7,
+            0.1,
+        )
+        assert settings["initial"].points == {"pain = sharp": 2} and len(problem.point_rules) == 1

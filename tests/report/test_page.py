@@ -193,14 +193,14 @@ def test_every_limit_is_stated_by_variable(cases):
             "pain": {"required": True},
         },
         feature_bounds={"smoker": (0, 0), "pain = sharp": (1, 3)},
-        constraints=[Implies("age >= 60", "pain")],
+        constraints=[Implies("age", "pain")],
     )
     limits = limits_text(prepared.solve().model)
     own = {variable.title: " ".join(variable.limits) for variable in limits.variables}
     assert own["age"].startswith("Points may only rise as it rises.") and "At most 1 " in own["age"]
     assert "Points from 1 to 3 for = sharp." in own["pain"] and "Must be on the card." in own["pain"]
     assert own["smoker"] == "Not allowed on the card."
-    assert limits.constraints == ["If age >= 60 is used, so is at least one of: each feature of pain."]
+    assert limits.constraints == ["If age is used, so is at least one of: the features of pain."]
     assert dict(limits.overall)["Variables"] == "at most 2 allowed; 2 used"
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from simulated import sample
 from sklearn.metrics import roc_auc_score
 
 import lcpa
@@ -38,3 +39,25 @@ def test_bounds_on_a_new_figure(result, monkeypatch):
     upper, lower = (line.get_ydata() for line in ax.lines)
     assert (np.diff(upper) <= 0).all() and (upper[-1], lower[-1]) == (result.objective, result.lower_bound)
     ax.figure.savefig(io.BytesIO(), format="svg")
+
+
+def test_decision_curve(result, cases):
+    X, y = cases
+    ax = lcpa.plots.decision_curve(lcpa.evaluate(result.model, X, y), ax=Figure().subplots())
+    risk = result.model.predict_proba(X)[:, 1]
+    for threshold, benefit in ax.lines[-1].get_xydata():
+        assert benefit == pytest.approx(np.mean((risk >= threshold) * (y - threshold) / (1 - threshold)))
+
+
+def test_near_optimal_cards(result):
+    X, y = sample(300)
+    found = lcpa.near_optimal(lcpa.Problem(X, y, feature_names=["$a", "b$", "$c\\x$"]), within=0.1)
+    ax = lcpa.plots.near_optimal(found, ax=Figure().subplots())
+    ranges = ax.figure.axes[1].collections[0].get_segments()
+    for label, bar, span in zip(ax.get_yticklabels(), ax.patches, ranges, strict=True):
+        points = [card.points[label.get_text()] for card in found.pool if label.get_text() in card.points]
+        assert (bar.get_width(), *span[:, 0]) == (len(points) / len(found.pool), min(points), max(points))
+    assert len(ranges) == 3
+    ax.figure.savefig(io.BytesIO(), format="svg")
+    with pytest.raises(ValueError, match="must come from lcpa.near_optimal"):
+        lcpa.plots.near_optimal(result)

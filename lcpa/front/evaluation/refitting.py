@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from inspect import signature
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -21,6 +20,7 @@ from lcpa.core.constraints import Constraint
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result
 from lcpa.core.settings import SOLVE_KEYWORDS, Settings
+from lcpa.engine.checkpoint import path_for
 from lcpa.front.evaluation.figures import Figures
 from lcpa.front.evaluation.parallel import run_all
 from lcpa.front.evaluation.references import LinearModel, fit_references
@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 _PROBLEM_KEYWORDS = signature(Problem).parameters.keys() - {"X", "y"}
 _RAW_KEYWORDS = signature(prepare).parameters.keys() - _PROBLEM_KEYWORDS - {"table", "y", "keywords"}
-_FILE_KEYWORDS = ("proof", "checkpoint")  # such a file belongs to one problem, so each fit gets its own
+_FILE_KEYWORDS = ("proof", "checkpoint", "master_file")  # each belongs to one problem, so to one fit
 _CELLS_AT_ONCE = 50_000_000  # each running fit copies its rows, so larger tables run fewer at a time
 _MAX_WORKERS = 32
 
@@ -87,7 +87,7 @@ class Refitter:
         self.settings, n_rows = Settings(**self._solve), count_rows(X)
         self.events, self.weights = as_events(y, positive, n_rows)[0], as_weights(sample_weight, n_rows)
         if isinstance(X, Mapping) or is_frame(X) or any(map(keywords.get, _RAW_KEYWORDS)):
-            self._X = take_rows(X, slice(None), keywords.pop("feature_names", None))
+            self._X: Any = take_rows(X, slice(None), keywords.pop("feature_names", None))
             self._cells = n_rows * len(self._X)
         else:
             self._X = X.tocsr() if is_sparse(X) else np.asarray(X)
@@ -124,11 +124,10 @@ class Refitter:
 
     def fit(self, name: str, tag: str, halt: threading.Event, positions: np.ndarray, rows: Rows) -> Fit:
         """Fit to `rows`, which stand at `positions`. Messages call this fit `name`, and its files `tag`."""
-        settings = self._solve | {"stop": halt, "threads": self._threads}
+        settings: dict[str, Any] = self._solve | {"stop": halt, "threads": self._threads}
         for keyword in _FILE_KEYWORDS:
             if tag and settings.get(keyword) is not None:
-                path = Path(settings[keyword])
-                settings[keyword] = path.with_stem(f"{path.stem}.{tag}")
+                settings[keyword] = path_for(settings[keyword], tag)
         try:
             prepared = self._prepare(positions, rows)
             if self.settings.initial is not None and prepared.rules is not None:
@@ -147,7 +146,10 @@ class Refitter:
 
     def _prepare(self, positions: np.ndarray, rows: Rows) -> Prepared:
         constraints = [c.for_rows(positions) if isinstance(c, Constraint) else c for c in self._constraints]
-        keywords = self._keywords | {"constraints": constraints, "sample_weight": rows.weights}
+        keywords: dict[str, Any] = self._keywords | {
+            "constraints": constraints,
+            "sample_weight": rows.weights,
+        }
         if isinstance(rows.X, Mapping):
             return prepare(rows.X, rows.events, **keywords)
         plain = {name: value for name, value in keywords.items() if name not in _RAW_KEYWORDS}

@@ -53,7 +53,8 @@ def split_rows(
     else:
         assigned = assign_folds(events, weights, folds, seed)
         splits = [
-            Split(np.flatnonzero(assigned != k), np.flatnonzero(assigned == k)) for k in range(int(folds))
+            Split(np.flatnonzero(assigned != k), np.flatnonzero(assigned == k))
+            for k in range(assigned.max() + 1)
         ]
         method = f"shuffled, stratified folds (seed {seed})"
     live = np.ones(n_rows, dtype=bool) if weights is None else weights > 0

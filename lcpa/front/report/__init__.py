@@ -105,11 +105,12 @@ def write_report(
 def _card_of(result: Any) -> Scorecard:
     if not isinstance(result, Result | Scorecard):
         raise ValueError(f"result must be a Result or a Scorecard, not a {type(result).__name__}")
-    card = result.model if isinstance(result, Result) else result
-    if card is None:
+    if isinstance(result, Scorecard):
+        result.check_calibrated()
+        return result
+    if result.model is None:
         raise ValueError(f"there is no card to report on: the status is {result.status.value}")
-    card.check_calibrated()
-    return card
+    return result.model
 
 
 def _evaluated(card: Scorecard, others: Any, X: Any, y: Any, **keywords: Any) -> Evaluation:

@@ -47,7 +47,8 @@ def limits_text(card: Scorecard) -> LimitsText | None:
             own[name].append(_count_limit(constraint, name, variables[name]))
         else:
             shared.append(_by_variable(constraint["text"], variables))
-    rows, plain = [], []
+    shared = _implications_merged(shared, variables)
+    rows, plain = list[VariableLimits](), []
     for name, features in variables.items():
         limits = [*_bounds(name, features, settings), *_penalties(name, features, settings), *own[name]]
         if limits or (features != [name] and len(rows) < _MOST_UNRESTRICTED):
@@ -151,10 +152,26 @@ def _count_limit(constraint: Mapping[str, Any], variable: str, features: Sequenc
     return usual.get((limit, n), f"{limit} {counted(n, 'feature')}.")
 
 
+def _implications_merged(sentences: list[str], variables: Mapping[str, list[str]]) -> list[str]:
+    """One sentence for a variable each of whose features implies the same."""
+    conditions: dict[str, set[str]] = {}
+    for sentence in sentences:
+        condition, _, consequence = sentence.partition(" is used, so ")
+        conditions.setdefault(consequence, set()).add(condition.removeprefix("If "))
+    merged = {
+        f"If {feature} is used, so {consequence}": f"If {name} is used, so {consequence}"
+        for consequence, named in conditions.items()
+        for name, features in variables.items()
+        if consequence and named.issuperset(features)
+        for feature in features
+    }
+    return list(dict.fromkeys(merged.get(sentence, sentence) for sentence in sentences))
+
+
 def _by_variable(text: str, variables: Mapping[str, list[str]]) -> str:
     """A constraint's sentence, in which a list of all of a variable's features gives way to its name."""
     for name, features in variables.items():
         if len(features) > 1 and (listed := "; ".join(features)) in text:
             before, after = r"(?:(?<=[:;] )|(?<=\())", r"(?=[;)]|\.$)"
-            text = f"each feature of {name}".join(re.split(before + re.escape(listed) + after, text))
+            text = f"the features of {name}".join(re.split(before + re.escape(listed) + after, text))
     return text
