@@ -1,0 +1,66 @@
+"""A problem, but for its data, in the plain form that proofs hold and the checker reads."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from lcpa.core.problem import Problem
+from lcpa.proof.checker import MOST_FEATURES
+
+_MOST_VALUES = 200_000_000  # in the table, which the checker holds as doubles, a few times over
+_MOST_TERMS = 2_000_000  # in the constraints, which a statement writes out with their zeros
+
+
+def check_statable(problem: Problem) -> None:
+    """Raise ValueError unless the checker can take the problem."""
+    if problem.point_rules:
+        kind = type(problem.point_rules[0]).__name__
+        raise ValueError(f"a proof covers linear constraints only, and {kind} is not one")
+    d, groups = problem.n_features, sum(len(row.groups) for row in problem.rows)
+    if d > MOST_FEATURES or d * problem.n_rows > _MOST_VALUES:
+        raise ValueError(
+            f"a proof covers at most {MOST_FEATURES:,} features and {_MOST_VALUES:,} values, and this table "
+            f"has {problem.n_rows:,} rows of {d:,}"
+        )
+    if len(problem.rows) * (2 * d + groups) + groups * d > _MOST_TERMS:
+        raise ValueError(
+            f"a proof cannot state {len(problem.rows):,} constraints and {groups:,} groups on {d:,} features"
+        )
+
+
+def statement_of(problem: Problem) -> dict[str, Any]:
+    """Ready for JSON. The limits of constraints include their tolerance."""
+    d, groups = problem.n_features, groups_of(problem)
+    rows, risks = ([row for row in problem.rows if row.logit == logit] for logit in (False, True))
+    weights, first = [], 0
+    for row in rows:
+        counted = dict.fromkeys(range(first, first := first + len(row.groups)), 1)
+        weights.append(_dense(row.coef, d) + _dense(row.used, d) + _dense(counted, len(groups)))
+    unlimited = problem.free_scale or problem.intercept_bounds is None
+    return {
+        "features": list(problem.feature_names),
+        "scale": 0 if problem.free_scale else problem.scale,
+        "size": [problem.min_size, problem.max_size],
+        "intercept": ["-inf", "inf"] if unlimited else list(problem.intercept_range),
+        "points": [list(pair) for pair in zip(problem.low.tolist(), problem.high.tolist(), strict=True)],
+        "penalty": problem.penalties.tolist(),
+        "groups": [_dense(dict.fromkeys(group, 1), d) for group in groups],
+        "rows": weights,
+        "row_limits": [plain(row.limits) for row in rows],
+        "examples": [_dense(row.coef, d) for row in risks],
+        "example_limits": [plain(row.limits) for row in risks],
+    }
+
+
+def groups_of(problem: Problem) -> list[tuple[int, ...]]:
+    """Every group of features that some constraint counts, in the statement's order."""
+    return [group for row in problem.rows for group in row.groups]
+
+
+def plain(values: Iterable[float]) -> list[float | str]:
+    """JSON has no infinity, so it is written as text."""
+    return [float(value) if math.isfinite(value) else str(value) for value in values]
+
+
+def _dense(values: Mapping[int, float], length: int) -> list[float]:
+    return [values.get(j, 0) for j in range(length)]

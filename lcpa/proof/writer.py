@@ -1,0 +1,57 @@
+"""Write a solve's result as a proof. Nothing here is trusted: the checker verifies all that it says."""
+
+import gzip
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from lcpa.base.digest import data_digest
+from lcpa.base.files import PathLike, atomic_path, check_writable
+from lcpa.core.problem import Problem
+from lcpa.core.result import Result
+from lcpa.core.settings import Settings
+from lcpa.proof.checker import FORMAT, MOST_BYTES, VERSION, load
+from lcpa.proof.statement import check_statable, plain, statement_of
+from lcpa.proof.tree import tree_of
+from lcpa_ext.records import Step
+
+
+def check_provable(problem: Problem, settings: Settings) -> None:
+    """Raise ValueError, before any search, if `settings.proof` could not be written after it."""
+    assert settings.proof is not None
+    if not settings.native:
+        raise ValueError("a MIP backend cannot write a proof: use the native backend")
+    if settings.pool_size > 1:
+        raise ValueError("a proof covers the best model only, not a pool: use a pool size of 1")
+    check_statable(problem)
+    check_writable(settings.proof)
+
+
+def write_proof(path: PathLike, problem: Problem, result: Result, steps: Sequence[Step]) -> None:
+    """`steps` is the log of the search that gave the bound. The checker closes whatever it leaves out."""
+    card, model = result.model, None
+    if card is not None:
+        model = {"points": card.coef.tolist(), "intercept": card.intercept, "scale": card.scale}
+    proof = {
+        "format": FORMAT,
+        "version": VERSION,
+        "table": data_digest(problem.X, problem.y, problem.weights),
+        "statement": statement_of(problem),
+        "bound": plain([max(result.lower_bound, 0.0)])[0],
+        "model": model,
+        "tree": tree_of(problem, steps),
+    }
+    save(path, proof)
+
+
+def attach_origin(path: PathLike, origin: dict[str, Any]) -> None:
+    """Record in a proof how its numeric table is made from a raw one. The checker ignores this."""
+    save(path, load(path) | {"origin": origin})
+
+
+def save(path: PathLike, proof: dict[str, Any]) -> None:
+    text = json.dumps(proof, separators=(",", ":"), allow_nan=False).encode()
+    if len(text) > MOST_BYTES:
+        raise ValueError(f"cannot write {path}: a proof holds at most {MOST_BYTES:,} bytes")
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(gzip.compress(text, compresslevel=1, mtime=0))
