@@ -571,7 +571,7 @@ def read_tree(entries: Any) -> list[Any]:
 def in_words(p: SimpleNamespace, names: Array) -> Iterator[str]:
     kinds, kind = np.unique(np.c_[p.points, p.penalty], axis=0, return_inverse=True)
     for i, (low, high, cost) in enumerate(kinds):
-        yield f"Points from {low:g} to {high:g}, and a penalty of {cost:g}: {', '.join(names[kind.ravel() == i])}."
+        yield f"With points from {low:g} to {high:g} and penalty {cost:g}: {', '.join(names[kind.flat == i])}"
     yield "Size: from {:g} to {:g} features are used.".format(*p.size)
     fixed = "{:.12g} log-odds a point, with a whole intercept from {:g} to {:g}".format(p.scale, *p.intercept)
     yield f"Scale: {fixed if p.scale else f'free, with terms that average up to {LARGEST_TERM:g} log-odds'}."
