@@ -37,6 +37,12 @@ class Frontier:
     def open_tasks(self) -> list[Task]:
         return self.waiting + [task for job in self._running.values() for task in job.tasks]
 
+    def copy(self, kind: JobKind) -> "Frontier":
+        """Another search of what this one has left."""
+        other = Frontier(kind, self._problem, self.open_tasks())
+        other.cap, other.unproved = self.cap, self.unproved
+        return other
+
     def hand_out(self, domain: Domain, stride: int, budget: float, cap: float, logged: bool) -> Job | None:
         """A job with every `stride`-th waiting task. It then holds small tasks and large ones, so it seldom
         ends early, and so do the tasks that are left for other jobs."""

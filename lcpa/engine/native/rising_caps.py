@@ -30,7 +30,7 @@ class RisingCaps:
     def begin(self, search: Frontier, bound: float, cutoff: float) -> None:
         self._rise = min(self._rise or math.inf, tuning.MOST_CAP_RISE * (cutoff - bound))
         self.search, self.cap = search, bound + self._rise
-        search.cap, self._resumed = self.cap, False
+        search.cap, self._resumed = min(search.cap, self.cap), False
 
     def resume(self, search: Frontier, bound: float) -> None:
         """Take over a search from a checkpoint. Its work so far is not known, so neither is its growth."""

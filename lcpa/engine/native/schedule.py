@@ -1,6 +1,7 @@
 """Which job the native search runs next. This only shares out effort: every bound comes from a frontier.
 
-No choice here looks at the clock, so on one thread a longer time limit only continues the same search.
+Without a checkpoint no choice here looks at the clock, so on one thread a longer time limit only continues
+the same search.
 """
 
 import math
@@ -16,11 +17,21 @@ from lcpa.engine.run import Run
 from lcpa_ext.records import Step, Task
 
 
+def probe_coarse_columns(run: Run) -> None:
+    if run.settings.tightening:
+        tightening.probe(run, min(tuning.COARSE_PROBING_WORK, _work_before_stop(run)), coarse_only=True)
+
+
+def _work_before_stop(run: Run) -> float:
+    """What can surely be done and saved before the time limit. It matters only with a checkpoint."""
+    return math.inf if run.settings.checkpoint is None else tuning.WORK_PER_SECOND_LEFT * run.remaining()
+
+
 class _Beams:
     """Ever wider beam searches, which come more seldom while they find nothing."""
 
-    def __init__(self, run: Run) -> None:
-        self._run, self._width, self._wait = run, heuristics.FIRST_WIDTH, tuning.BEAM_WAIT
+    def __init__(self, run: Run, first_wait: float) -> None:
+        self._run, self._width, self._wait = run, heuristics.FIRST_WIDTH, first_wait
         self._cutoff = math.inf  # when the last one began
         self.due = math.inf  # the work of the searches after which the next one begins
         if run.settings.heuristics:
@@ -41,10 +52,11 @@ class Schedule:
     ends first is the proof. Meanwhile capped searches raise the bound, and beams look for better models."""
 
     def __init__(self, run: Run, smallest: int, resumed: Sequence[Frontier] = ()) -> None:
-        self._run, self._smallest = run, smallest
+        self._run, self._smallest, self._resumed = run, smallest, bool(resumed)
         self._by_supports = Frontier(JobKind.SUPPORTS, run.problem, [self._root()])
         self._by_values = Frontier(JobKind.VALUES, run.problem, [self._root()._replace(by_value=True)])
-        self._capped, self._beams = RisingCaps(), _Beams(run)
+        self._capped = RisingCaps()
+        self._beams = _Beams(run, tuning.BEAM_WAIT_WHEN_RESUMED if resumed else tuning.BEAM_WAIT)
         for search in reversed(resumed):  # the first of a kind has had the most work
             if search.kind == JobKind.SUPPORTS:
                 self._by_supports = search
@@ -52,7 +64,6 @@ class Schedule:
                 self._by_values = search
             elif run.progress.searched < search.cap < (self._capped.cap or math.inf):
                 self._capped.resume(search, run.progress.searched)
-        self._job_share = tuning.JOB_SHARE_WITH_CHECKPOINT if run.settings.checkpoint else tuning.JOB_SHARE
         rows, columns = run.instance.table.rows, run.problem.n_features
         self._shortest = max(tuning.SHORTEST_JOB, tuning.SHORTEST_JOB_PER_ROW * rows * math.sqrt(columns))
         self._relaxation_work = tuning.relaxation_work(rows, columns)
@@ -62,6 +73,10 @@ class Schedule:
             self._probe: tuning.PROBING_AFTER * self._relaxation_work,
             self._bound_by_size_budget: tuning.SIZE_BUDGET_WORK,
         }
+        self._root_bound: float | None = None  # from its relaxation
+        if resumed and (bound := min((task.bound for task in self._by_supports.waiting), default=0)) > 0:
+            self._root_bounds[self._probe] = tuning.PROBING_AFTER_WHEN_RESUMED * self._relaxation_work
+            self._take_root_bound(bound)
 
     def _root(self) -> Task:
         task = self._run.domain.task()
@@ -94,6 +109,8 @@ class Schedule:
         if run.cutoff < math.inf and capped.committed_work < self._capped_allowance():
             if capped.search is None or capped.cap < run.progress.searched:
                 search = Frontier(JobKind.CAPPED, run.problem, [self._root()])
+                if self._resumed:  # the saved tasks have the ranges that probing left, and the root has not
+                    search = supports.copy(JobKind.CAPPED)
                 capped.begin(search, run.progress.searched, min(cap, run.cutoff))
             if capped.search and capped.search.waiting:
                 return self._hand_out(capped.search, workers, capped.cap, 2 * tuning.JOB_SHARE * capped.work)
@@ -103,7 +120,8 @@ class Schedule:
         """`most_extra` limits how much longer than the shortest the job is."""
         work = self._by_supports.work
         longest = min(workers.longest_job(work), tuning.LONGEST_JOB, self._shortest + most_extra)
-        budget = max(min(self._job_share * work, longest), self._shortest)
+        longest = min(longest, _work_before_stop(self._run))
+        budget = max(min(tuning.JOB_SHARE * work, longest), self._shortest)
         shares = 1
         if workers.slots > 1:
             shares = workers.free_slots + 1  # one is kept for the next slot that comes free
@@ -137,7 +155,7 @@ class Schedule:
         expected_by_supports = max(3 * work, tuning.LEAST_WORK_PER_SUPPORT * self._supports)
         ratio = expected_by_supports / (tuning.RELAXATIONS_BY_VALUES * self._relaxation_work)
         models, chance = self._run.progress.models, self._chance_by_values
-        if models and models[0].size < self._run.problem.max_size and self._probe not in self._root_bounds:
+        if models and models[0].size < self._run.problem.max_size and self._root_bound is not None:
             chance = max(chance, tuning.CHANCE_UNDER_SIZE_LIMIT)
         return chance * min(ratio, 1 + 3 * chance) * work
 
@@ -173,9 +191,14 @@ class Schedule:
             tightening.probe(run, tuning.PROBING_SHARE * self._by_supports.work)
         else:
             run.raise_bound(run.relax(())[0])
-        if not run.problem.free_scale and run.lower_bound < run.cutoff < math.inf:
+        if self._root_bound is None:
+            self._take_root_bound(run.lower_bound)
+
+    def _take_root_bound(self, bound: float) -> None:
+        run, self._root_bound = self._run, bound
+        if not run.problem.free_scale and bound < run.cutoff < math.inf:
             rounding = tuning.ROUNDING_COST * run.cutoff * run.problem.scale**2
-            share_of_gap = tuning.CHANCE_FACTOR * rounding / (run.cutoff - run.lower_bound)
+            share_of_gap = tuning.CHANCE_FACTOR * rounding / (run.cutoff - bound)
             chance = min(share_of_gap, 1.0) ** tuning.CHANCE_POWER
             self._chance_by_values = chance if chance > tuning.LEAST_CHANCE else 0
 

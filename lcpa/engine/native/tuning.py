@@ -13,8 +13,9 @@ LONGEST_JOB = 2e8
 SHORTEST_JOB_PER_ROW = 30.0
 # A job takes at most this share of the work so far, so that the other kinds of job start early.
 JOB_SHARE = 1 / 4
-# A stop loses the task in hand, so with a checkpoint jobs are shorter. This loses 3% of a run on average.
-JOB_SHARE_WITH_CHECKPOINT = 1 / 16
+# A stop loses the task in hand. So with a checkpoint, a job gets at most this much work for each second that
+# is left. Lower is safer on a slow machine, and gives more short jobs before the time limit.
+WORK_PER_SECOND_LEFT = 1.5e8
 # What a job on an executor costs beside its search; timed on Dask. Jobs of length L waste about
 # work * this / L on the way and L at the end, which is least at L = sqrt(work * this).
 EXECUTOR_JOB_COST = 1.5e6
@@ -30,11 +31,15 @@ MOST_WAITING_COLUMNS = 1 << 20
 # The driver splits tasks by itself, so this share of the work is not spread over the workers.
 SPLITTING_SHARE = 0.02
 
-# ---- Bounds that are computed once, when the search by supports has run long enough to pay for them ----
+# ---- Bounds on the whole problem, which are worth their cost only in a long search ----
 
-# Probing starts after this many relaxations' worth of work, and may take this share of that work.
+# Columns on which one point is worth very much are probed before the search, with up to this much work.
+COARSE_PROBING_WORK = 1e9
+# Probing of all columns starts after this many relaxations' work, and may take this share of that.
 PROBING_AFTER = 3.0
 PROBING_SHARE = 1 / 4
+# A resumed search whose tasks have a bound was probed before, and gains little by more.
+PROBING_AFTER_WHEN_RESUMED = 300.0
 # The size budget's relaxation starts after this much work and takes as much again, if the search is
 # projected to take more than LONG_SEARCH.
 SIZE_BUDGET_WORK = 3e8
@@ -82,6 +87,8 @@ WIDEST_BEAM = 486
 # The next beam waits for this many times the work of the last. The wait grows while they find nothing.
 BEAM_WAIT = 10.0
 BEAM_WAIT_GROWTH = 2.5
+# The first wait in a resumed search, whose earlier runs have tried the narrow beams.
+BEAM_WAIT_WHEN_RESUMED = 60.0
 
 
 def relaxation_work(rows: int, columns: int) -> float:
