@@ -95,9 +95,11 @@ class Nodes:
         task = relaxed.task
         if task.chosen < len(task.ranges):
             return Branch(int(self.master.used[self._strongest(relaxed)]), 0.5)
-        if relaxed.excess < 0:
-            self.cuts.polish(relaxed.point)
-        if relaxed.split < 0:
+        # If a plane that should close the node does not, rounding has spoilt it, and would spoil those below.
+        if relaxed.excess >= 0:
+            return None
+        self.cuts.polish(relaxed.point)
+        if relaxed.split < 0 or not self.master.integer[relaxed.split]:
             return None
         (row,) = task.ranges[task.ranges[:, FEATURE] == relaxed.split]
         below = min(max(math.floor(relaxed.point[relaxed.split]), row[LOW]), row[HIGH] - 1)
