@@ -19,8 +19,8 @@ from sklearn.preprocessing import StandardScaler
 import lcpa
 from lcpa.core.problem import PROBLEM_KEYWORDS
 from lcpa.core.settings import SOLVE_KEYWORDS
-from lcpa.front.evaluation import references
-from lcpa.front.evaluation.parallel import run_all
+from lcpa.front.evaluation import references, refitting
+from lcpa.front.evaluation.parallel import on_threads
 from lcpa.front.evaluation.resampling import draw
 from lcpa.front.evaluation.splits import assign_folds, split_rows
 from lcpa.front.prepare import Prepared
@@ -185,6 +185,17 @@ def test_the_bootstrap_matches_refits_on_repeated_rows(cases):
     )
 
 
+def test_processes_give_what_threads_give(cases, monkeypatch):
+    keywords = {"resamples": 3, "binarize": True, "max_size": 2, "threads": 2}
+    expected = lcpa.bootstrap(*cases, **keywords).to_dict()
+    monkeypatch.setattr(refitting, "_FITS_FOR_PROCESSES", 1)
+    monkeypatch.setattr(refitting, "on_threads", None)
+    found = lcpa.bootstrap(*cases, **keywords).to_dict()
+    assert found["chosen"] == expected["chosen"] and found["corrected"] == pytest.approx(
+        expected["corrected"]
+    )
+
+
 def test_resamples_draw_whole_groups_and_both_classes():
     units, events = np.arange(30) // 3, np.arange(30) == 0
     draws = np.array([draw(units, events, 0, k) for k in range(50)])
@@ -212,7 +223,7 @@ def test_tasks_run_side_by_side_and_ctrl_c_stops_them_all():
         halted.append(halt.wait(30))
 
     with pytest.raises(KeyboardInterrupt):
-        run_all(task, 4, 2, "", False)
+        list(on_threads(task, 4, 2))
     assert len(halted) >= 2 and all(halted)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from inspect import signature
 from typing import Any, NamedTuple, TypeVar
@@ -16,13 +17,13 @@ from lcpa.base.columns import count_rows, is_frame
 from lcpa.base.labels import as_events
 from lcpa.card.conditions import Rule, Source, apply_rules
 from lcpa.card.scorecard import Scorecard
-from lcpa.core.constraints import Constraint
+from lcpa.constraints import Accept, Constraint
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result
 from lcpa.core.settings import SOLVE_KEYWORDS, Settings
 from lcpa.engine.checkpoint import path_for
 from lcpa.front.evaluation.figures import Figures
-from lcpa.front.evaluation.parallel import run_all
+from lcpa.front.evaluation.parallel import counter, on_processes, on_threads
 from lcpa.front.evaluation.references import LinearModel, fit_references
 from lcpa.front.metrics import ScoreCounts
 from lcpa.front.prepare import Prepared, prepare, take_rows
@@ -34,6 +35,9 @@ _RAW_KEYWORDS = signature(prepare).parameters.keys() - _PROBLEM_KEYWORDS - {"tab
 _FILE_KEYWORDS = ("proof", "checkpoint", "master_file")  # each belongs to one problem, so to one fit
 _CELLS_AT_ONCE = 50_000_000  # each running fit copies its rows, so larger tables run fewer at a time
 _MAX_WORKERS = 32
+# A fit to a small table is mostly Python, which threads run one at a time. From this many, processes repay
+# their start. Above that size, the compiled steps take most of the time, and copies would take memory.
+_FITS_FOR_PROCESSES, _CELLS_TO_COPY = 50, 1_000_000
 
 
 class Rows(NamedTuple):
@@ -112,7 +116,7 @@ class Refitter:
         progress: Any,
         uncounted: int = 0,
     ) -> list[T]:
-        """Run `count` tasks that call `fit`, and share the threads among them."""
+        """Run `count` tasks that call `fit`, and share the cores. `progress` skips the first `uncounted`."""
         settings, threads = self.settings, self.settings.thread_count
         # A MIP solver or an executor brings its own parallelism, and logs must not interleave.
         alone = settings.backend != "native" or settings.executor is not None or settings.verbose
@@ -120,7 +124,29 @@ class Refitter:
             1 if alone else min(threads, count, _MAX_WORKERS, max(_CELLS_AT_ONCE // (self._cells or 1), 1))
         )
         self._threads = -(-threads // workers) if count < 2 * workers else threads // workers
-        return run_all(task, count, workers, title, progress, settings.stop, uncounted)
+        separate = workers > 1 and count >= _FITS_FOR_PROCESSES and self._can_be_copied
+        running = (
+            on_processes(task, count, workers)
+            if separate
+            else on_threads(task, count, workers, settings.stop)
+        )
+        results: list[T] = []
+        with counter(progress, title) as report, closing(running):
+            report(0, count - uncounted)
+            for result in running:
+                results.append(result)
+                if len(results) > uncounted:
+                    report(len(results) - uncounted, count - uncounted)
+        return results
+
+    @property
+    def _can_be_copied(self) -> bool:
+        """Whether another process can do a fit: the table is small, and no live object is needed."""
+        settings = self.settings
+        shared = settings.callback or settings.stop or settings.checkpoint  # a checkpoint is saved at a stop
+        return not (
+            shared or self._cells > _CELLS_TO_COPY or any(isinstance(c, Accept) for c in self._constraints)
+        )
 
     def fit(self, name: str, tag: str, halt: threading.Event, positions: np.ndarray, rows: Rows) -> Fit:
         """Fit to `rows`, which stand at `positions`. Messages call this fit `name`, and its files `tag`."""
@@ -135,7 +161,7 @@ class Refitter:
             result = prepared.solve(**settings)
         except ValueError as error:
             raise ValueError(f"in {name}: {error}") from error
-        if halt.is_set():
+        if halt.is_set() or result.stats.ctrl_c:
             raise KeyboardInterrupt
         if result.model is None:
             raise ValueError(f"{name} found no card: its status is {result.status.value}")
