@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
 from lcpa import Binarizer, Problem, RiskScoreClassifier, solve
-from lcpa.constraints import AtLeast, AtMost
+from lcpa.constraints import AtLeast, AtMost, OperatingPoint
 from lcpa.core.settings import Settings
 
 
@@ -228,3 +228,20 @@ def test_parallel_folds_share_the_cores(binary, backend, jobs, monkeypatch):
     for model in found["estimator"]:
         threads = model.scorecard_.settings["threads"]
         assert threads is None if jobs == 1 else threads * jobs <= max(Settings().thread_count, jobs)
+
+
+def test_a_binarised_table_has_a_free_scale_and_counts_columns_as_variables(patients, died):
+    card = RiskScoreClassifier(binarize=True, max_variables=2).fit(patients, died).scorecard_
+    assert len(card.columns) == 2 < card.size <= 4
+    assert card.predict_proba(patients)[:, 1].sum() == pytest.approx((died == "yes").sum())
+    assert RiskScoreClassifier(binarize=True, max_size=2, scale=1).fit(patients, died).scorecard_.scale == 1
+
+
+def test_an_operating_point_names_a_column(binary):
+    X, y = binary
+    frame = pd.DataFrame(X, columns=list("abcdefgh"))
+    named, given = (
+        RiskScoreClassifier(max_size=2, constraints=[OperatingPoint(0.8, 0.3, by=by)]).fit(frame, y)
+        for by in ("h", X[:, 7])
+    )
+    assert (named.points_, named.scorecard_.cutoff) == (given.points_, given.scorecard_.cutoff)

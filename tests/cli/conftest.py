@@ -1,6 +1,7 @@
 """A small raw table, and the command line run in this process."""
 
 import json
+import shlex
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ def patients(tmp_path, monkeypatch):
 def run(capsys, patients):
     def run(command, *more):
         try:
-            status = main([*command.split(), *map(str, more)])
+            status = main([*shlex.split(command), *map(str, more)])
         except SystemExit as stop:
             status = stop.code
         return Outcome(status, *capsys.readouterr())

@@ -1,7 +1,5 @@
 """`lcpa fit` and `lcpa demo`."""
 
-import contextlib
-import os
 import signal
 import subprocess
 import sys
@@ -72,7 +70,7 @@ def test_from_a_raw_table_to_a_card_and_report(run, patients):
     assert (card.label_name, card.event) == ("died", ("yes",))
     risk = card.predict_proba(patients)[np.arange(400), (patients.died == "yes").astype(int)]
     assert -np.log(risk).mean() + 3e-6 == pytest.approx(card.objective)
-    assert "pain = sharp" in Path("r.html").read_text(encoding="utf-8")
+    assert "sharp" in Path("r.html").read_text(encoding="utf-8")
 
 
 def test_pool_path_and_heuristics(run):
@@ -124,7 +122,7 @@ def test_labels(run, patients):
         ("fit raw.csv --target dide", "did you mean 'died'"),
         ("fit raw.csv --target died", "--binarize"),
         ("fit raw.csv --target pain --binarize", "--positive"),
-        (f"{RAW} --positive Y", "never 'Y'"),
+        (f"{RAW} --positive Y", "'Y' is not a label"),
         (f"{RAW} --positive yes no", "only one class"),
         (f"{RAW} --features age died", "is the label"),
         (f"{RAW} --features age --drop id", "not allowed with"),
@@ -135,7 +133,14 @@ def test_labels(run, patients):
         (f"{CLEAN} --bins 4", "--binarize"),
         (f"{CLEAN} --max-size many", "a whole number or none"),
         (f"{CLEAN} --time-limit -1", "time_limit"),
-        (f"{CLEAN} --backend cplex", "cplex"),
+        (f"{CLEAN} --backend absent", "absent"),
+        (f"{CLEAN} --cv-group count", "needs --cv or --bootstrap"),
+        (f"{CLEAN} --limit 5", "needs --near-optimal"),
+        (f"{CLEAN} --bootstrap 0", "--bootstrap"),
+        (f"{CLEAN} --l0-penalty 0.1 --l0-penalty old=0.2", "not both"),
+        (f"{CLEAN} --proof p --checkpoint p", "same file"),
+        (f"{CLEAN} --checkpoint clean.csv", "overwrite the input"),
+        (f"{CLEAN} --sensitivity most", "0.05 or 5%"),
         (f"{CLEAN} --solver-option a=1", "native"),
         (f"{CLEAN} --cv 1", "--cv"),
         (f"{CLEAN} --constraints absent.toml", "absent.toml"),
@@ -151,25 +156,19 @@ def test_bad_input_is_explained_before_any_solve(run, monkeypatch, command, mess
     assert message in done.err and done.err.count("\n") == 1
 
 
-@pytest.mark.parametrize("at_solve", [1, 2], ids=["solve", "fold"])
-def test_ctrl_c_writes_the_outputs_and_exits_130(run, monkeypatch, at_solve):
-    from lcpa.front.cli import job
+@pytest.mark.parametrize("during", ["solve", "cross_validate"])
+def test_ctrl_c_writes_the_outputs_and_exits_130(run, monkeypatch, during):
+    function = getattr(lcpa, during)
 
-    started = []
+    def press(entry):
+        if entry.objective < np.inf and not pressed:
+            pressed.append(True)
+            signal.raise_signal(signal.SIGINT)
 
-    def interrupting_line(title, shown):
-        def callback(entry):
-            if len(started) == at_solve and entry.objective < np.inf:
-                started.append("sent")
-                os.kill(os.getpid(), signal.SIGINT)
-
-        started.append(title)
-        return contextlib.nullcontext(callback)
-
-    monkeypatch.setattr(job, "live_line", interrupting_line)
-    handler = signal.getsignal(signal.SIGINT)
+    pressed, handler = [], signal.getsignal(signal.SIGINT)
+    monkeypatch.setattr(lcpa, during, lambda *data, **more: function(*data, **more | {"callback": press}))
     done = run(f"{RAW} --threads 1 --json --cv 3 --output m.json --report r.html")
-    assert (done.status, done.json["status"]) == (130, "interrupted" if at_solve == 1 else "optimal")
+    assert (done.status, done.json["status"]) == (130, "interrupted" if during == "solve" else "optimal")
     assert lcpa.Scorecard.load("m.json").points == done.json["points"] and Path("r.html").exists()
     assert "cv" not in done.json and signal.getsignal(signal.SIGINT) is handler
 
@@ -225,7 +224,7 @@ def test_demo(run):
 
 @pytest.mark.parametrize(
     ("command", "unwanted"),
-    [("--help", {"numpy", "duckdb"}), (f"{RAW} --report r.html", {"sklearn", "pandas", "pyscipopt"})],
+    [("--help", {"numpy", "pyarrow"}), (f"{RAW} --report r.html", {"sklearn", "pandas", "pyscipopt"})],
 )
 def test_slow_imports_stay_off_the_path(patients, command, unwanted):
     line = [sys.executable, "-X", "importtime", "-m", "lcpa", *command.split()]
@@ -235,20 +234,20 @@ def test_slow_imports_stay_off_the_path(patients, command, unwanted):
 
 
 @pytest.mark.parametrize(
-    ("table", "label", "rows", "events", "left_out"),
+    ("table", "label", "rows", "events", "noticed"),
     [
-        ("bank_marketing", "y", 4119, 451, None),
-        ("breast_cancer_no_header", "column11", 699, 241, "column1"),
-        ("german_credit", "default", 1000, 300, None),
-        ("heart_disease", "HeartDisease --positive 1 2 3 4", 920, 509, "id"),
-        ("telco_churn", "Churn", 7043, 1869, "customerID"),
+        ("bank_marketing", "y", 4119, 451, ["pdays"]),
+        ("breast_cancer_no_header", "column11", 699, 241, ["column1"]),
+        ("german_credit", "default", 1000, 300, []),
+        ("heart_disease", "HeartDisease --positive 1 2 3 4", 920, 509, ["id", "chol"]),
+        ("telco_churn", "Churn", 7043, 1869, ["customerID"]),
     ],
 )
-def test_public_raw_tables(run, data_dir, table, label, rows, events, left_out):
+def test_public_raw_tables(run, data_dir, table, label, rows, events, noticed):
     path = data_dir / "raw" / f"{table}.csv"
     found = run(f"fit --target {label} --binarize --max-size 2 --json --output m.json", path).json
     assert (found["status"], found["rows"], found["events"]) == ("optimal", rows, events)
-    assert [notice.split("'")[1] for notice in found["notices"]] == ([left_out] if left_out else [])
+    assert [notice.split("'")[1] for notice in found["notices"]] == noticed
     scored = run("predict m.json", path)
     assert (scored.status, scored.out.count("\n")) == (0, rows + 1)
 

@@ -100,7 +100,7 @@ def test_formulas_stay_text(run):
         ("predict m.json raw.csv --output m.json", "overwrite the input"),
         ("predict raw.csv m.json", "raw.csv"),
         ("predict absent.json raw.csv", "absent.json"),
-        ("evaluate m.json raw.csv --target pain", "never 'yes'"),
+        ("evaluate m.json raw.csv --target pain", "'yes' is not a label"),
         ("evaluate m.json raw.csv --by nothing", "no column 'nothing'"),
     ],
 )
@@ -135,7 +135,7 @@ def test_evaluate_a_pool(run):
 
 
 def test_show(run, patients, scores):
-    assert "age >= 60" in run("show m.json").out
+    assert "60 or more" in run("show m.json").out
     assert run("show m.json --format sql").out.strip() == Scorecard.load("m.json").to_sql().strip()
 
 

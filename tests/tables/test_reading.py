@@ -95,6 +95,7 @@ SAME = {
     "empty rows below": text() + ",,,\n,,,\n\n",
     "totals": text() + "Total,1,,12\n",
     "units": with_line("years,EUR,,", 1),
+    "no units": with_line("-,-,,-", 1),
     "footnotes": text() + "\nSource: the 2024 survey\n* not yet checked\n",
     "padded footnote below totals": text() + "Total,1,,12\n,,,\nSource: the 2024 survey,,,\n",
     "trailing separator": text().replace("\n", ",\n"),

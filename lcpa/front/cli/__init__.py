@@ -9,13 +9,15 @@ import sys
 from collections.abc import Sequence
 
 from lcpa.front.cli.arguments import build_parser
-from lcpa.front.cli.console import Exit, complain
+from lcpa.front.cli.console import Exit, complain, with_flags
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Arrow's own allocator reserves a gigabyte, which counts against a limit on address space.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     args = build_parser().parse_args((sys.argv[1:] if argv is None else argv) or ["--help"])
     try:
         status = importlib.import_module(f"lcpa.front.cli.{args.command}").run(args)
@@ -25,11 +27,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader has what it wanted, as with `| head`. Python would fail again flushing at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return Exit.BROKEN_PIPE
-    except (KeyboardInterrupt, ValueError, OSError, MemoryError, RuntimeError) as error:
-        # DuckDB wraps a Ctrl-C that arrives during a query.
-        if isinstance(error, KeyboardInterrupt) or isinstance(error.__cause__, KeyboardInterrupt):
-            complain("interrupted")
-            return Exit.INTERRUPTED
+    except KeyboardInterrupt:
+        complain("interrupted")
+        return Exit.INTERRUPTED
+    except (ValueError, OSError, MemoryError, RuntimeError) as error:
         complain(f"error: {_describe(error)}")
         return Exit.BAD_INPUT
 
@@ -39,4 +40,4 @@ def _describe(error: BaseException) -> str:
         return "out of memory; use fewer rows, columns or --bins"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return str(error)
+    return with_flags(str(error))

@@ -12,6 +12,11 @@ from enum import IntEnum
 from typing import Any, TextIO
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_KEYWORD = re.compile(
+    r"(?<![\w'-])(?<!--missing )"
+    r"(backend|certify|cuts|scale|threads|(?:max|min|pool)_size|max_variables|time_limit|dialect|"
+    r"intercept_bounds|intercept_only|higher_is_safer)=(\([^()]*\)|'\w+'|\"\w+\"|\w+(?:\.\d+)?)"
+)
 
 
 class Exit(IntEnum):
@@ -29,6 +34,16 @@ def say(text: object = "", file: TextIO | None = None) -> None:
     print(_CONTROL.sub(lambda match: repr(match.group())[1:-1], str(text)), file=file, flush=True)
 
 
+def with_flags(text: str) -> str:
+    """A message with each keyword that it advises spelt as its flag: scale=1 is --scale 1."""
+
+    def as_flag(match: re.Match[str]) -> str:
+        name, value = match[1].replace("_", "-"), match[2].strip("()'\"").replace(",", "")
+        return {"True": f"--{name}", "False": f"--no-{name}"}.get(value, f"--{name} {value}")
+
+    return _KEYWORD.sub(as_flag, text)
+
+
 def complain(text: str) -> None:
     """Print a message on standard error."""
     say(f"lcpa: {text}", sys.stderr)
@@ -38,7 +53,8 @@ def say_notices(notices: Iterable[str], file: TextIO | None = None) -> None:
     """Print each notice, wrapped if a person is reading."""
     width = min(shutil.get_terminal_size().columns, 110) if (file or sys.stdout).isatty() else sys.maxsize
     for notice in notices:
-        say(textwrap.fill(f"Note: {notice}", width, subsequent_indent="      ", break_on_hyphens=False), file)
+        text = f"Note: {with_flags(notice)}"
+        say(textwrap.fill(text, width, subsequent_indent="      ", break_on_hyphens=False), file)
 
 
 def say_json(data: dict[str, Any]) -> None:

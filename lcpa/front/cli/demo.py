@@ -7,8 +7,8 @@ from argparse import Namespace
 from sklearn.datasets import load_breast_cancer
 
 from lcpa.front.cli.console import Exit
-from lcpa.front.cli.inputs import Labels
-from lcpa.front.cli.job import Job, check_outputs
+from lcpa.front.cli.inputs import Labels, check_outputs
+from lcpa.front.cli.job import Job
 from lcpa.front.features.options import Binning
 
 TITLE = "Wisconsin breast cancer data (Wolberg, Street, Mangasarian), split near its medians"
@@ -16,7 +16,7 @@ TITLE = "Wisconsin breast cancer data (Wolberg, Street, Mangasarian), split near
 
 def run(args: Namespace) -> Exit:
     """Fit the diagnostic breast cancer table that comes with scikit-learn."""
-    check_outputs(args, [])
+    check_outputs(args)
     data = load_breast_cancer()
     malignant = data.target_names[data.target] == "malignant"
     labels = Labels("diagnosis", slice(None), malignant, ("malignant",), ("benign",), None, ())

@@ -4,59 +4,88 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lcpa.base import limits
-from lcpa.base.columns import Column
-from lcpa.core.settings import Settings
+from lcpa.base.labels import label_values
+from lcpa.card.scorecard import Scorecard
+from lcpa.constraints import OperatingPoint
+from lcpa.core.problem import PROBLEM_KEYWORDS
+from lcpa.core.settings import SOLVE_KEYWORDS, Settings
 from lcpa.front.cli.console import Exit
-from lcpa.front.cli.inputs import open_table, read_labels, two_valued_columns
-from lcpa.front.cli.job import Job, check_outputs
+from lcpa.front.cli.features import FlagAdvice, binning, column_options, comma_list, feature_columns
+from lcpa.front.cli.inputs import check_outputs, flag, given, open_table, pair, read_labels
+from lcpa.front.cli.job import Job
 from lcpa.front.constraints_file import ConstraintsFile, load_constraints
-from lcpa.front.features.options import Binning, ColumnOptions
 from lcpa.front.tables import Table
 
-PROBLEM_FLAGS = ("max_size", "min_size", "coef_bounds", "intercept_bounds", "l0_penalty", "scale")
 SCHEDULER_SECONDS = 10
 
 
 def run(args: Namespace) -> Exit:
     """Check everything that can be checked, then read, solve and write."""
-    check_outputs(args, [args.table, args.constraints, args.initial])
+    check_outputs(args)
+    _check_flags(args)
     settings = _settings(args)
     file = ConstraintsFile() if args.constraints is None else load_constraints(args.constraints)
     table = open_table(args, [args.target])
     if args.target is None:
-        candidates = limits.listing(two_valued_columns(table), 30) or "none"
+        candidates = limits.listing(_two_valued_columns(table), 30) or "none"
         raise ValueError(f"name the column to predict with --target. Columns with two values: {candidates}")
-    labels = read_labels(table, args.target, args.positive, args, all_occur=True)
-    columns = {name: table[name][labels.rows] for name in _feature_columns(table, args)}
-    keywords = {
-        **_given(args, PROBLEM_FLAGS),
-        "binarize": _binning(args, columns),
-        "columns": _column_options(table, args, file),
-        "constraints": file.constraints,
+    labels, names = read_labels(table, args.target, args), feature_columns(table, args)
+    rates = given(args, ("sensitivity", "specificity", "by", "max_difference"))
+    constraints = [*file.constraints, *([OperatingPoint(**rates)] if rates else [])]
+    variables = (pair(text, "variables", "NAME=COLUMN,...") for text in args.variables)
+    keywords = given(args, PROBLEM_KEYWORDS) | {
+        "binarize": args.binarize and binning(args, names),
+        "columns": column_options(table, args, file.columns),
+        "constraints": [_with_groups(each, table, labels.rows) for each in constraints],
         "feature_bounds": file.feature_bounds,
+        "l0_penalty": _penalty(args.l0_penalty, file.l0_penalty),
+        "variables": (file.variables or {}) | {name: comma_list(parts) for name, parts in variables} or None,
+        "outcome": args.outcome,
+        "advice": FlagAdvice(listed=bool(args.features)),
     }
-    job = Job(Path(args.table).name, columns, labels, keywords, (*table.notices, *labels.notices))
-    del table  # the file's text is no longer needed
+    folding = {
+        keyword: table.text(table.find(name))[labels.rows]
+        for keyword, name in {"groups": args.cv_group, "time": args.cv_time}.items()
+        if name is not None
+    }
+    notices = (*table.notices, *labels.notices)
+    job = Job(Path(args.table).name, table.select(names, labels.rows), labels, keywords, notices, folding)
     with _executor(args.scheduler) as executor:
-        return job.run(args, {**settings, "executor": executor}, path=args.path, initial=args.initial)
+        return job.run(args, {**settings, "executor": executor})
 
 
-def _given(args: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in names if hasattr(args, name)}
+def _check_flags(args: Namespace) -> None:
+    """A flag that would be ignored is an error."""
+    typed = {name for name, value in vars(args).items() if value is not False and value not in (None, [])}
+    needs = {
+        **dict.fromkeys(("bins", "min_count"), ("binarize",)),
+        "cv_group": ("cv", "bootstrap"),
+        "cv_time": ("cv",),
+        "limit": ("near_optimal",),
+    }
+    for name in typed & needs.keys():
+        if typed.isdisjoint(needs[name]):
+            raise ValueError(f"{flag(name)} needs {' or '.join(map(flag, needs[name]))}")
+    if {"path", "near_optimal"} <= typed:
+        raise ValueError("--path and --near-optimal cannot be used together")
 
 
 def _settings(args: Namespace) -> dict[str, Any]:
-    settings = _given(args, (*Settings().to_dict(), "verbose"))
-    if Settings(**settings).backend != "native":
+    settings = given(args, SOLVE_KEYWORDS)
+    if "initial" in settings:
+        settings["initial"] = Scorecard.load(args.initial)
+    if not Settings(**settings).native:
         from lcpa.engine.mip.registry import resolve
 
-        options = dict(_pair(text, "--solver-option", "NAME=VALUE") for text in args.solver_option)
+        options = dict(pair(text, "solver_option", "NAME=VALUE") for text in args.solver_option)
         adapter = resolve(args.backend, options)
         settings["backend"] = adapter if options else args.backend
     elif args.solver_option:
@@ -64,42 +93,33 @@ def _settings(args: Namespace) -> dict[str, Any]:
     return settings
 
 
-def _pair(text: str, flag: str, form: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not (name and equals):
-        raise ValueError(f"{flag} takes {form}, not {text!r}")
-    return name.strip(), value.strip()
+def _penalty(texts: list[str], from_file: dict[str, float]) -> float | dict[str, float]:
+    costs = dict(from_file)
+    for name, _, cost in (text.rpartition("=") for text in texts):
+        try:
+            costs[name.strip()] = float(cost)
+        except ValueError:
+            raise ValueError(f"--l0-penalty takes a number or NAME=NUMBER, not {cost!r}") from None
+    if "" in costs and len(costs) > 1:
+        raise ValueError("give one --l0-penalty for all features, or penalties by name, but not both")
+    return costs.get("", costs) if costs else PROBLEM_KEYWORDS["l0_penalty"]
 
 
-def _feature_columns(table: Table, args: Namespace) -> list[str]:
-    reserved = {table.find(name) for name in (args.target, args.weight) if name is not None}
-    if args.features:
-        names = [table.find(name) for name in args.features]
-        for name in reserved.intersection(names):
-            raise ValueError(f"column {name!r} is the label or the weight, so it cannot be among --features")
-        return names
-    reserved.update(map(table.find, args.drop))
-    return [name for name in table if name not in reserved]
+def _with_groups(constraint: Any, table: Table, rows: Any) -> Any:
+    """An operating point's groups come from the whole table, since their column need not be a feature."""
+    if not isinstance(constraint, OperatingPoint) or not isinstance(constraint.by, str):
+        return constraint
+    name = table.find(constraint.by)
+    cells = table.text(name)[rows]
+    return replace(constraint, by=np.array(cells.texts, dtype=object)[cells.codes], name=name)
 
 
-def _binning(args: Namespace, columns: dict[str, Column]) -> Binning | bool:
-    given = _given(args, ("bins", "min_count"))
-    if args.binarize:
-        return Binning(features=list(columns) if args.features else None, **given)
-    for name in given:
-        raise ValueError(f"--{name.replace('_', '-')} needs --binarize")
-    return False
-
-
-def _column_options(table: Table, args: Namespace, file: ConstraintsFile) -> dict[str, ColumnOptions]:
-    options = {table.find(name): option for name, option in file.columns.items()}
-    for name in map(table.find, args.categorical):
-        options[name] = replace(options.get(name, ColumnOptions()), categorical=True)
-    for text in args.missing:
-        column, code = _pair(text, "--missing", "COLUMN=CODE")
-        option = options.get(table.find(column), ColumnOptions())
-        options[table.find(column)] = replace(option, missing=(*option.missing, code))
-    return options
+def _two_valued_columns(table: Table) -> Iterator[str]:
+    top = table.select(table, slice(20_000))  # enough to rule out most columns
+    for name in table:
+        with suppress(ValueError):
+            if len(label_values(top[name])[0]) <= 2 == len(label_values(table[name])[0]):
+                yield name
 
 
 @contextmanager

@@ -2,34 +2,64 @@
 
 from __future__ import annotations
 
+import os
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lcpa.base import limits
 from lcpa.base.columns import Column
-from lcpa.base.labels import as_events, label_key, label_values
+from lcpa.base.files import check_writable
+from lcpa.base.labels import choose_event, label_values
 from lcpa.card.conditions import Source
 from lcpa.card.scorecard import Scorecard
 from lcpa.card.wording import counted, either
-from lcpa.front.features.profiles import profile_column
+from lcpa.front.cli.console import Exit, complain, say, say_notices
 from lcpa.front.tables import Table, read_table
+
+READING_FLAGS = ("header", "delimiter", "quotes", "decimal", "encoding", "sheet")
+_INPUTS = ("table", "model", "other", "constraints", "initial")
+_OUTPUTS = ("output", "report", "proof", "checkpoint", "master_file")
+
+
+def given(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
+    """Those of these settings that were typed."""
+    return {name: getattr(args, name) for name in names if hasattr(args, name)}
+
+
+def flag(name: str) -> str:
+    """The flag that sets a keyword."""
+    return "--" + name.replace("_", "-")
+
+
+def check_outputs(args: Namespace) -> None:
+    """Refuse, before any work, an output that cannot be written or that would replace another file in use."""
+    inputs = [path for path in given(args, _INPUTS).values() if path is not None]
+    seen: dict[str, str] = {}
+    for name, path in given(args, _OUTPUTS).items():
+        if path is not None:
+            if (first := seen.setdefault(os.path.realpath(path), name)) != name:
+                raise ValueError(f"{flag(first)} and {flag(name)} are the same file, {path}")
+            check_writable(path, inputs)
+
+
+def pair(text: str, name: str, form: str, known: Collection[str] = ()) -> tuple[str, str]:
+    """The two sides of a flag's NAME=VALUE. A name among `known` may itself hold an equals sign."""
+    splits = [(text[:k].strip(), text[k + 1 :].strip()) for k, mark in enumerate(text) if mark == "=" and k]
+    if not splits:
+        raise ValueError(f"{flag(name)} takes {form}, not {text!r}")
+    return next((split for split in splits if split[0] in known), splits[0])
 
 
 def open_table(args: Namespace, expect: Iterable[str | None]) -> Table:
     """The table named on the command line."""
-    return read_table(
-        args.table,
-        header=args.header,
-        delimiter=args.delimiter,
-        decimal={"point": ".", "comma": ",", None: None}[args.decimal],
-        encoding=args.encoding,
-        sheet=args.sheet,
-        expect=[name for name in expect if name is not None],
-    )
+    options = given(args, READING_FLAGS)
+    options["decimal"] = {"point": ".", "comma": ","}.get(args.decimal)
+    return read_table(args.table, **options, expect=[name for name in expect if name is not None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +89,9 @@ class Labels:
 
 
 def read_labels(
-    table: Table, target: str, positive: Sequence[Any], args: Namespace, all_occur: bool
+    table: Table, target: str, args: Namespace, usual_event: Sequence[Any] | None = None
 ) -> Labels:
-    """Read the label and the weights. Unless `all_occur`, some of the `positive` values may be absent."""
+    """Read the label and the weights. `usual_event` is a card's, of which the table may lack some values."""
     name = table.find(target)
     values, slots = label_values(table[name])
     labelled = slots >= 0
@@ -76,35 +106,12 @@ def read_labels(
         notices.append(f"Left out {counted(missing, 'row')} with no label.")
     rows = slice(None) if labelled.all() else np.flatnonzero(labelled)
 
-    event = _event(name, values, positive, all_occur)
+    positive, typed = args.positive or usual_event or None, bool(args.positive)
+    event = choose_event(values, positive, f"the label {name!r}", "--positive", all_occur=typed)
     events = np.array([value in event for value in values])[slots[rows]]
     other = tuple(value for value in values if value not in event)
     weights = None if args.weight is None else _read_weights(table, table.find(args.weight), rows)
     return Labels(name, rows, events, event, other, weights, tuple(notices))
-
-
-def _event(name: str, values: list[Any], positive: Sequence[Any], all_occur: bool) -> tuple[Any, ...]:
-    if len(values) == 1:
-        raise ValueError(f"the label {name!r} has only one class: it is {values[0]!r} in every row")
-    if not positive:
-        try:
-            return as_events(np.array(values, dtype=object), None, len(values))[1]
-        except ValueError:
-            raise ValueError(
-                f"the label {name!r} has {len(values):,} values ({limits.listing(values)}). "
-                "Say which of them mean the event with --positive"
-            ) from None
-    found = {label_key(value) for value in values}
-    absent = [value for value in positive if label_key(value) not in found]
-    if absent and (all_occur or len(absent) == len(positive)):
-        raise ValueError(
-            f"the label {name!r} is never {absent[0]!r}; it has {limits.listing(values)}. "
-            "Name the event's values with --positive, separated by spaces"
-        )
-    event = tuple(value for value in values if label_key(value) in set(map(label_key, positive)))
-    if len(event) == len(values):
-        raise ValueError(f"every value of the label {name!r} means the event, which leaves only one class")
-    return event
 
 
 def _read_weights(table: Table, name: str, rows: Any) -> np.ndarray:
@@ -117,19 +124,7 @@ def _read_weights(table: Table, name: str, rows: Any) -> np.ndarray:
     return weights[rows]
 
 
-def two_valued_columns(table: Table) -> list[str]:
-    """The columns that could be a label as they are."""
-
-    def is_two_valued(name: str) -> bool:
-        try:
-            return len(profile_column(name, table[name]).distinct) == 2
-        except ValueError:
-            return False
-
-    return list(filter(is_two_valued, table))
-
-
-def card_columns(table: Table, cards: Iterable[Scorecard]) -> dict[str, Column]:
+def card_columns(table: Table, cards: Iterable[Scorecard], rows: Any = slice(None)) -> dict[str, Column]:
     """The columns that these cards need, under the cards' names for them."""
     columns: dict[str, Column] = {}
     for card in cards:
@@ -142,6 +137,50 @@ def card_columns(table: Table, cards: Iterable[Scorecard]) -> dict[str, Column]:
                     raise ValueError(
                         f"the card needs {limits.listing(card.columns, 20)}, but {error}"
                     ) from None
-                columns[name] = table.text(found) if name in texts else table[found]
+                columns[name] = (table.text(found) if name in texts else table[found])[rows]
     # A card with no features reads no column, but still scores every row.
-    return columns or {"": np.zeros(table.shape[0], dtype=np.uint8)}
+    return columns or {"": np.zeros(table.shape[0], dtype=np.uint8)[rows]}
+
+
+class LabelledRows(NamedTuple):
+    """A table on which saved cards are judged. `keywords` are the X, y and so on of `lcpa.evaluate`."""
+
+    title: str
+    table: Table
+    labels: Labels
+    keywords: dict[str, Any]
+
+    @classmethod
+    def read(cls, args: Namespace, cards: Sequence[Scorecard]) -> LabelledRows:
+        """The label and its event are those of the first card that has them, unless they were typed."""
+        target = args.target or next(filter(None, (card.label_name for card in cards)), None)
+        if target is None:
+            raise ValueError(f"{args.model} does not name its label column; name it with --target")
+        table = open_table(args, [target, *cards[0].columns])
+        labels = read_labels(table, target, args, next(filter(None, (card.event for card in cards)), None))
+        keywords = {"X": card_columns(table, cards, labels.rows), "y": labels.events, "positive": True}
+        keywords |= {"sample_weight": labels.weights, "unseen": args.unseen}
+        return cls(Path(args.table).name, table, labels, keywords)
+
+    @property
+    def notices(self) -> list[str]:
+        return [*self.table.notices, *self.labels.notices]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What was read, ready for JSON."""
+        return {"label": self.labels.name, "event": list(self.labels.event), "notices": self.notices}
+
+    def describe(self) -> None:
+        """Print what was read."""
+        say(f"{self.title}: {counted(len(self.labels.events), 'row')}\n{self.labels}")
+        say_notices(self.notices)
+
+
+def skipped_status(skipped: Mapping[int, str]) -> Exit:
+    """Say so if rows that a card cannot score were left out."""
+    if skipped:
+        complain(
+            f"left out {counted(len(skipped), 'row')} that the card cannot score; in one, "
+            f"{skipped[min(skipped)]}. With --unseen zero such a cell gets no points"
+        )
+    return Exit.INCOMPLETE if skipped else Exit.OK

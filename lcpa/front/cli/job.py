@@ -2,163 +2,183 @@
 
 from __future__ import annotations
 
-import os
 import signal
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 import lcpa
+from lcpa.base import limits
 from lcpa.base.columns import Column
-from lcpa.base.files import check_writable
 from lcpa.base.interrupts import on_ctrl_c
 from lcpa.card.scorecard import Scorecard
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result
 from lcpa.front.cli import summary
-from lcpa.front.cli.console import Exit, complain, say, say_json, say_notices
-from lcpa.front.cli.inputs import Labels
+from lcpa.front.cli.console import Exit, complain, say, say_json, say_notices, with_flags
+from lcpa.front.cli.inputs import Labels, given
 from lcpa.front.cli.progress import live_line
+from lcpa.front.cli.summary import Findings
 from lcpa.front.evaluation.figures import evaluate
-from lcpa.front.evaluation.folds import CrossValidation, cross_validate
-from lcpa.front.evaluation.splits import assign_folds
+from lcpa.front.evaluation.resampling import MAX_RESAMPLES
+from lcpa.front.evaluation.splits import group_codes, split_rows
+from lcpa.front.features.advice import PYTHON
 from lcpa.front.features.notices import plain_notices
 from lcpa.front.prepare import Prepared, prepare
 
-
-def check_outputs(args: Namespace, inputs: Iterable[str | None]) -> None:
-    """Refuse, before any work, an output that cannot be written or that would replace another file in use."""
-    outputs = [path for path in (args.output, args.report) if path is not None]
-    if len(set(map(os.path.realpath, outputs))) < len(outputs):
-        raise ValueError(f"--output and --report are the same file, {args.output}")
-    inputs = list(inputs)
-    for path in outputs:
-        check_writable(path, [source for source in inputs if source is not None])
+#: Settings of the main solve that its repetitions in folds and resamples do not take.
+_MAIN_SOLVE_ONLY = ("proof", "checkpoint", "master_file", "pool_size")
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """A table's feature columns and labels, and the keywords for `prepare`."""
+    """A table's feature columns and labels, the keywords for `prepare`, and the folds' groups or time."""
 
     title: str
-    columns: dict[str, Column]
+    columns: Mapping[str, Column]
     labels: Labels
     keywords: dict[str, Any]
     notices: tuple[str, ...] = ()
+    folding: dict[str, Any] = field(default_factory=dict)
 
-    def run(
-        self, args: Namespace, settings: dict[str, Any], path: bool = False, initial: str | None = None
-    ) -> Exit:
-        """Solve, cross-validate, write the files and print. Whatever was found survives a Ctrl-C."""
-        self._check_folds(args.cv)
+    def run(self, args: Namespace, settings: dict[str, Any]) -> Exit:
+        """Solve, validate, write the files and print. Whatever was found survives a Ctrl-C."""
+        self._check_validation(args)
         prepared = self._prepare()
-        start = {} if initial is None else {"initial": _aligned(Scorecard.load(initial), prepared.problem)}
-        if not args.json:
-            say(summary.data(self.title, self.labels, prepared))
-            say_notices(prepared.notices)
-        with _solving("Solving", {**settings, **start}) as keywords:
-            found = (
-                lcpa.solve_path(prepared.problem, **keywords)
-                if path
-                else [lcpa.solve(prepared.problem, **keywords)]
-            )
-        results = [prepared.attach(result) for result in found]
+        validating = args.cv is not None or args.bootstrap is not None
+        # A warning from the validation goes at the top, unless a person is waiting to see what was read.
+        described = not args.json and (not validating or sys.stdout.isatty())
+        if described:
+            self._describe(prepared)
+        results = [prepared.attach(each) for each in _solve(prepared.problem, args, settings)]
         result = next((each for each in reversed(results) if each.model is not None), results[-1])
-        interrupted = any(each.stats.ctrl_c for each in results)
+        found = Findings(result, results if args.path else [])
+        status = Exit.INCOMPLETE if result.model is None else Exit.OK
+        status = Exit.INTERRUPTED if any(each.stats.ctrl_c for each in results) else status
 
         # An impatient second Ctrl-C must not cost the user the outputs of a long solve.
-        with on_ctrl_c(signal.SIG_IGN):
-            if not args.json:
-                say(summary.outcome(result, results if path else []))
-                say_notices(result.notices[len(prepared.notices) :])
-            if result.model is not None and args.output is not None:
-                result.model.save(args.output)
-        status = Exit.INTERRUPTED if interrupted else Exit.INCOMPLETE if result.model is None else Exit.OK
-        held_out = None
         try:
-            if args.cv is not None and status == Exit.OK:
-                held_out = self._cross_validate(prepared, args.cv, settings)
-        except KeyboardInterrupt:
-            status = Exit.INTERRUPTED
-            complain("cross-validation was interrupted, so there are no held-out figures")
-        except ValueError as error:
-            status = Exit.INCOMPLETE
-            complain(f"there are no held-out figures: {error}")
-        # An impatient second Ctrl-C must not cost the user the outputs of a long solve.
+            with on_ctrl_c(signal.SIG_IGN):
+                if result.model is not None and args.output is not None:
+                    result.model.save(args.output)
+                if result.model is not None:
+                    found.training = evaluate(result.model, **self._rows(prepared))
+            if validating and status == Exit.OK:
+                status = self._validate(prepared, args, settings, found)
+        finally:
+            with on_ctrl_c(signal.SIG_IGN):
+                self._print(args, prepared, found, described)
         with on_ctrl_c(signal.SIG_IGN):
-            self._finish(args, prepared, result, results if path else [], held_out)
+            self._finish(args, prepared, found)
         return status
 
-    def _check_folds(self, folds: int | None) -> None:
+    def _check_validation(self, args: Namespace) -> None:
+        events = self.labels.events
+        if args.bootstrap is not None:
+            limits.whole(args.bootstrap, "--bootstrap", 1, MAX_RESAMPLES)
         try:
-            if folds is not None:
-                assign_folds(self.labels.events, self.labels.weights, folds, seed=0)
+            if args.cv is not None:
+                split_rows(events, self.labels.weights, args.cv, seed=0, **self.folding)
+            elif "groups" in self.folding:
+                group_codes(self.folding["groups"], len(events))
         except ValueError as error:
-            raise ValueError(f"--cv: {error}") from None
+            raise ValueError(f"{'--cv-group' if args.cv is None else '--cv'}: {error}") from None
 
     def _prepare(self) -> Prepared:
-        prepared = prepare(
-            self.columns, self.labels.events, sample_weight=self.labels.weights, **self.keywords
-        )
-        prepared.problem.label_name, prepared.problem.event = self.labels.name, self.labels.event
-        own = prepared.notices if prepared.rules else plain_notices(prepared.problem)
+        labels = self.labels
+        prepared = prepare(self.columns, labels.events, sample_weight=labels.weights, **self.keywords)
+        prepared.problem.label_name, prepared.problem.event = labels.name, labels.event
+        own = prepared.notices
+        if not prepared.binarized:
+            own = plain_notices(prepared.problem, self.keywords.get("advice", PYTHON))
         return replace(prepared, notices=self.notices + own)
 
-    def _cross_validate(self, whole: Prepared, folds: int, settings: dict[str, Any]) -> CrossValidation:
+    def _rows(self, prepared: Prepared) -> dict[str, Any]:
+        """The training rows, as `evaluate` takes them."""
+        X = self.columns if prepared.rules else prepared.problem.X
+        return {"X": X, "y": self.labels.events, "positive": True, "sample_weight": self.labels.weights}
+
+    def _validate(self, whole: Prepared, args: Namespace, settings: dict[str, Any], found: Findings) -> Exit:
         # A fold has too few rows to tell an identifier, so the folds take the whole table's word for it.
         kept = {rule.source.name for rule in whole.rules or ()} | set(self.keywords.get("columns", ()))
-        columns = {name: column for name, column in self.columns.items() if name in kept or not whole.rules}
+        columns = {name: self.columns[name] for name in self.columns if name in kept or not whole.binarized}
         binning = self.keywords["binarize"] and replace(self.keywords["binarize"], features=list(columns))
-        with _solving("Cross-validating", settings) as keywords:
-            keywords |= self.keywords | {"binarize": binning, "sample_weight": self.labels.weights}
-            return cross_validate(columns, self.labels.events, folds=folds, **keywords)
+        keywords = {name: value for name, value in settings.items() if name not in _MAIN_SOLVE_ONLY}
+        keywords |= self.keywords | {"binarize": binning, "sample_weight": self.labels.weights}
+        events, groups = self.labels.events, self.folding.get("groups")
+        try:
+            with redirect_stdout(sys.stderr):
+                if args.cv is not None:
+                    found.cv = lcpa.cross_validate(columns, events, folds=args.cv, **self.folding, **keywords)
+                if args.bootstrap is not None:
+                    found.bootstrap = lcpa.bootstrap(
+                        columns, events, args.bootstrap, groups=groups, **keywords
+                    )
+        except (KeyboardInterrupt, ValueError) as error:
+            lost = "held-out" if args.cv is not None and found.cv is None else "bootstrap"
+            complain(f"there are no {lost} figures: {with_flags(str(error)) or 'interrupted'}")
+            return Exit.INCOMPLETE if isinstance(error, ValueError) else Exit.INTERRUPTED
+        return Exit.OK
 
-    def _finish(
-        self,
-        args: Namespace,
-        prepared: Prepared,
-        result: Result,
-        path: list[Result],
-        held_out: CrossValidation | None,
-    ) -> None:
-        outputs, training = [name for name in (args.output, args.report) if name is not None], None
-        if result.model is not None:
-            X, events = self.columns if prepared.rules else prepared.problem.X, self.labels.events
-            rows: dict[str, Any] = {"positive": True, "sample_weight": self.labels.weights}
-            training = evaluate(result.model, X, events, **rows)
-            if args.report is not None:
-                from lcpa.front.report import write_report
+    def _describe(self, prepared: Prepared) -> None:
+        say(summary.data(self.title, self.labels, prepared))
+        say_notices(prepared.notices)
 
-                write_report(args.report, result, X, events, cv=held_out, source=self.title, **rows)
+    def _print(self, args: Namespace, prepared: Prepared, found: Findings, described: bool) -> None:
         if args.json:
-            say_json(summary.as_dict(result, self.labels, prepared, path, training, held_out))
-        elif training is not None:
-            say(f"\n{summary.figures_table(training, held_out)}")
-            say_notices(() if held_out is None else held_out.notices)
+            say_json(summary.as_dict(found, self.labels, prepared))
+            return
+        if found.warning:
+            say(f"\nWarning: {found.warning}" if described else f"Warning: {found.warning}\n")
+        if not described:
+            self._describe(prepared)
+        say(summary.outcome(found, prepared.problem))
+        say_notices(found.result.notices[len(prepared.notices) :])
+        if found.training is not None:
+            say(f"\n{summary.training_figures(found.training)}")
+        for validation in (found.cv, found.bootstrap):
+            if validation is not None:
+                say(f"\n{validation.table()}")
+                say_notices(validation.notices)
+        if found.training is not None and args.cv is None and args.bootstrap is None:
+            say_notices(["Training figures flatter a card. For held-out ones, use --cv 5."])
+
+    def _finish(self, args: Namespace, prepared: Prepared, found: Findings) -> None:
+        outputs = [name for name in (args.output, args.report) if name is not None]
+        if found.result.model is None:
             if outputs:
-                say(f"\nWrote {' and '.join(outputs)}")
-        if result.model is None and outputs:
-            complain(f"there is no model, so {' and '.join(outputs)} could not be written")
+                complain(f"there is no model, so {' and '.join(outputs)} could not be written")
+            return
+        if args.report is not None:
+            validation: dict[str, Any] = {"cv": found.cv, "bootstrap": found.bootstrap}
+            lcpa.write_report(
+                args.report, found.result, **self._rows(prepared), **validation, source=self.title
+            )
+        outputs += given(args, ("proof", "master_file")).values()
+        if outputs and not args.json:
+            say(f"\nWrote {' and '.join(outputs)}")
 
 
-@contextmanager
-def _solving(title: str, settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Yield `solve`'s keywords, with progress on standard error and nothing on standard output."""
-    with live_line(title, not settings.get("verbose")) as callback, redirect_stdout(sys.stderr):
-        yield {**settings, "callback": callback}
+def _solve(problem: Problem, args: Namespace, settings: dict[str, Any]) -> list[Result]:
+    """Solve, with progress on standard error and nothing on standard output."""
+    with live_line("Solving", not settings.get("verbose")) as callback, redirect_stdout(sys.stderr):
+        settings = settings | {"callback": callback}
+        if "initial" in settings:
+            _check_initial(settings["initial"], problem)
+        if args.path:
+            return lcpa.solve_path(problem, summary.path_over(problem), **settings)
+        if args.near_optimal is not None:
+            return [lcpa.near_optimal(problem, args.near_optimal, **given(args, ["limit"]), **settings)]
+        return [lcpa.solve(problem, **settings)]
 
 
-def _aligned(card: Scorecard, problem: Problem) -> Scorecard:
-    """A saved card over this problem's features."""
-    coef = np.zeros(problem.n_features, dtype=np.int64)
+def _check_initial(card: Scorecard, problem: Problem) -> None:
+    """`solve` would match a card with other names by position, which means nothing for a saved one."""
     try:
-        for name, points in card.points.items():
-            coef[problem.index_of(name)] = points
+        for name in card.points:
+            problem.index_of(name)
     except ValueError as error:
         raise ValueError(f"--initial: {error}") from None
-    return Scorecard(coef, card.intercept, card.scale, problem.feature_names)

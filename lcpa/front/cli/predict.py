@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import sys
 from argparse import Namespace
@@ -10,13 +11,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from lcpa.base.columns import Cells
-from lcpa.base.files import atomic_path, check_writable
-from lcpa.base.numerals import format_number
+from lcpa.base.files import atomic_path
+from lcpa.base.numerals import format_number, parse_number
 from lcpa.card.scorecard import Scorecard
 from lcpa.card.wording import counted
 from lcpa.front.cli.console import Exit, complain, say, say_notices
-from lcpa.front.cli.inputs import card_columns, open_table
-from lcpa.front.tables.numerals import marks_that_fit
+from lcpa.front.cli.inputs import card_columns, check_outputs, open_table
 
 BLOCK_ROWS = 100_000
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
@@ -25,37 +25,48 @@ _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 def run(args: Namespace) -> Exit:
     """Write one CSV row per input row. A row that cannot be scored gets a note instead of a risk."""
     card = Scorecard.load(args.model)
-    if args.output is not None:
-        check_writable(args.output, [args.model, args.table])
-    for name in {"score", "risk", "note"}.intersection(args.keep):
-        raise ValueError(f"--keep cannot copy {name!r}, as the output has its own column of that name")
+    check_outputs(args)
     table = open_table(args, card.columns)
     say_notices(table.notices, sys.stderr)
-    output = {name: _text_fields(table.text(name)) for name in map(table.find, args.keep)}
     columns = card_columns(table, [card])
     scores, notes = (
         (card.scores(columns, unseen="zero"), {}) if args.unseen == "zero" else card.score_rows(columns)
     )
-
     distinct, positions = np.unique(scores, return_inverse=True)
-    output["score"] = _number_fields(distinct, format_number)[positions]
-    output["risk"] = _number_fields(card.risk(distinct), repr)[positions]
-    if notes:
-        output["note"] = np.full(len(scores), "", dtype=object)
-        output["note"][list(notes)] = [_field(note) for note in notes.values()]
-    _write(output, args.output)
+    own = {"score": _number_fields(distinct, format_number)[positions]}
+    if card.calibrated:
+        own["risk"] = _number_fields(card.risk(distinct), repr)[positions]
+    else:
+        say_notices(["The card gives scores but no risks; `lcpa recalibrate` fits those."], sys.stderr)
+    explained = card.explain(columns, "zero" if args.unseen == "zero" else "nan") if args.explain else {}
+    for variable, points in explained.items():
+        distinct, positions = np.unique(points, return_inverse=True)
+        own[f"points: {variable}"] = _number_fields(distinct, format_number)[positions]
+    far = card.far_values(columns)
+    if remarks := far | notes:
+        own["note"] = np.full(len(scores), "", dtype=object)
+        own["note"][list(remarks)] = [_field(note) for note in remarks.values()]
+
+    kept = [table.find(name) for name in args.keep]
+    for name in {*own, "risk", "note"}.intersection(kept):
+        raise ValueError(f"--keep cannot copy {name!r}, as the output has its own column of that name")
+    _write({name: _text_fields(table.text(name)) for name in kept} | own, args.output)
+    if far:
+        first = f"in data row {min(far) + 1}, {far[min(far)]}"
+        say_notices([f"See the note column for {counted(len(far), 'row')}: {first}."], sys.stderr)
     if notes:
         row = min(notes)
         complain(
             f"{len(notes):,} of {counted(len(scores), 'row')} could not be scored and got an empty risk: "
-            f"see the note column. In data row {row + 1}, {notes[row]}"
+            f"see the note column. In data row {row + 1}, {notes[row]}. With --unseen zero such a cell "
+            "gets no points"
         )
     return Exit.INCOMPLETE if notes else Exit.OK
 
 
 def _field(text: str) -> str:
     """One CSV field, which a spreadsheet will not run as a formula."""
-    if text.startswith(("=", "+", "-", "@")) and not marks_that_fit(text):
+    if text.startswith(("=", "+", "-", "@")) and all(math.isnan(parse_number(text, mark)) for mark in ".,"):
         text = "'" + text
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
@@ -70,7 +81,7 @@ def _number_fields(values: np.ndarray, spell: Callable[[float], str]) -> np.ndar
 
 def _blocks(output: dict[str, np.ndarray]) -> Iterator[bytes]:
     yield (",".join(map(_field, output)) + "\n").encode()
-    for start in range(0, len(output["risk"]), BLOCK_ROWS):
+    for start in range(0, len(output["score"]), BLOCK_ROWS):
         rows = zip(*(column[start : start + BLOCK_ROWS].tolist() for column in output.values()), strict=True)
         yield ("\n".join(map(",".join, rows)) + "\n").encode()
 

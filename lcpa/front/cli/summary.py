@@ -3,93 +3,134 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from lcpa.card.conditions import sources_of
 from lcpa.card.rendering import aligned
-from lcpa.card.wording import counted
-from lcpa.core.result import Result, Status
+from lcpa.card.wording import counted, share
+from lcpa.core.problem import Problem
+from lcpa.core.result import Result, Status, UsageTables
 from lcpa.front.cli.inputs import Labels
 from lcpa.front.evaluation.figures import METRICS, Figures
 from lcpa.front.evaluation.folds import CrossValidation
+from lcpa.front.evaluation.resampling import Bootstrap
 from lcpa.front.prepare import Prepared
-from lcpa.front.text import points_line
+from lcpa.front.text import figure, points_line
 
 _MEANING = {
     Status.OPTIMAL: "no card within these settings has a lower training objective",
     Status.GAP_LIMIT: "stopped at the gap asked for",
-    Status.TIME_LIMIT: "not proved; raise --time-limit or lower --max-size",
+    Status.TIME_LIMIT: "not proved; raise --time-limit, or lower --max-size or --max-variables",
+    Status.ROUND_LIMIT: "not proved; raise --max-rounds",
+    Status.POOL_LIMIT: "more cards are as near than are listed; raise --limit or lower --near-optimal",
     Status.INTERRUPTED: "not proved; this is the best so far",
     Status.INFEASIBLE: "no card meets the settings and constraints",
     Status.HEURISTIC: "no proof was asked for",
     Status.NUMERICAL_LIMIT: "not proved; rounding error kept the gap open",
 }
 _PATH_KEYS = ("status", "objective", "lower_bound", "gap", "intercept", "scale", "points")
+_NEAR_OPTIMAL_LISTED = 10
+
+
+@dataclass
+class Findings:
+    """What a fit has found so far."""
+
+    result: Result
+    path: Sequence[Result]
+    training: Figures | None = None
+    cv: CrossValidation | None = None
+    bootstrap: Bootstrap | None = None
+
+    @property
+    def warning(self) -> str | None:
+        """What to say first if the card does not beat no model."""
+        return next(
+            (each.warning for each in (self.cv, self.bootstrap, self.training) if each and each.warning), None
+        )
+
+
+def path_over(problem: Problem) -> str:
+    """What --path raises step by step."""
+    return "size" if problem.max_variables is None else "variables"
 
 
 def data(title: str, labels: Labels, prepared: Prepared) -> str:
     """What was read."""
     features = counted(prepared.problem.n_features, "candidate feature")
-    if prepared.rules:
-        features += f" from {counted(len(sources_of(prepared.rules)), 'column')}"
+    if prepared.binarized:
+        features += f" from {counted(len(sources_of(prepared.rules or ())), 'column')}"
     return f"{title}: {counted(prepared.problem.n_rows, 'row')}, {features}\n{labels}"
 
 
-def outcome(result: Result, path: Sequence[Result]) -> str:
+def outcome(found: Findings, problem: Problem) -> str:
     """The card, its alternatives and its certificate."""
+    result = found.result
     parts = [] if result.model is None else [str(result.model)]
-    if len(result.pool) > 1:
-        rows = [
-            (str(rank), f"{card.objective:.6f}", points_line(card))
-            for rank, card in enumerate(result.pool, 1)
-        ]
-        parts.append("Pool\n" + aligned([("rank", "objective", "points"), *rows]))
-    if path:
-        steps = [_path_row(size, step) for size, step in enumerate(path, 1)]
-        parts.append("Size path\n" + aligned([("size", "objective", "gap", "points"), *steps]))
+    if result.usage is not None and result.pool:
+        parts += _near_optimal(result, result.usage)
+    elif len(result.pool) > 1:
+        parts.append(f"Pool\n{_ranked(result.pool)}")
+    if found.path:
+        steps = [_path_row(limit, step) for limit, step in enumerate(found.path, 1)]
+        title = "Size path" if path_over(problem) == "size" else "Path over variables"
+        parts.append(f"{title}\n" + aligned([(path_over(problem), "objective", "gap", "points"), *steps]))
     lines = [f"Status: {result.status.value}, in {result.stats.seconds:.2f} s ({_MEANING[result.status]})"]
     if result.model is not None:
         lines.append(
-            f"Objective {result.objective:.8f}, lower bound {result.lower_bound:.8f}, gap {result.gap:.2%}"
+            f"Objective {result.objective:.8f}, lower bound {result.lower_bound:.8f}, gap {_gap(result)}"
         )
     if result.conflict:
         lines += ["These cannot hold together:", *(f"  {cause}" for cause in result.conflict)]
     return "\n" + "\n\n".join([*parts, "\n".join(lines)])
 
 
-def figures_table(training: Figures, held_out: CrossValidation | None) -> str:
-    """One line for the training rows, and one for the folds."""
+def training_figures(training: Figures) -> str:
+    """The card's figures on its own rows, beside those of no model."""
     rows = [
         ("", *METRICS.values()),
-        ("Training", *(f"{getattr(training, name).value:.3f}" for name in METRICS)),
+        ("Card", *(figure(getattr(training, name).value) for name in METRICS)),
+        ("No model", figure(0.5), figure(training.no_model_log_loss), figure(0)),
     ]
-    if held_out is not None:
-        means = (f"{held_out.summary(name)[0]:.3f}" for name in METRICS)
-        rows.append((f"Held out, {len(held_out.folds)} folds", *means))
-    return aligned(rows, words=0)
+    return f"Training rows\n{aligned(rows, words=0)}\n  {training.events_line()}"
 
 
-def as_dict(
-    result: Result,
-    labels: Labels,
-    prepared: Prepared,
-    path: Sequence[Result],
-    training: Figures | None,
-    held_out: CrossValidation | None,
-) -> dict[str, Any]:
+def as_dict(found: Findings, labels: Labels, prepared: Prepared) -> dict[str, Any]:
     """The object that --json prints."""
-    data = {**result.to_dict(), "label": labels.name, "event": list(labels.event), **labels.to_dict()}
+    data = {"warning": found.warning, **found.result.to_dict()}
+    data |= {"label": labels.name, "event": list(labels.event), **labels.to_dict()}
     data["features"] = prepared.problem.n_features
-    if path:
-        steps = enumerate((step.to_dict() for step in path), 1)
-        data["path"] = [{"max_size": size} | {key: step[key] for key in _PATH_KEYS} for size, step in steps]
-    data["training"] = None if training is None else training.to_dict()
-    if held_out is not None:
-        data["cv"] = held_out.to_dict()
-    return data
+    if found.path:
+        name, steps = f"max_{path_over(prepared.problem)}", enumerate(map(Result.to_dict, found.path), 1)
+        data["path"] = [{name: limit} | {key: step[key] for key in _PATH_KEYS} for limit, step in steps]
+    data["training"] = None if found.training is None else found.training.to_dict()
+    return data | {name: each.to_dict() for name in ("cv", "bootstrap") if (each := getattr(found, name))}
 
 
-def _path_row(size: int, step: Result) -> tuple[str, ...]:
+def _near_optimal(result: Result, usage: UsageTables) -> list[str]:
+    complete = "all that there are" if result.status == Status.OPTIMAL else "perhaps not all"
+    title = f"{counted(len(result.pool), 'near-optimal card')} ({complete})"
+    title += f"; the best {_NEAR_OPTIMAL_LISTED}" if len(result.pool) > _NEAR_OPTIMAL_LISTED else ""
+    rows = [
+        (name, share(use.share), f"{use.least:+} to {use.most:+}")
+        for name, use in usage.variables.items()
+        if use.share
+    ]
+    table = aligned([("variable", "share of cards", "points"), *rows], words=0)
+    return [f"{title}\n{_ranked(result.pool[:_NEAR_OPTIMAL_LISTED])}", table]
+
+
+def _ranked(cards: Sequence[Any]) -> str:
+    rows = [(str(rank), f"{card.objective:.6f}", points_line(card)) for rank, card in enumerate(cards, 1)]
+    return aligned([("rank", "objective", "points"), *rows])
+
+
+def _gap(result: Result) -> str:
+    return "under 0.01%" if 0 < result.gap < 1e-4 else f"{result.gap:.2%}"
+
+
+def _path_row(limit: int, step: Result) -> tuple[str, ...]:
     if step.model is None:
-        return str(size), "-", "-", step.status.value
-    return str(size), f"{step.objective:.6f}", f"{step.gap:.2%}", points_line(step.model)
+        return str(limit), "-", "-", step.status.value
+    return str(limit), f"{step.objective:.6f}", _gap(step), points_line(step.model)

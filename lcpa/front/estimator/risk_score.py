@@ -18,7 +18,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from threadpoolctl import threadpool_info
 
 from lcpa.base import limits
-from lcpa.base.columns import column_names, is_frame
+from lcpa.base.arrays import NotNumeric
+from lcpa.base.columns import column_names, is_frame, unmasked
 from lcpa.card.scorecard import Scorecard
 from lcpa.card.scoring import by_position
 from lcpa.core.problem import PROBLEM_KEYWORDS, Problem
@@ -41,6 +42,7 @@ _SHARED = ("executor", "callback", "stop")  # live objects, of which a copy woul
 _ADVICE = {
     Status.TIME_LIMIT: "raise time_limit or lower max_size",
     Status.GAP_LIMIT: "set gap=0 to go on",
+    Status.ROUND_LIMIT: "raise max_rounds",
     Status.NUMERICAL_LIMIT: "rounding error kept the gap open",
     Status.INTERRUPTED: "the callback or `stop` ended the search",
 }
@@ -130,8 +132,7 @@ class RiskScoreClassifier(BinaryClassifier):
         """Record or compare the columns. Values are left to `Problem` and the card, which name a fault."""
         if is_frame(X):
             return validate_data(self, X, reset=reset, skip_check_array=True)
-        if isinstance(X, np.ma.MaskedArray):
-            X = np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
+        X = unmasked(X)
         if self.binarize:
             X = np.array(X, dtype=object) if isinstance(X, list) else X
             return validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
@@ -144,14 +145,14 @@ class RiskScoreClassifier(BinaryClassifier):
 
     def _prepare(self, X: Any, target: Target, sample_weight: Any) -> Prepared:
         keywords = {name: getattr(self, name) for name in (*PROBLEM_KEYWORDS, "feature_names")}
-        if keywords["scale"] is None:
-            del keywords["scale"]
-        if self.binarize:
-            prepared = prepare(
-                X, target.events, binarize=self.binarize, sample_weight=sample_weight, **keywords
-            )
+        keywords["sample_weight"] = sample_weight
+        # Only `prepare` knows columns by name, as `OperatingPoint(by="sex")` needs.
+        given = keywords["constraints"] if isinstance(keywords["constraints"], list | tuple) else ()
+        by_name = is_frame(X) and any(isinstance(getattr(each, "by", None), str) for each in given)
+        if self.binarize or by_name:
+            prepared = prepare(X, target.events, binarize=self.binarize, **keywords)
         else:
-            prepared = Prepared(_plain_problem(X, target.events, sample_weight, keywords), None, ())
+            prepared = Prepared(_plain_problem(X, target.events, keywords), None, ())
         prepared.problem.label_name, prepared.problem.event = target.name, target.event
         return prepared
 
@@ -186,12 +187,12 @@ class RiskScoreClassifier(BinaryClassifier):
         return tags
 
 
-def _plain_problem(X: Any, events: NDArray[np.bool_], weights: Any, keywords: dict[str, Any]) -> Problem:
+def _plain_problem(X: Any, events: NDArray[np.bool_], keywords: dict[str, Any]) -> Problem:
+    if keywords["scale"] is None:
+        del keywords["scale"]
     try:
-        return Problem(X, events, sample_weight=weights, **keywords)
-    except ValueError as error:
-        if not str(error).startswith("column "):
-            raise
+        return Problem(X, events, **keywords)
+    except NotNumeric as error:
         raise ValueError(f"{error}. With binarize=True, columns may hold text and blanks") from None
 
 
@@ -221,7 +222,7 @@ def _warn(result: Result) -> None:
     for notice in result.notices:
         warnings.warn(notice, UserWarning, stacklevel=3)
     if result.status in _ADVICE:
-        left = f"a gap of {result.gap:.2%}" if result.gap else "a gap in the pool"
+        left = f"a gap of {100 * result.gap:.3g}%" if result.gap else "a gap in the pool"
         warnings.warn(
             f"The search stopped with {left} (status {result.status.value!r}), so the result is not proved "
             f"optimal: {_ADVICE[result.status]}.",

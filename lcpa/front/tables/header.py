@@ -68,6 +68,8 @@ def find_extent(grid: Grid, header: bool | None, expect: Sequence[str]) -> Exten
     rows = np.ones(grid.n_rows, dtype=bool)
     rows[: top + header] = False
     empty = _rows_equal_to(grid, rows, [])
+    if header and len(names) > 1 and top + 1 < len(head) and not "".join(head[top + 1]).strip("-=_\u2013"):
+        empty[top + 1] = True  # a rule under the header, or a row of units that names none
     rows &= ~empty
     if header and len(names) > 1:
         notices += _drop_further_headers(grid, rows, head[top])

@@ -1,0 +1,41 @@
+"""`lcpa recalibrate`: a saved card's points, with risks for another site or another prevalence."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+import lcpa
+from lcpa.card.rendering import aligned
+from lcpa.card.scorecard import Scorecard
+from lcpa.card.wording import share
+from lcpa.front.cli.console import Exit, say
+from lcpa.front.cli.edit import deliver
+from lcpa.front.cli.inputs import LabelledRows, check_outputs, given, skipped_status
+from lcpa.front.text import figure
+
+
+def run(args: Namespace) -> Exit:
+    """Fit the scale and the intercept to a table's rows, or with no table shift the intercept."""
+    check_outputs(args)
+    card = Scorecard.load(args.model)
+    if args.table is None:
+        if args.prevalence is None or args.from_prevalence is None:
+            raise ValueError("name a labelled table, or give both --prevalence and --from-prevalence")
+        deliver(card.for_prevalence(args.prevalence, args.from_prevalence), args.output)
+        return Exit.OK
+    if args.from_prevalence is not None:
+        raise ValueError("with a table its own event rate is used, so leave out --from-prevalence")
+    rows = LabelledRows.read(args, [card])
+    options = given(args, ("intercept_only", "prevalence", "higher_is_safer"))
+    new = card.recalibrate(**rows.keywords, **options)
+    new = new.replace(label_name=rows.labels.name, event=rows.labels.event)
+    lines = [("", "observed", "predicted", "log loss")]
+    for title, each in (("Before", card), ("After", new)):
+        figures = lcpa.evaluate(each, **rows.keywords)
+        lines.append(
+            (title, share(figures.observed), share(figures.predicted), figure(figures.log_loss.value))
+        )
+    rows.describe()
+    say(f"\n{aligned(lines, words=0)}\n")
+    deliver(new, args.output)
+    return skipped_status(figures.skipped)

@@ -1,0 +1,104 @@
+"""The flags that a message advises, typed as they stand, do what it says."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from lcpa.front.cli.arguments import build_parser
+from lcpa.front.cli.console import with_flags
+
+K = np.arange(200)
+FIT = "fit t.csv --target y --max-size 1 --json"
+
+
+def advised(message, flag):
+    """The words from `flag` to the end of the advice."""
+    return re.search(rf"{flag}\b.*?(?=, or | to read|\.?$|\. )", message.strip())[0]
+
+
+def save(name, values):
+    pd.DataFrame({name: values, "x": K % 2, "y": K % 5 < 2 + K % 2}).to_csv("t.csv", index=False)
+
+
+def column(run, flags):
+    return run(f"inspect t.csv --target y --json {flags}").json["columns"][0]
+
+
+@pytest.mark.parametrize("name", ["a", "it's a=b", "-a b"])
+@pytest.mark.parametrize("stray", ["inf", "-inf", "not done", "can't say"])
+@pytest.mark.parametrize("flag", ["--missing", "--drop"])
+def test_a_stray_cell(run, name, stray, flag):
+    save(name, np.where(K % 20 == 3, stray, K % 37 / 8))
+    refused = run(f"{FIT} --binarize")
+    assert refused.status == 2
+    flags = advised(refused.err, flag)
+    assert run(f"{FIT} --binarize {flags}").status == 0
+    assert column(run, flags)["blanks"] == (10 if flag == "--missing" else 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "flag", "feature"),
+    [
+        ("patient id", 1000 + K, "--keep", "patient id >= 1100"),
+        ("months", np.where(K % 10 < 2, -7 - K % 2, K % 31), "--missing", "months is missing"),
+        ("ward_id", K % 7, "--quantity", "ward_id >= 3"),
+        ("region", K % 7, "--categorical", "region = 3"),
+        ("rare", K == 0, "--min-count", "rare = True"),
+    ],
+)
+def test_a_notice(run, name, values, flag, feature):
+    save(name, values)
+    flags = advised(run(f"{FIT} --binarize").json["notices"][0], flag)
+    assert not any(flag in notice for notice in run(f"{FIT} --binarize {flags}").json["notices"])
+    assert feature.lower() in map(str.lower, column(run, flags)["features"])
+    assert feature not in column(run, "")["features"]
+
+
+def test_text_without_binarising(run):
+    save("pain", np.array(["dull", "sharp", "none"])[K % 3])
+    message = run(FIT).err
+    assert [run(f"{FIT} {advised(message, flag)}").status for flag in ("--binarize", "--drop")] == [0, 0]
+    assert "--features without 'pain'" in run(f"{FIT} --features pain x").err
+
+
+def test_a_direction_needs_an_order(run):
+    save("pain", np.array(["dull", "sharp, sudden", "faint"])[K % 3])
+    Path("c.toml").write_text("[columns.pain]\ndirection = 'increasing'\n")
+    flags = advised(run(f"{FIT} --binarize --constraints c.toml").err, "--order")
+    flags = shlex.join(shlex.split(flags)[:2]).replace("LOWEST,...,HIGHEST", 'faint,dull,"sharp, sudden"')
+    flags = flags if "'" in flags else flags.replace("pain=", "'pain=") + "'"
+    assert run(f"{FIT} --binarize --constraints c.toml {flags}").status == 0
+    assert column(run, flags)["features"] == ["pain >= dull", "pain >= sharp, sudden"]
+
+
+ROWS = "".join(f"{k % 7},{k % 2}\n" for k in range(40))
+
+
+@pytest.mark.parametrize(
+    ("content", "flags"),
+    [
+        ("a,y\n" + ROWS.replace("3,", "é,"), "--encoding cp1252"),
+        ("a,y\n" + ROWS.replace("3,", '",'), "--no-quotes"),
+        ("2024,y\n" + ROWS + "1,\n", "--drop-unlabelled"),
+        ("a;y\n" + ROWS.replace(",", "1.250;").replace("01.", "1."), "--decimal point"),
+        ("Our study of the ward\na y\n" + ROWS.replace(",", " "), "--delimiter space"),
+        ("a,y\n" + ROWS.replace(",1", ",ill"), "--positive ill"),
+    ],
+)
+def test_reading_a_file(run, content, flags):
+    Path("t.csv").write_text(content, encoding="cp1252")
+    refused = run(f"{FIT} --binarize")
+    assert refused.status == 2 and flags.split()[0] in refused.err
+    assert run(f"{FIT} --binarize {flags}").json["rows"] == 40
+
+
+def test_the_librarys_keywords_become_flags():
+    flags = with_flags("cuts='all' certify=False intercept_bounds=(-20, 3) scale=0.5 max_size=None")
+    args = build_parser().parse_args(["fit", "t.csv", *flags.split()])
+    assert (args.cuts, args.certify, args.intercept_bounds) == ("all", False, [-20, 3])
+    assert (args.scale, args.max_size) == (0.5, None)
+    assert with_flags("use --missing scale=9 or 'scale=8'").endswith("--missing scale=9 or 'scale=8'")
