@@ -13,10 +13,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from lcpa.base.bits import BitMatrix
 from lcpa.base.columns import as_frame, series_values
 from lcpa.base.limits import MAX_FEATURES, MAX_VALUE, MAX_WEIGHT, MIN_TOTAL_WEIGHT
 
-Matrix: TypeAlias = Any  # a 2-D ndarray, or a canonical scipy.sparse.csc_array
+Matrix: TypeAlias = Any  # a 2-D ndarray, a BitMatrix, or a canonical scipy.sparse.csc_array
 
 _BLOCK_ROWS = 1 << 16
 _ENCODE = "; encode the column as numbers, or binarize the table (binarize=True in the estimator)"
@@ -40,10 +41,12 @@ def as_matrix(X: Any, feature_names: Sequence[str] | None = None) -> tuple[Matri
     """Return `X` as a matrix of finite numbers within the limits, and the names of its columns."""
     if (frame := as_frame(X)) is not None:
         feature_names = frame.columns if feature_names is None else feature_names
-    elif not is_sparse(X):
+    elif not is_sparse(X) and not isinstance(X, BitMatrix):
         X = _as_array(X, "X")
     _check_shape(X.shape)
     names = _checked_names(feature_names, X.shape[1])
+    if isinstance(X, BitMatrix):
+        return X, names
     if is_sparse(X):
         matrix = _from_sparse(X)
     elif frame is not None:
@@ -99,10 +102,9 @@ def score_blocks(X: Matrix, coef: NDArray[Any]) -> Iterator[tuple[slice, NDArray
         if columns is not None:
             yield rows, columns[rows] @ points
             continue
-        block = X[rows]
-        scores = np.zeros(len(block))
+        scores = np.zeros(min(_BLOCK_ROWS, X.shape[0] - start))
         for j, point in zip(used, points, strict=True):
-            scores += np.multiply(block[:, j], point, dtype=np.float64)
+            scores += np.multiply(X[rows, j], point, dtype=np.float64)
         yield rows, scores
 
 

@@ -154,7 +154,8 @@ class Source:
         cells = as_cells(column)
         if self.kind == "number":
             return self._screen(self._numbers(cells)).take(cells.codes)
-        positions = np.array([self.position(text) for text in cells.texts], dtype=float)
+        narrow = np.float32 if len(self.levels) < 2**24 else np.float64
+        positions = np.array([self.position(text) for text in cells.texts], dtype=narrow)
         blank = positions == BLANK
         return TypedColumn(np.where(blank, np.nan, positions), blank).take(cells.codes)
 
@@ -180,7 +181,9 @@ class Source:
     def _screen(self, column: TypedColumn) -> TypedColumn:
         """Make blanks of the missing codes, and NaN of whatever else cannot be scored."""
         values, blank, censored = column
-        values = values if values.dtype == np.float32 else values.astype(np.float64, copy=False)
+        values = values.astype(
+            np.float32 if np.can_cast(values.dtype, np.float32) else np.float64, copy=False
+        )
         if self.missing:
             coded = _among(values, self.missing_numbers)
             blank = blank | (coded if censored is None else coded & (censored == 0))
@@ -241,9 +244,13 @@ class Rule:
         if self.test in BLANK_TESTS:
             return blank if self.test == "missing" else ~np.isnan(values)
         compare, operand = COMPARISONS[self.test][1], self.operand
-        holds = np.asarray(compare(values, np.float64(operand)))
-        if (narrow := single_precision(operand)) != operand:
-            holds[values == narrow] = compare(operand, operand)
+        narrow = single_precision(operand)
+        if values.dtype == np.float32 and abs(narrow) < 2**24 and float(np.float32(narrow)) == narrow:
+            holds = np.asarray(compare(values, narrow))
+        else:
+            holds = np.asarray(compare(values, np.float64(operand)))
+            if narrow != operand:
+                holds[values == narrow] = compare(operand, operand)
         if self.test == "differs":
             holds &= ~np.isnan(values)
         elif self.source.kind == "text" and self.test in THRESHOLDS:

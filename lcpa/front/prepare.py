@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from lcpa.base.arrays import NotNumeric, as_weights
+from lcpa.base.arrays import Matrix, NotNumeric, as_weights
+from lcpa.base.bits import BitMatrix, pack_column
 from lcpa.base.columns import Cells, Column, Columns, as_cells
 from lcpa.base.labels import as_events
 from lcpa.card.conditions import Rule, Source
@@ -23,6 +24,9 @@ from lcpa.front.features.binarize import Learner
 from lcpa.front.features.by_column import ByColumn, ColumnNames, opposites_wanted
 from lcpa.front.features.options import Binning, ColumnOptions
 from lcpa.front.features.profiles import guess_source
+
+#: A binarised table of more values than this is a `BitMatrix`, not an array of bytes.
+MAX_BYTES = 1 << 27
 
 
 @dataclass(frozen=True)
@@ -162,23 +166,22 @@ def _with_groups(constraint: Any, table: Columns) -> Any:
 
 def _binarized_features(
     table: Columns, learner: Learner, drop_copies: bool
-) -> tuple[tuple[Rule, ...], np.ndarray, tuple[str, ...]]:
-    """One raw column is held at a time, and each feature as bits until it is known how many there are."""
+) -> tuple[tuple[Rule, ...], Matrix, tuple[str, ...]]:
+    """One raw column is held at a time, and the features stay bits if they are many."""
     found: dict[Any, tuple[Rule, np.ndarray]] = {}
     notices: list[str] = []
     for summary, typed in learner.columns(table):
         notices += summary.messages
         for rule in summary.rules:
             assert typed is not None
-            bits = np.packbits(rule.apply(typed.values, typed.blank))
+            bits = pack_column(rule.apply(typed.values, typed.blank))
             found.setdefault(hashlib.sha256(bits.data).digest() if drop_copies else len(found), (rule, bits))
+        del typed
     if not found:
         raise ValueError(" ".join(["no column gives a feature.", *notices[:5]]))
     rules = tuple(rule for rule, _ in found.values())
-    X = np.empty((table.shape[0], len(found)), np.uint8, "F")
-    for j, key in enumerate(list(found)):
-        X[:, j] = np.unpackbits(found.pop(key)[1], count=len(X))
-    return rules, X, tuple(notices)
+    X = BitMatrix([bits for _, bits in found.values()], table.shape[0])
+    return rules, X if len(X) * len(rules) > MAX_BYTES else np.asfortranarray(X), tuple(notices)
 
 
 def _plain_features(table: Columns, binning: Binning, advice: Advice) -> tuple[tuple[Rule, ...], np.ndarray]:

@@ -60,10 +60,10 @@ def profile_column(
         categorical = False
     source = guess_source(name, column, options)
     typed = source.read(column)
-    known = ~np.isnan(typed.values)
-    distinct, counts = tally(typed.values[known], None if weights is None else weights[known])
+    distinct, counts = tally(typed.values, weights)
+    distinct, counts = distinct[distinct == distinct], counts[distinct == distinct]
     blanks = float(np.count_nonzero(typed.blank) if weights is None else weights[typed.blank].sum())
-    filled, coded = int(np.count_nonzero(known)), False
+    filled, coded = len(column) - int(np.count_nonzero(np.isnan(typed.values))), False
     source = replace(source, blanks=bool(typed.blank.any()), censored=typed.censored is not None)
     if source.kind == "number" and filled:
         distinct = _narrowest(distinct)
