@@ -14,6 +14,7 @@ HURRIED = {
     "SHORTEST_JOB": 1e4,
     "SHORTEST_JOB_PER_ROW": 0,
     "CAPPED_AFTER": -1e5,
+    "PROJECT_AFTER": 0,
     "HOPELESS_SEARCH": 0,
     "LONG_SEARCH": 0,
     "BEAM_WAIT": 1,

@@ -55,6 +55,7 @@ class Schedule:
         self._run, self._smallest, self._resumed = run, smallest, bool(resumed)
         self._by_supports = Frontier(JobKind.SUPPORTS, run.problem, [self._root()])
         self._by_values = Frontier(JobKind.VALUES, run.problem, [self._root()._replace(by_value=True)])
+        self._has_groups = any(row.groups for row in run.problem.rows)  # as a limit on variables has
         self._capped = RisingCaps()
         self._beams = _Beams(run, tuning.BEAM_WAIT_WHEN_RESUMED if resumed else tuning.BEAM_WAIT)
         for search in reversed(resumed):  # the first of a kind has had the most work
@@ -134,7 +135,7 @@ class Schedule:
         """Split the largest waiting task, unless there is enough to fill a job for each share. The kernels
         hand back all that is left of a node as one task, which only one thread at a time can work on."""
         run, columns = self._run, self._run.problem.n_features
-        if any(row.groups for row in run.problem.rows) or run.settings.proof is not None:
+        if self._has_groups or run.settings.proof is not None:
             return  # these need the kernels' own splits: on variables, or written to the proof's log
         if self._splitting_work > tuning.SPLITTING_SHARE * self._by_supports.work:
             return
@@ -151,22 +152,32 @@ class Schedule:
         (self._by_supports, self._by_values, self._capped, self._beams)[job.kind].take_back(job, done)
 
     def _allowance_by_values(self) -> float:
-        work = self._by_supports.work
+        run, work, chance = self._run, self._by_supports.work, self._chance_by_values
+        if run.progress.every_model or (self._has_groups and run.problem.free_scale):
+            return 0  # it would list every model a second time, or lose to branching on variables
         expected_by_supports = max(3 * work, tuning.LEAST_WORK_PER_SUPPORT * self._supports)
         ratio = expected_by_supports / (tuning.RELAXATIONS_BY_VALUES * self._relaxation_work)
-        models, chance = self._run.progress.models, self._chance_by_values
-        if models and models[0].size < self._run.problem.max_size and self._root_bound is not None:
+        models = run.progress.models
+        if models and models[0].size < run.problem.max_size and self._root_bound is not None:
             chance = max(chance, tuning.CHANCE_UNDER_SIZE_LIMIT)
         return chance * min(ratio, 1 + 3 * chance) * work
 
     def _capped_allowance(self) -> float:
-        """A small share of the work so far, but of the projected work too, so that the bound comes early."""
+        """A small share of the work so far. In a long search it is that share of the projected work, so that
+        the bound comes early."""
         work = self._by_supports.work - tuning.CAPPED_AFTER - 4 * self._relaxation_work
-        if work <= 0:
-            return 0
-        hopeless = self._projected_work() > tuning.HOPELESS_SEARCH
-        projected = math.inf if hopeless else self._capped.projected_work(self._run.cutoff)
-        return min(tuning.CAPPED_SHARE * max(work, projected), tuning.MOST_CAPPED_SHARE * work)
+        allowance, late_work = tuning.CAPPED_SHARE * work, work - tuning.PROJECT_AFTER
+        if late_work <= 0:
+            return allowance
+        projected = self._capped.projected_work(self._run.cutoff)
+        # Counts of supports overstate the work, most of all under a limit on variables. So they are believed
+        # only where the capped searches do not show that the search is short.
+        may_be_long = self._capped.best is None or projected > tuning.LONG_SEARCH
+        if may_be_long and not self._has_groups and self._projected_work() > tuning.HOPELESS_SEARCH:
+            projected = math.inf
+        return allowance + min(
+            tuning.CAPPED_SHARE * max(projected - work, 0), tuning.MOST_CAPPED_SHARE * late_work
+        )
 
     def _projected_work(self) -> float:
         """A rough guess at the work of the search by supports, from the share that it has dealt with."""

@@ -1,6 +1,6 @@
 """The constants that share out the native search's effort. No bound depends on any of them.
 
-Work is what the kernels count, in rough nanoseconds. Unless a comment says otherwise, a value was chosen by
+Work is what the kernels count, in units of 1 to 3 ns. Unless a comment says otherwise, a value was chosen by
 timing `benchmarks/prove.py` on the public tables: it is a value that did well there, not a derived one.
 """
 
@@ -65,9 +65,12 @@ LEAST_WORK_PER_SUPPORT = 10.0
 
 # A search that ends within this much work needs no bound on the way.
 CAPPED_AFTER = 1e8
-# Their share of the work. Past HOPELESS_SEARCH of projected work the proof will not end and only the bound
-# matters, so they may take MOST_CAPPED_SHARE times as much as the search by supports.
+# Their share of the work, and after PROJECT_AFTER of the projected work. Sooner gives a better bound at a
+# short time limit, and slows the proofs whose length is overestimated.
 CAPPED_SHARE = 0.04
+PROJECT_AFTER = 3e9
+# Past HOPELESS_SEARCH of projected work the proof will not end and only the bound matters. They may then take
+# this many times as much as the search by supports.
 MOST_CAPPED_SHARE = 3.0
 HOPELESS_SEARCH = 1e14
 # The work aimed at for each, over the one before. More repeats less, but the bound rises more seldom.
