@@ -1,21 +1,28 @@
 """The native driver: it hands out jobs until a search has no task left."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import Protocol
 
 from lcpa.engine import heuristics
 from lcpa.engine.native.executors import ExecutorLost, ExecutorWorkers
+from lcpa.engine.native.frontier import Frontier
 from lcpa.engine.native.jobs import Done, Job, JobKind
 from lcpa.engine.native.schedule import Schedule, probe_coarse_columns
 from lcpa.engine.native.workers import Threads, Workers
 from lcpa.engine.run import Run
 
-if TYPE_CHECKING:  # only a solve with a checkpoint should wait for its import
-    from lcpa.engine.checkpoint.keeper import Checkpoint
+
+class SearchStore(Protocol):
+    """Where open searches outlast a solve: a checkpoint."""
+
+    def open_searches(self, run: Run) -> list[Frontier]: ...
+
+    def save_if_due(self, run: Run, frontiers: Iterable[Frontier]) -> None: ...
+
+    def hold(self, run: Run, frontiers: Iterable[Frontier]) -> None: ...
 
 
-def run_search(run: Run, smallest: int = 0, checkpoint: Checkpoint | None = None) -> None:
+def run_search(run: Run, smallest: int = 0, checkpoint: SearchStore | None = None) -> None:
     """Search the models with at least `smallest` features. The pool must hold the best of the others."""
     if run.progress.searched >= run.cutoff:
         return
@@ -33,7 +40,7 @@ def run_search(run: Run, smallest: int = 0, checkpoint: Checkpoint | None = None
     _hand_out_jobs(run, schedule, Threads(run), checkpoint)
 
 
-def _hand_out_jobs(run: Run, schedule: Schedule, workers: Workers, checkpoint: Checkpoint | None) -> None:
+def _hand_out_jobs(run: Run, schedule: Schedule, workers: Workers, checkpoint: SearchStore | None) -> None:
     polished = run.objective
     try:
         while not (schedule.finished or run.stopped() or run.progress.searched >= run.cutoff):
