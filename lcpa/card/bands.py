@@ -178,7 +178,7 @@ def _category_bands(parts: Sequence[Band], terms: ColumnTerms) -> list[Band]:
         categories, other = tuple(level for band in group for level in band.categories), group[-1].other
         names = [_category_name(level, terms) for level in categories]
         if other:
-            label = either([*names, "any other"])
+            label = either([*names, "any other"]) if len(parts) > 1 else "not blank"
         elif group in ranked and len(names) > 2:
             label = f"{names[0]} to {names[-1]}"
         elif group is largest and len(names) > _MOST_NAMED and not source.others:

@@ -152,7 +152,7 @@ class CardData:
     def title(self) -> str:
         """What the card gives the risk of."""
         label = self.display_names.get(self.label_name or "", self.label_name)
-        if self.outcome or not self.event:
+        if self.outcome or not self.event or (label is None and self.event[0] is True):
             return f"Risk of {self.outcome or label or 'the event'}"
         return f"Risk that {label or 'the label'} = {either(self.event)}"
 

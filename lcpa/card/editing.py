@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from lcpa.base import limits
+from lcpa.card import scoring
 from lcpa.card.bands import column_terms
 from lcpa.card.calibration import fit_line, fit_shift, logit
 from lcpa.card.conditions import Rule, Source, sources_of
@@ -142,6 +143,17 @@ def calibration_of(
     return {"scale": scale, "intercept": line[1] / scale}
 
 
+def with_ranges(card: CardData, X: Any, usable: np.ndarray) -> dict[str, Any]:
+    """The card's ranges, and for each typed-in value that lacks one, its range in these rows."""
+    pairs = enumerate(zip(card.support, card.used_rules, strict=True))
+    lacking = {j: k for k, (j, rule) in pairs if rule.test == "value" and j not in card.ranges}
+    values = scoring.features(card, X, "zero")[usable] if lacking else np.empty((0, 0))
+    found = {
+        j: (values[:, k].min(), values[:, k].max(), not (values[:, k] % 1).any()) for j, k in lacking.items()
+    }
+    return {"ranges": card.ranges | found}
+
+
 def prevalence_shift(card: CardData, new: float, old: float) -> dict[str, Any]:
     """By Bayes' rule, if each class keeps its distribution of scores, every log-odds moves by one amount."""
     card.check_calibrated()
@@ -155,6 +167,8 @@ def naming(
     card: CardData, names: Mapping[str, str], units: Mapping[str, str], outcome: str | None
 ) -> dict[str, Any]:
     """The names and units, added to the card's own. A column that the card does not use may have them too."""
+    if not (isinstance(names, Mapping) and isinstance(units, Mapping)):
+        raise ValueError("names and units must map column names to text, as in {'sbp': 'Systolic pressure'}")
     known = [rule.source.name for rule in card.rules or () if rule] or list(card.feature_names)
     known += [card.label_name] if card.label_name else []
     for column in sorted({*names, *units} - {*known}, key=str):

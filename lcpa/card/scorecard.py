@@ -113,7 +113,7 @@ class Scorecard(CardData):
         )
         if not self.event or (positive is not None and positive is not True):
             fields |= {"event": rows.event, "label_name": label_name(y) or self.label_name}
-        card = self.replace(**fields)
+        card = self.replace(**fields, **editing.with_ranges(self, X, rows.usable))
         if prevalence is None:
             return card
         return card.for_prevalence(prevalence, float(np.average(rows.events, weights=rows.weights)))

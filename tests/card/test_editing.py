@@ -106,3 +106,15 @@ def test_the_credit_scale(card, patients, scores, tmp_path):
     assert (Scorecard.load(tmp_path / "credit.json").scores(patients) == credit.scores(patients)).all()
     exec(credit.to_python(), namespace := {})
     assert namespace["risk"](patients.iloc[0]) == pytest.approx(credit.predict_proba(patients)[0, 1])
+
+
+def test_recalibrating_tells_a_typed_in_yes_or_no_from_a_quantity(patients, died):
+    card = Scorecard.from_points({"smoker": 9, "age": 1}).recalibrate(patients, died)
+    assert [(band.points, band.per_unit) for bands in card.bands().values() for band in bands] == [
+        (0, 0),
+        (9, 0),
+        (0, 1),
+    ]
+    assert "30 to 89 in training" in str(card) and list(
+        card.far_values({"smoker": [0, 1], "age": [50, 500]})
+    ) == [1]

@@ -263,3 +263,11 @@ def test_every_keyword_reaches_each_fit(check, cases, monkeypatch, tmp_path):
             0.1,
         )
         assert settings["initial"].points == {"pain = sharp": 2} and len(problem.point_rules) == 1
+
+
+def test_a_refitted_card_keeps_its_event_and_an_empty_one_is_warned_of():
+    X, y = sample(100)
+    found = lcpa.bootstrap(
+        X, pd.Series(np.where(y, "dead", "alive"), name="state"), 2, positive="dead", max_size=0
+    )
+    assert found.card.title == "Risk that state = dead" and "uses no features" in found.warning

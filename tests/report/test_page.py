@@ -167,6 +167,7 @@ def test_a_gap_and_other_rows_are_called_so(report, result, cases):
         ("time_limit", 1 - 1.234e-6, "Not proved optimal: gap 0.0002%"),
         ("time_limit", 0, "Not proved optimal: no bound yet"),
         ("time_limit", 1, "Best card proved, pool not proved"),
+        ("pool_limit", 1, "Best card proved, pool not proved"),
         ("heuristic", 0, "No proof was asked for"),
     ],
 )

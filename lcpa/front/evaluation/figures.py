@@ -115,7 +115,9 @@ class Figures:
     @property
     def warning(self) -> str | None:
         """What to say first if the card does not beat no model."""
-        return no_better("on these rows", self.log_loss.value, self.no_model_log_loss)
+        if not 0 < self.events < self.rows:
+            return None
+        return no_better("on these rows", self.log_loss.value, self.no_model_log_loss, self.card.size)
 
     def events_line(self) -> str:
         """Observed against predicted events."""
@@ -239,8 +241,10 @@ def evaluate(
     )
 
 
-def no_better(where: str, log_loss: float, no_model: float) -> str | None:
+def no_better(where: str, log_loss: float, no_model: float, size: int) -> str | None:
     """The warning on a card whose log loss is not below that of giving every row the event rate."""
+    if not size:
+        return "The card does not beat no model: it uses no features."
     if not log_loss >= no_model * (1 - 1e-9):  # the margin takes in rounding; a card with no risks has NaN
         return None
     digits = 3 if no_model >= 0.01 else 6

@@ -82,7 +82,8 @@ class CrossValidation:
     @property
     def warning(self) -> str | None:
         """What to say first if the card does not beat no model."""
-        return no_better("on held-out rows", self.log_loss, self.no_model.log_loss)
+        size = max(fold.card.size for fold in self.folds)
+        return no_better("on held-out rows", self.log_loss, self.no_model.log_loss, size)
 
     @property
     def notices(self) -> list[str]:

@@ -14,7 +14,7 @@ import numpy as np
 from lcpa.base import limits
 from lcpa.base.arrays import as_weights, is_sparse
 from lcpa.base.columns import count_rows, is_frame
-from lcpa.base.labels import as_events
+from lcpa.base.labels import as_events, label_name
 from lcpa.card.conditions import Rule, Source, apply_rules
 from lcpa.card.scorecard import Scorecard
 from lcpa.constraints import Accept, Constraint
@@ -89,7 +89,11 @@ class Refitter:
             raise ValueError(f"{caller} has no keyword {name!r}; {limits.suggestion(name, known)}")
         self._solve = {name: keywords.pop(name) for name in keywords.keys() & SOLVE_KEYWORDS}
         self.settings, n_rows = Settings(**self._solve), count_rows(X)
-        self.events, self.weights = as_events(y, positive, n_rows)[0], as_weights(sample_weight, n_rows)
+        self.events, self._event = as_events(y, positive, n_rows)
+        self.weights, self._label = (
+            as_weights(sample_weight, n_rows),
+            keywords.pop("label_name", label_name(y)),
+        )
         if isinstance(X, Mapping) or is_frame(X) or any(map(keywords.get, _RAW_KEYWORDS)):
             self._X: Any = take_rows(X, slice(None), keywords.pop("feature_names", None))
             self._cells = n_rows * len(self._X)
@@ -156,6 +160,7 @@ class Refitter:
                 settings[keyword] = path_for(settings[keyword], tag)
         try:
             prepared = self._prepare(positions, rows)
+            prepared.problem.label_name, prepared.problem.event = self._label, self._event
             if self.settings.initial is not None and prepared.rules is not None:
                 settings["initial"] = _over_features(self.settings.initial, prepared.problem)
             result = prepared.solve(**settings)

@@ -81,7 +81,9 @@ class Bootstrap:
     @property
     def warning(self) -> str | None:
         """What to say first if the card does not beat no model."""
-        return no_better("corrected for optimism", self.corrected.log_loss, self.no_model.log_loss)
+        return no_better(
+            "corrected for optimism", self.corrected.log_loss, self.no_model.log_loss, self.card.size
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""

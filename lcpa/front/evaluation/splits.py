@@ -134,6 +134,8 @@ def _given(folds: Any, events: np.ndarray, codes: np.ndarray | None) -> list[Spl
 
 
 def _complete(values: Any, name: str, n_rows: int) -> Cells:
+    if isinstance(values, str):
+        raise ValueError(f"{name} must hold one value per row, such as table[{values!r}], and not a name")
     cells = as_cells(as_column(values))
     if len(cells) != n_rows:
         raise ValueError(f"{name} has length {len(cells):,}, but X has {n_rows:,} rows")
@@ -146,7 +148,7 @@ def _complete(values: Any, name: str, n_rows: int) -> Cells:
 def _time_ranks(time: Any, n_rows: int) -> np.ndarray:
     """Each row's place among the distinct times."""
     cells = _complete(time, "time", n_rows)
-    if getattr(cells, "ordered", False):
+    if cells.ordered:
         return cells.codes.astype(np.intp)
     readings = _dates(cells.texts) if np.isnan(cells.values).any() else [cells.values]
     orders = {tuple(np.unique(times, return_inverse=True)[1].tolist()) for times in readings}

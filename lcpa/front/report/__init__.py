@@ -90,7 +90,9 @@ def write_report(
         comparison=comparison,
         proof=proof_text(card, solved),
         limits=limits_text(card) if card.certificate else None,
-        warnings=[each.warning for each in (cv, bootstrap, figures) if each and each.warning],
+        warnings=list(
+            dict.fromkeys(each.warning for each in (cv, bootstrap, figures) if each and each.warning)
+        ),
         notices=notices,
         pool_size=len(solved.pool) if solved else len(card.alternatives) + 1,
         source=source,

@@ -10,9 +10,12 @@ from lcpa.card.wording import counted
 from lcpa.core.result import Result, Status, relative_gap
 
 _STOPPED = {
+    Status.OPTIMAL: "The gap is zero.",
+    Status.INFEASIBLE: "The search found no card.",
     Status.GAP_LIMIT: "The search stopped at the gap that was asked for.",
     Status.TIME_LIMIT: "The search ran out of time.",
     Status.ROUND_LIMIT: "The search reached its limit on rounds of cuts.",
+    Status.POOL_LIMIT: "The list of near-optimal cards was cut at its limit.",
     Status.INTERRUPTED: "The search was interrupted.",
     Status.HEURISTIC: "Only the heuristics ran: no proof was asked for.",
     Status.NUMERICAL_LIMIT: "Rounding error kept the search from finishing its proof.",
@@ -42,7 +45,7 @@ def proof_text(card: Scorecard, result: Result | None) -> ProofText | None:
     facts = [("Status", status.value + (f", in {result.stats.seconds:.2f} s" if result else ""))]
     facts.append(("Objective", f"{objective:.8f}"))
     among = f"from these {counted(len(card.coef), 'candidate feature')} and within the limits below"
-    stopped, gap = _STOPPED.get(status), relative_gap(objective, bound)
+    stopped, gap = _STOPPED[status], relative_gap(objective, bound)
     if status != Status.OPTIMAL and (bound <= 0 or status == Status.HEURISTIC):
         badge = "No proof was asked for" if status == Status.HEURISTIC else "Not proved optimal: no bound yet"
         return ProofText(
@@ -51,7 +54,7 @@ def proof_text(card: Scorecard, result: Result | None) -> ProofText | None:
     facts += [("Lower bound", f"{bound:.8f}"), ("Gap", _rounded_up(gap))]
     best = f"No card {among} has a better training objective."
     if status == Status.OPTIMAL:
-        return ProofText(True, "Proved optimal", f"{best} The gap is zero.", facts)
+        return ProofText(True, "Proved optimal", f"{best} {stopped}", facts)
     if gap == 0:
         claim = f"{best} {stopped} The rest of the pool was not proved."
         return ProofText(False, "Best card proved, pool not proved", claim, facts)
