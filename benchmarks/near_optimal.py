@@ -1,10 +1,13 @@
 """Time near_optimal, and proofs under an OperatingPoint, each beside the plain proof. One thread, size 5.
 
-A demand is a sensitivity, with a specificity a little above what the plain optimum reaches there.
+A demand is a sensitivity, with a specificity a little above what the last optimum reached there. It is raised
+until no card can meet it.
 """
 
 import time
 from collections.abc import Iterator
+from functools import partial
+from itertools import product
 from typing import Any
 
 import common
@@ -15,8 +18,8 @@ from lcpa.constraints import OperatingPoint
 
 LISTED = ("adult", "bank", "breastcancer", "mammo", "mushroom")
 SEX = {"adult": "Male", "compas": "sex"}  # the start of a column's name
-SENSITIVITIES = (0.95, 0.8, 0.5)
-MARGINS = (0.02, 0.06)
+MARGIN = 0.015
+LEAST_COST = 0.005  # demands that cost less of the objective are not shown
 
 
 def cpu(call: Any) -> Any:
@@ -68,26 +71,28 @@ def demands(args: Any) -> Iterator[common.Row]:
     for table in args.tables or SEX:
         data = common.load(table)
         sex = next(j for j, name in enumerate(data.names) if name.startswith(SEX[table]))
-        plain = lcpa.solve(data.problem(), threads=1)
-        for by in (None, data.X[:, sex]):
-            for sensitivity in SENSITIVITIES:
-                reached = best_specificity(plain.model.scores(data.X), data.y, by, sensitivity)
-                for margin in MARGINS:
-                    rule = OperatingPoint(sensitivity, round(reached + margin, 3), by=by)
-                    problem = data.problem(constraints=[rule])
-                    result, seconds = cpu(lambda p=problem: lcpa.solve(p, threads=1, time_limit=args.limit))
-                    guess, guessing = cpu(lambda p=problem: lcpa.solve(p, threads=1, certify=False))
-                    yield {
-                        "table": table,
-                        "by sex": by is not None,
-                        "sensitivity": sensitivity,
-                        "specificity": rule.specificity,
-                        "status": result.status.value,
-                        "cost, %": 100 * (result.objective / plain.objective - 1),
-                        "seconds": seconds,
-                        "heuristics' cost, %": 100 * (guess.objective / plain.objective - 1),
-                        "heuristics' seconds": guessing,
-                    }
+        for by, sensitivity in product((None, data.X[:, sex]), args.sensitivities):
+            for row in rising_demands(data, by, sensitivity, args.limit):
+                yield {"table": table, "by sex": by is not None, "sensitivity": sensitivity, **row}
+
+
+def rising_demands(data: common.Table, by: Any, sensitivity: float, limit: float) -> Iterator[common.Row]:
+    result = plain = lcpa.solve(data.problem(), threads=1)
+    while result.status == "optimal":
+        reached = best_specificity(result.model.scores(data.X), data.y, by, sensitivity)
+        rule = OperatingPoint(sensitivity, round(reached + MARGIN, 3), by=by)
+        solve = partial(lcpa.solve, data.problem(constraints=[rule]), threads=1, time_limit=limit)
+        result, seconds = cpu(solve)
+        if result.objective >= plain.objective * (1 + LEAST_COST):
+            guess, guessing = cpu(partial(solve, certify=False))
+            yield {
+                "specificity": rule.specificity,
+                "status": result.status.value,
+                "cost, %": 100 * (result.objective / plain.objective - 1),
+                "seconds": seconds,
+                "heuristics' cost, %": 100 * (guess.objective / plain.objective - 1),
+                "heuristics' seconds": guessing,
+            }
 
 
 def main() -> None:
@@ -96,6 +101,7 @@ def main() -> None:
     common.add_parts_option(options, parts)
     options.add_argument("--tables", nargs="+", choices=common.TABLES, metavar="TABLE")
     options.add_argument("--limit", type=float, default=60, help="seconds for each demand")
+    options.add_argument("--sensitivities", nargs="+", type=float, default=[0.95, 0.8])
     args = options.parse_args()
     report = common.Report(args.json)
     common.warm_up()

@@ -1,5 +1,6 @@
 """Try vectors of points against `OperatingPoint` and `Accept`, on one problem's data."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -78,9 +79,9 @@ class RateTest:
         return bool(self._misses(flagged[0, meeting]).min() <= 0)
 
     def shortfalls(self, support: Support, vectors: NDArray[np.int64]) -> Floats:
-        """For each row of points, the most by which a rate is missed at the best cut-off; 0 if it passes."""
+        """For each row of points, how far the best cut-off is from passing; 0 if it passes."""
         _, flagged, real = _cutoffs(self._cells_of(support), vectors)
-        return np.maximum(self._misses(flagged).min(axis=1, where=real, initial=1), 0)
+        return np.maximum(self._misses(flagged).min(axis=1, where=real, initial=np.inf), 0)
 
     def possible(self, support: Support) -> bool:
         """False only if no points on the support can pass."""
@@ -111,9 +112,13 @@ class RateTest:
         return least - tolerances.RATE, most + tolerances.RATE
 
     def _misses(self, flagged: Floats) -> Floats:
-        """The most by which each cut-off misses a demand. It is not positive if it meets them all."""
-        least, most = self._limits
-        misses = np.maximum(least - flagged, flagged - most).max(axis=-1)
+        """The most by which each cut-off misses a demand. It is not positive if it meets them all.
+
+        A miss counts for more at a rate near 0 or 1, where it is harder to make up.
+        """
+        (least, most), rule = self._limits, self.rule
+        below, above = (0.5 / math.sqrt(p * (1 - p) + 1e-3) for p in (rule.sensitivity, rule.specificity))
+        misses = np.maximum((least - flagged) * below, (flagged - most) * above).max(axis=-1)
         if self.rule.max_difference is not None:
             for part in (flagged[..., : self._event_classes], flagged[..., self._event_classes :]):
                 spread = part.max(axis=-1) - part.min(axis=-1)

@@ -44,11 +44,13 @@ def near_optimal(problem: Problem, within: float = 0.01, limit: int = 100_000, *
             raise ValueError(f"near_optimal cannot take {name}; its keywords are {', '.join(_KEYWORDS)}")
     within = limits.real(within, "within", 0, limits.MAX_WITHIN)
     limit = limits.whole(limit, "limit", 1, limits.MAX_NEAR_OPTIMAL)
-    collector = Collector(solver.searched_form(problem, given), given, within, limit)
+    listing = replace(given, heuristics=False, initial=None)
+    collector = Collector(solver.searched_form(problem, given), listing, within, limit)
     # The optimum comes first, so that no time goes to cards that are only near a poor one.
     half = given.time_limit and given.time_limit / 2
     best = solver.solve(problem, replace(given, time_limit=half, verbose=False, callback=None))
     collector.lower_bound, collector.stats = best.lower_bound, best.stats
+    collector.notices += best.notices
     if best.status == Status.INTERRUPTED or best.stats.ctrl_c:
         collector.interrupt()
     result = solver.finish(problem, collector, best.pool)

@@ -1,11 +1,17 @@
 """Heuristics that look for cards that pass `OperatingPoint` and `Accept`. They prove nothing."""
 
+import heapq
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lcpa.base import limits
+from lcpa.core.point_tests import Support
+from lcpa.core.problem import Problem
 from lcpa.engine import heuristics
 from lcpa.engine.pool import Solution
 from lcpa.engine.progress import Trial
@@ -18,70 +24,97 @@ Points = dict[int, int]  # by used feature
 _STARTS = 24  # the best supports without the rules
 _MOST_FEATURES = 64  # that a move may bring in
 _MOST_VALUES = 10  # that a move may give a feature
-_STEPS = 60  # of the local search, over all starts
+_STEPS = 40  # of the local search
+_VISITS = 2  # to one support
 
 
 def find_passing(run: Run) -> float:
     """Offer cards that pass. Return the best objective that the heuristics reach without the rules."""
-    trial = Trial(run.progress, run.problem.without_point_rules(), _STARTS)
-    heuristics.start(Run(trial, run.instance))
+    plain = run.problem.without_point_rules()
+    trial = _starts(run, plain, _STARTS)
     if trial.lower_bound == math.inf:
         run.raise_bound(math.inf)
-    starts = trial.models
-    for start in starts:
-        run.progress.consider(start.support, start.points, start.intercept, start.scale, trial.loss_of(start))
-    if starts and run.objective > trial.objective:
-        _LocalSearch(run, starts).run_from(starts)
+    if trial.models and run.objective > trial.objective:
+        starts = list(trial.models)
+        if not run.progress.models:
+            starts += [start for simpler in _simpler(plain) for start in _starts(run, simpler, 1).models]
+        _LocalSearch(run, starts).run()
     return trial.objective
+
+
+def _starts(run: Run, problem: Problem, size: int) -> Trial:
+    trial = Trial(run.progress, problem, size)
+    heuristics.start(Run(trial, run.instance))
+    for start in trial.models:
+        run.progress.consider(start.support, start.points, start.intercept, start.scale, trial.loss_of(start))
+    return trial
+
+
+def _simpler(problem: Problem) -> Iterator[Problem]:
+    """With fewer features or smaller points, which is what many tests of a card ask for."""
+    for size in sorted({1, 2, problem.max_size // 2, problem.max_size - 1}):
+        if max(problem.min_size, 1) <= size < problem.max_size:
+            yield problem.replace(max_size=size)
+    for low, high in ((-2, 2), (-1, 1), (0, 1), (0, limits.MAX_POINTS)):
+        ends = np.clip(low, problem.low, problem.high), np.clip(high, problem.low, problem.high)
+        yield problem.replace(coef_bounds=dict(enumerate(zip(*ends, strict=True))))
 
 
 class _LocalSearch:
     """A move sets one feature's points, perhaps in place of another feature."""
 
     def __init__(self, run: Run, starts: Sequence[Solution]) -> None:
-        self._run, self._problem, self._steps_left = run, run.problem, _STEPS
-        problem = run.problem
+        self._run, self._problem, problem = run, run.problem, run.problem
         usable = np.flatnonzero((problem.low < 0) | (problem.high > 0))[:_MOST_FEATURES].tolist()
         features = list(dict.fromkeys([*(j for start in starts for j in start.support), *usable]))
         self._values = {j: _some_values(problem.low[j], problem.high[j]) for j in features}
         self._newcomers = features[:_MOST_FEATURES]
-        self._visited: set[frozenset[tuple[int, int]]] = set()
-
-    def run_from(self, starts: Sequence[Solution]) -> None:
-        """Move from each start until cards pass, and then among those that do until none is better."""
+        self._queue: list[tuple[float, int, Support, Support]] = []  # the nearest to passing first
+        self._queued = count()
+        self._visits = Counter[Support]()
+        self._seen: set[tuple[Support, Support]] = set()
         for start in starts:
-            points: Points | None = dict(zip(start.support, start.points, strict=True))
-            shortfall = math.inf
-            while points is not None and shortfall > 0:
-                points, shortfall = self._step(points, shortfall)
-            if self._run.progress.models:
-                break
-        while models := self._run.progress.models:
-            best = models[0]
-            self._step(dict(zip(best.support, best.points, strict=True)), 0)
-            if models[0] == best:
-                break
+            self._try(start.support, np.array([start.points], np.int64))
 
-    def _step(self, points: Points, shortfall: float) -> tuple[Points | None, float]:
-        """Offer the neighbours that pass. Return the neighbour nearest to passing, if it is nearer."""
-        if not self._steps_left or (key := frozenset(points.items())) in self._visited:
-            return None, shortfall
-        self._visited.add(key)
-        self._steps_left -= 1
-        nearest = None
-        for support, vectors in self._neighbours(points):
-            if self._run.stopped():
-                raise Stopped
-            shortfalls = sum(test.shortfalls(support, vectors) for test in self._problem.point_tests)
-            for i in np.argsort(shortfalls, kind="stable"):
-                missed, vector = np.asarray(shortfalls)[i], tuple(vectors[i].tolist())
-                if missed > 0 and missed >= shortfall:
-                    break
-                if self._run.progress.meets_rows(support, vector):
-                    nearest, shortfall = dict(zip(support, vector, strict=True)), missed
-                    if missed == 0:
-                        self._offer(nearest)
-        return nearest, shortfall
+    def run(self) -> None:
+        """Move towards cards that pass, and then among those that do until none is better."""
+        progress, polished = self._run.progress, set[Solution]()
+        for _ in range(_STEPS):
+            if progress.models:
+                if progress.models[0] in polished:
+                    return
+                polished.add(best := progress.models[0])
+                support, points = best.support, best.points
+            elif (nearest := self._nearest()) is not None:
+                support, points = nearest
+            else:
+                return
+            for neighbours in self._neighbours(dict(zip(support, points, strict=True))):
+                self._try(*neighbours)
+
+    def _nearest(self) -> tuple[Support, Support] | None:
+        """Many points on one support rank the rows alike, so each support is moved from only a few times."""
+        while self._queue:
+            _, _, support, points = heapq.heappop(self._queue)
+            if self._visits[support] < _VISITS:
+                self._visits[support] += 1
+                return support, points
+        return None
+
+    def _try(self, support: Support, vectors: NDArray[np.int64]) -> None:
+        """Offer the rows of points that pass, and queue the nearest of the others."""
+        if self._run.stopped():
+            raise Stopped
+        shortfalls = np.sum([test.shortfalls(support, vectors) for test in self._problem.point_tests], axis=0)
+        for i in np.argsort(shortfalls, kind="stable"):
+            points = tuple(vectors[i].tolist())
+            if (support, points) in self._seen or not self._run.progress.meets_rows(support, points):
+                continue
+            self._seen.add((support, points))
+            if shortfalls[i] > 0:
+                heapq.heappush(self._queue, (float(shortfalls[i]), next(self._queued), support, points))
+                return
+            self._offer(dict(zip(support, points, strict=True)))
 
     def _neighbours(self, points: Points) -> Iterator[tuple[tuple[int, ...], NDArray[np.int64]]]:
         """Supports, each with rows of points."""

@@ -45,12 +45,12 @@ def test_the_list_obeys_every_constraint(problem):
 @pytest.fixture(scope="module")
 def problem():
     variables = {"first": [0, 1, 2]}
-    return Problem(*planted(300, 9), max_size=3, coef_bounds=(-3, 3), variables=variables, scale=0.5)
+    return Problem(*planted(300, 8), max_size=3, coef_bounds=(-3, 3), variables=variables, scale=0.5)
 
 
 @pytest.fixture(scope="module")
 def listed(problem):
-    return assert_lists_what_enumeration_does(problem, 0.1, threads=2)
+    return assert_lists_what_enumeration_does(problem, 0.12, threads=2)
 
 
 def test_usage_sums_up_the_cards(listed):
@@ -60,7 +60,7 @@ def test_usage_sums_up_the_cards(listed):
         expected = used.any(axis=1).mean(), used[used != 0].min(), used[used != 0].max()
         assert listed.usage.variables[name] == pytest.approx(expected)
     assert listed.usage.features["x4"] == listed.usage.variables["x4"]
-    assert listed.to_dict()["usage"]["variables"].keys() == {"first", "x3", "x4", "x5", "x6", "x7", "x8"}
+    assert listed.to_dict()["usage"]["variables"].keys() == {"first", "x3", "x4", "x5", "x6", "x7"}
 
 
 def test_a_long_list_can_be_sliced_and_pickled(listed):
@@ -71,15 +71,15 @@ def test_a_long_list_can_be_sliced_and_pickled(listed):
 
 def test_a_list_that_is_cut_short_holds_the_best_and_says_so(problem, listed):
     count = len(listed.pool)
-    assert near_optimal(problem, 0.1, count).status == "optimal"
-    short = near_optimal(problem, 0.1, count - 1)
+    assert near_optimal(problem, 0.12, count).status == "optimal"
+    short = near_optimal(problem, 0.12, count - 1)
     assert short.status == "pool_limit"
     assert [card.objective for card in short.pool] == [same(card.objective) for card in listed.pool[:-1]]
 
 
 def test_a_list_that_is_stopped_is_not_called_complete(problem):
-    assert near_optimal(problem, 0.1, callback=lambda _: True).status == "interrupted"
-    assert near_optimal(problem, 0.1, time_limit=0).status == "time_limit"
+    assert near_optimal(problem, 0.12, callback=lambda _: True).status == "interrupted"
+    assert near_optimal(problem, 0.12, time_limit=0).status == "time_limit"
 
 
 @pytest.mark.parametrize(

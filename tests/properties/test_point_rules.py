@@ -55,10 +55,12 @@ def test_the_cutoff_gives_the_rates_on_the_card(kind, scale):
 
 
 @pytest.mark.parametrize(
-    "rule", [OperatingPoint(0.97, 0.35), Accept(lambda points: set(points.values()) == {1})], ids=repr
+    "rule",
+    [OperatingPoint(0.97, 0.35), Accept(lambda points: set(points.values()) <= {1, -1} and len(points) < 5)],
+    ids=repr,
 )
 def test_the_heuristics_find_a_card_where_the_plain_optimum_fails(rule):
-    problem = Problem(*planted(600, 14, seed=3), max_size=5, constraints=[rule])
+    problem = Problem(*planted(600, 14, seed=3), max_size=5, coef_bounds=(-3, 3), constraints=[rule])
     plain = solve(problem.replace(constraints=[])).model
     assert problem.violated(plain.coef, plain.intercept) == [rule]
     guess, proved = solve(problem, certify=False), solve(problem)
