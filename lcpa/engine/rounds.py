@@ -22,7 +22,6 @@ from lcpa_ext.records import Stopped
 if TYPE_CHECKING:
     from lcpa.engine.checkpoint.keeper import Checkpoint
 
-_PROBING_WORK = 1e9  # before the search starts, in rough nanoseconds
 _MOST_MERGED = 100  # features of a table that is merged whole, to see if a rule can be passed at all
 
 # Under a rule on the points, every card under the cutoff has to be tried, and their number grows steeply with
@@ -82,8 +81,6 @@ class Rounds:
             drivers.search(run, self.adapter)
         elif run.settings.certify and run.lower_bound < math.inf and not run.stopped():
             with suppress(Stopped):
-                if run.settings.tightening:
-                    tightening.probe(run, _PROBING_WORK, coarse_only=True)
                 driver.run_search(run, self.smallest, self.checkpoint)
 
 

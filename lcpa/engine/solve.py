@@ -87,6 +87,10 @@ class Solver:
         """Search until `progress`, which is on the searched form of `problem`, is complete or stopped."""
         settings = progress.settings
         initial = None if settings.initial is None else starts.aligned(problem, settings.initial)
+        if settings.proof is not None:
+            from lcpa.proof import writer
+
+            writer.check_provable(problem, settings)
         with progress.taking_ctrl_c():
             checkpoint, adapter = _checkpoint(problem, progress), _adapter(problem, settings)
             host = None if checkpoint and checkpoint.resumes else progress  # saved models need the data
@@ -100,7 +104,10 @@ class Solver:
                     initial = initial and starts.centred(problem, initial)
                 with checkpoint.keeping(self._instance) if checkpoint else nullcontext():
                     Rounds(progress, self._instance, adapter, known, smallest, initial, checkpoint).run()
-            return make_result(problem, progress, self._instance)
+            result = make_result(problem, progress, self._instance)
+            if settings.proof is not None:
+                writer.write_proof(settings.proof, problem, result, progress.proof_steps)
+            return result
 
 
 def _checkpoint(problem: Problem, progress: Progress) -> "Checkpoint | None":
