@@ -97,9 +97,9 @@ class _Search:
         self.error: BaseException | None = None
         kinds = np.where(model.integer, GRB.INTEGER, GRB.CONTINUOUS)
         x = gurobi.addMVar(len(model.cost), lb=model.low, ub=model.high, obj=model.cost, vtype=kinds)
-        x.BranchPriority = model.priority
+        x.setAttr("BranchPriority", model.priority)
         if model.start is not None:
-            x.Start = model.start
+            x.setAttr("Start", model.start)
         matrix, low, high = model.matrix()
         for sense, sides in ((GRB.GREATER_EQUAL, low), (GRB.LESS_EQUAL, high)):
             if (finite := np.isfinite(sides)).any():

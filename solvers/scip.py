@@ -243,7 +243,7 @@ class _Adviser(pyscipopt.Conshdlr):
     @_guarded(SCIP_RESULT.FEASIBLE)
     def consenfolp(self, *arguments: Any) -> int:
         scip = self.search.scip
-        node = scip.getCurrentNode().getNumber()
+        node = scip.getNNodes()
         if node != self.node or (self.branch is not None and not self._splits(self.branch)):
             self.node = node
             if (result := self._follow_advice()) != SCIP_RESULT.FEASIBLE:

@@ -139,6 +139,24 @@ def test_a_row_broken_on_purpose_is_noticed(planted, monkeypatch, fault):
     assert kind in watch.wrong
 
 
+@pytest.mark.parametrize("scale", [0.02, 1, 3])
+def test_the_narrowed_intercept_keeps_every_model_under_the_cutoff(planted, monkeypatch, scale):
+    settings = {"coef_bounds": (-1, 2), "intercept_bounds": (-300, 300), "scale": scale}
+    problem, narrow, ranges = planted(2, **settings), MipRun.narrow_intercept, []
+
+    def watched(run):
+        narrow(run)
+        ranges.append((run.domain.low[-1], run.domain.high[-1], run.cutoff))
+
+    monkeypatch.setattr(MipRun, "narrow_intercept", watched)
+    monkeypatch.setattr("lcpa.engine.tightening._narrow_intercept", lambda run: None)
+    poor = lcpa.Scorecard([2, -1], 2, scale, problem.feature_names)
+    lcpa.solve(problem, backend="scip", heuristics=False, initial=poor)
+    ((low, high, cutoff),) = ranges
+    under = [point[-1] for point in all_points(problem) if problem.objective(point[:-1], point[-1]) < cutoff]
+    assert -300 < low <= min(under) and max(under) <= high < 300
+
+
 def test_the_solver_steers_the_search(planted, monkeypatch, backend):
     """The core is never handed much of the problem at once."""
     features, size, shares, exhaust = 24, 4, [], MipRun.exhaust

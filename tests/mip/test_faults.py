@@ -37,7 +37,7 @@ def tiny(planted):
 
 
 def at_step(patch, n, fault):
-    """Call `fault` at the n-th cut, relaxation or search of a region. Returns a list that then stops being empty."""
+    """Call `fault` at the n-th cut, relaxation or search. Returns a list that then stops being empty."""
     steps, fired = itertools.count(1), []
 
     def counted(method):

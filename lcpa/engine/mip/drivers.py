@@ -57,6 +57,8 @@ def search(run: MipRun, adapter: Adapter) -> None:
             # Support cuts and a tree's own nodes gain less from narrow ranges than it costs to find them.
             worthwhile = settings.cuts == "loss" or (settings.cuts == "lattice" and not adapter.lazy)
             tightening.probe(run, PROBING_WORK, coarse_only=not worthwhile)
+            if not run.problem.free_scale:
+                run.narrow_intercept()
         if _open(run):
             cuts = _cut_layer(run, adapter, run.stopped)
             if settings.cuts == "lattice":

@@ -153,7 +153,10 @@ class Master:
         constant += math.fsum(held) - self.base - rounding
         columns, slopes = columns[~fixed], slopes[~fixed]
         # The loss above its least value is not negative, so any fraction of a plane under it is under it too.
-        extent = abs(constant) + float(np.abs(slopes) @ self.reach[columns])
+        # Only a solver of integers needs the row to stay small over the whole of a wide range.
+        reach = self.reach[columns]
+        counted = reach if self.whole else np.minimum(reach, np.maximum(100, 1e-4 * reach))
+        extent = abs(constant) + float(np.abs(slopes) @ counted)
         factor = self.unit * SPAN / max(extent, SPAN)
         row = Row(np.append(columns, self.loss), np.append(-factor * slopes, 1.0), factor * constant)
         return self._tidy(relaxed(row, self.reach, self.whole, FLAT))

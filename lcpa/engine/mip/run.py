@@ -13,6 +13,8 @@ from lcpa.engine.run import Point, Run
 from lcpa_ext import kernels
 from lcpa_ext.records import FEATURE, HIGH, LOW, Stopped
 
+_SATURATED = 30.0  # log-odds at which a risk is all but 0 or 1
+
 
 class Plane(NamedTuple):
     """loss(v) >= constant + gradient . v at every feasible v in the domain."""
@@ -96,6 +98,26 @@ class MipRun(Run):
     def tighten(self) -> None:
         if self.settings.tightening:
             tightening.chain(self)
+
+    def narrow_intercept(self) -> None:
+        """A plane far out on either side rises steeply with the intercept. No model under the cutoff has one
+        that lifts the plane to the cutoff even when every feature lowers it most."""
+        domain = self.domain
+        for side in (-1, 1):
+            far = np.append(np.zeros(self.problem.n_features), side * _SATURATED / self.problem.scale)
+            constant, gradient = self.cut(far, lattice=False)
+            lowest = float(np.minimum(gradient * domain.low, gradient * domain.high)[:-1].sum())
+            if side * gradient[-1] > 0 and self.cutoff < math.inf:
+                # The margins cover the rounding here, and keep a best model that is just over the cutoff.
+                room = (
+                    self.cutoff
+                    - constant
+                    - lowest
+                    + 1e-8
+                    + 1e-10 * (self.cutoff + abs(constant) + abs(lowest))
+                )
+                end = np.clip(np.ceil(room / abs(gradient[-1])) * side, domain.low[-1], domain.high[-1])
+                (domain.high if side > 0 else domain.low)[-1] = end
 
     def exhaust(self, chosen: Iterable[int], excluded: Iterable[int] = (), work: float = math.inf) -> bool:
         """Search the models that use all of `chosen` and none of `excluded`. Return whether that finished."""
