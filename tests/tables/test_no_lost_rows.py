@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lcpa.front.tables import delimited, read_table
+from lcpa.front.tables import chunks, delimited, read_table
 
 
 @pytest.fixture
@@ -115,14 +115,17 @@ def test_blocks_may_end_anywhere(tmp_path_factory, rows, size):
     path = tmp_path_factory.getbasetemp() / "blocks.csv"
     path.write_bytes(file.getvalue().encode())
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in {
-            "BLOCK_CHARACTERS": size,
-            "BLOCK_PER_COLUMN": 0,
-            "HEAD_ROWS": 30,
-            "IN_MEMORY_BYTES": 300,
-        }.items():
+        for name, value in {"BLOCK_CHARACTERS": size, "BLOCK_PER_COLUMN": 0, "HEAD_ROWS": 30}.items():
             patch.setattr(delimited, name, value)
+        patch.setattr(chunks, "IN_MEMORY_BYTES", 300)
         table = read_table(path, quotes=True, expect=["n", "a"])
     assert np.array_equal(table["n"], [line[0] for line in lines[1:]])
     for position, name in ((1, "a"), (2, "b")):
         assert spelled(table, name) == [line[position].strip() for line in lines[1:]]
+
+
+def test_an_inch_mark_does_not_end_a_block_within_quotes(read, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 50)
+    monkeypatch.setattr(delimited, "BLOCK_PER_COLUMN", 0)
+    table = read("size,note\n" + '5" wide,"one\ntwo\nthree"\n6,"four\nfive"\n' * 200)
+    assert spelled(table, "note") == ["one\ntwo\nthree", "four\nfive"] * 200
