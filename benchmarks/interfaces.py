@@ -3,13 +3,19 @@
 features   one solve per feature and interface, on a small and a large synthetic table, ranked against
            the default solve
 work       reading, binarising, scoring, evaluating and reporting, ranked against what the work should cost
+cards      each way to validate, edit and check a card, as a function and as a command
+reading    CSV files of several shapes, beside pandas
+memory     the peak of `lcpa fit` on a CSV file of 1 GB and 21 columns, written to the temporary folder
 targets    start-up, a million rows scored, and the five raw tables from file to proved card and report
 
 The estimator should add at most 10% + 20 ms to building and solving the problem, and the command line at most
 1.5 s beyond that and reading the file. Everything runs on one thread.
 """
 
+import contextlib
+import io
 import json
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -21,16 +27,19 @@ from pathlib import Path
 from typing import Any
 
 import common
-import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyreadstat
 from common import Row
 
 import lcpa
+from lcpa.front.cli import main as run_command
 from lcpa.front.constraints_file import parse_constraints
 from lcpa.front.evaluation.figures import evaluate
 from lcpa.front.evaluation.folds import cross_validate
+from lcpa.front.features.binarize import inspect_columns
+from lcpa.front.features.options import Binning
 from lcpa.front.prepare import prepare
 from lcpa.front.report import write_report
 from lcpa.front.tables import read_table
@@ -42,6 +51,7 @@ CONSTRAINTS = {
     "implies": 'feature = "x0"\nany_of = ["x9"]',
     "max_groups": 'groups = [["x0", "x3"], ["x1", "x4"], ["x2"]]\nn = 2',
     "risk_range": "example = { x0 = 1 }\nlow = 0.8",
+    "operating_point": "sensitivity = 0.9\nspecificity = 0.4",
     "linear": "coef = { x0 = 1, x1 = 1, x2 = 1 }\nhigh = 2",
 }
 #: name: (keywords of Problem, keywords of solve, flags)
@@ -57,6 +67,16 @@ FEATURES: dict[str, tuple[dict[str, Any], dict[str, Any], str]] = {
         for kind, keys in CONSTRAINTS.items()
     },
     "pool": ({}, {"pool_size": 10}, "--pool-size 10"),
+    "variables": (
+        {"max_variables": 2, "variables": {"a": ["x0", "x1"]}},
+        {},
+        "--max-variables 2 --variables a=x0,x1",
+    ),
+    "penalty by feature": ({"l0_penalty": {"x0": 0.1}}, {}, "--l0-penalty x0=0.1"),
+    "proof": ({}, {"proof": "a.proof"}, "--proof a.proof"),
+    "checkpoint": ({}, {"checkpoint": "a.checkpoint"}, "--checkpoint a.checkpoint"),
+    "near-optimal": ({}, {}, "--near-optimal 1%"),
+    "lattice cuts": ({}, {"backend": "scip", "cuts": "lattice"}, "--backend scip --cuts lattice"),
     "size path": ({}, {}, "--path"),
     "free scale": ({"scale": "free"}, {}, "--scale free"),
     "no certificate": ({}, {"certify": False}, "--no-certify"),
@@ -77,7 +97,7 @@ def seconds(call: Callable[[], Any], repeats: int = 1) -> float:
 
 def command(folder: Path, line: str, *more: Any) -> tuple[str, float]:
     """Run `lcpa` in a new process: its output and its wall time."""
-    words = [sys.executable, "-m", "lcpa", *line.split(), *map(str, more)]
+    words = [sys.executable, "-m", "lcpa", *shlex.split(line), *map(str, more)]
     start = time.perf_counter()
     done = subprocess.run(words, cwd=folder, capture_output=True, text=True)
     if done.returncode:
@@ -126,18 +146,21 @@ def feature_row(name: str, frame: pd.DataFrame, folder: Path, reading: float) ->
     X, y = frame.drop(columns=["w", "y"]), frame["y"]
     keywords = {"max_size": SIZE, **given}
     weights = frame["w"] if keywords.pop("sample_weight", None) else None
-    solve = lcpa.solve_path if name == "size path" else lcpa.solve
+    solve = {"size path": lcpa.solve_path, "near-optimal": lcpa.near_optimal}.get(name, lcpa.solve)
     common.warm_up(settings.get("backend", "native"))
-    repeats = 1 if "backend" in settings else 3
-    function = seconds(
-        lambda: solve(lcpa.Problem(X, y, sample_weight=weights, **keywords), threads=1, **settings), repeats
+
+    def afresh(call: Callable[[], Any]) -> float:
+        with contextlib.chdir(folder):
+            return seconds(lambda: (call(), Path("a.checkpoint").unlink(missing_ok=True)), 2)
+
+    function = afresh(
+        lambda: solve(lcpa.Problem(X, y, sample_weight=weights, **keywords), threads=1, **settings)
     )
     model = lcpa.RiskScoreClassifier(threads=1, **keywords, **settings)
-    estimator = (
-        None if name == "size path" else seconds(lambda: model.fit(X, y, sample_weight=weights), repeats)
-    )
+    estimator = afresh(lambda: model.fit(X, y, sample_weight=weights)) if solve is lcpa.solve else None
     weight = "--drop w" if weights is None else "--weight w"
     line = command(folder, f"fit binary.csv --target y --max-size {SIZE} --threads 1 {weight} {flags}")[1]
+    (folder / "a.checkpoint").unlink(missing_ok=True)
     return {
         "feature": name,
         "input": "{:,} x {}".format(*X.shape),
@@ -171,7 +194,11 @@ def reading_tasks(frame: pd.DataFrame, folder: Path) -> Iterator[tuple[str, floa
     frame.to_csv(folder / "comma.csv", index=False, sep=";", decimal=",")
     frame.to_parquet(folder / "raw.parquet")
     frame[:10_000].to_excel(folder / "raw.xlsx", index=False)
+    pyreadstat.write_sav(frame, folder / "raw.sav")
+    frame.to_stata(folder / "raw.dta", write_index=False)
     peers = {
+        "raw.sav": ("read SPSS", pd.read_spss),
+        "raw.dta": ("read Stata", pd.read_stata),
         "raw.csv": ("read CSV", pd.read_csv),
         "raw.tsv.gz": ("read compressed TSV", partial(pd.read_csv, sep="\t")),
         "comma.csv": ("read decimal commas", partial(pd.read_csv, sep=";", decimal=",")),
@@ -235,6 +262,91 @@ def work(folder: Path, large: int) -> list[Row]:
     return sorted(rows, key=lambda row: -row["excess s"])
 
 
+def cards(folder: Path, large: int) -> Iterator[Row]:
+    for n_rows in (1000, large):
+        yield from card_rows(raw_table(n_rows), folder)
+
+
+def card_rows(frame: pd.DataFrame, folder: Path) -> Iterator[Row]:
+    X, y = frame.drop(columns=["id", "y"]), frame["y"]
+    frame.to_csv(folder / "raw.csv", index=False)
+    fit = "fit raw.csv --target y --binarize --max-variables 2 --threads 1"
+    keywords = {"binarize": True, "max_variables": 2}
+    command(folder, f"{fit} --output a.json --proof a.proof")
+    card, problem = lcpa.Scorecard.load(folder / "a.json"), prepare(X, y, **keywords).problem
+    typed = lcpa.Scorecard.from_points({"age >= 65": 2, "plan = basic": 1})
+    typed.save(folder / "b.json")
+    keywords["threads"] = 1
+    reading = seconds(partial(read_all, folder / "raw.csv"))
+    for task, call, line in (
+        ("inspect", partial(inspect_columns, frame, Binning()), "inspect raw.csv"),
+        ("check a proof", partial(lcpa.check_proof, folder / "a.proof", problem), "check a.proof raw.csv"),
+        ("3 folds", partial(cross_validate, X, y, folds=3, **keywords), f"{fit} --cv 3"),
+        (
+            "3 folds by group",
+            partial(cross_validate, X, y, folds=3, groups=frame["id"], **keywords),
+            f"{fit} --cv 3 --cv-group id",
+        ),
+        (
+            "3 folds by time",
+            partial(cross_validate, X, y, folds=3, time=frame["id"], **keywords),
+            f"{fit} --cv 3 --cv-time id",
+        ),
+        ("10 resamples", partial(lcpa.bootstrap, X, y, 10, **keywords), f"{fit} --bootstrap 10"),
+        ("compare", partial(lcpa.compare, card, typed, X, y), "compare a.json b.json raw.csv"),
+        ("cut-offs", lambda: evaluate(card, X, y).cutoffs_text(), "evaluate a.json raw.csv --cutoffs"),
+        ("recalibrate", partial(typed.recalibrate, X, y), "recalibrate b.json raw.csv --target y"),
+        ("points by variable", partial(card.explain, X), "predict a.json raw.csv --explain -o out.csv"),
+        ("credit scaling", card.to_credit_scale, "edit a.json --credit 600 50 20"),
+    ):
+        function, taken = seconds(call, 2), command(folder, line)[1]
+        row = {"task": task, "rows": len(frame), "function s": function, "command s": taken}
+        yield row | {"command adds s": taken - function - reading}
+
+
+def reading(folder: Path, large: int) -> Iterator[Row]:
+    rng, path = np.random.default_rng(0), folder / "table.csv"
+    for name, frame in {
+        "mixed": raw_table(1000),
+        "mixed, long": raw_table(10 * large),
+        "mixed, with a text identifier": raw_table(large).assign(id=lambda rows: "C-" + rows.id.astype(str)),
+        "reals": pd.DataFrame(rng.normal(size=(large, 21)).round(4)).add_prefix("x"),
+        "whole numbers": pd.DataFrame(rng.integers(0, 1000, (large, 21))).add_prefix("x"),
+        "0/1": binary_table(large, 19),
+        "0/1, wide": binary_table(1000, 1998),
+    }.items():
+        pl.from_pandas(frame).write_csv(path)
+        ours, theirs = (seconds(partial(read, path), 5) for read in (read_all, pd.read_csv))
+        row = {"table": name, "shape": "{:,} x {:,}".format(*frame.shape), "s": ours, "pandas s": theirs}
+        yield row | {"times pandas": ours / theirs}
+
+
+def peak_of_command(words: list[str]) -> tuple[float, float]:
+    with contextlib.redirect_stdout(io.StringIO()):
+        taken = seconds(lambda: run_command(words))
+    return taken, common.memory_mb()
+
+
+def memory(folder: Path, large: int) -> Iterator[Row]:
+    rng, path = np.random.default_rng(0), folder / "large.csv"
+    for name, cells in {
+        "reals": lambda X: X.round(3),
+        "two digits": lambda X: (50 + 10 * X).astype(int),
+    }.items():
+        n_rows = 0
+        with path.open("wb") as file:
+            while file.tell() < 10**9:
+                X = rng.normal(size=(large, 20))
+                y = X[:, :5] @ [1, 0.8, -0.6, 0.5, 0.3] + rng.logistic(size=large) > 0
+                frame = pl.DataFrame(cells(X), schema=[f"x{j}" for j in range(20)])
+                frame.with_columns(y=pl.Series(y.astype(np.uint8))).write_csv(file, include_header=not n_rows)
+                n_rows += large
+        for flags in ("--binarize", ""):
+            words = ["fit", str(path), *f"--target y --threads 1 --time-limit 20 {flags}".split()]
+            taken, peak = common.isolated(peak_of_command, words)
+            yield {"cells": name, "rows": n_rows, "flags": flags, "s": taken, "peak MB": peak}
+
+
 def targets(folder: Path, large: int) -> Iterator[Row]:
     def row(task: str, taken: float, limit: float, done: bool = True) -> Row:
         return {"task": task, "s": taken, "limit s": limit, "met": done and taken < limit}
@@ -244,7 +356,7 @@ def targets(folder: Path, large: int) -> Iterator[Row]:
     train = frame[:5000]
     card = prepare(train.drop(columns="y"), train["y"], binarize=True, max_size=4).solve(threads=1).model
     card.save(folder / "model.json")
-    duckdb.from_df(frame).write_csv(str(folder / "million.csv"))
+    pl.from_pandas(frame).write_csv(folder / "million.csv")
     yield row("score a million raw rows in Python", seconds(partial(card.predict_proba, frame)), 1.0)
     taken = command(folder, "predict model.json million.csv --output risks.csv")[1]
     yield row("score a million raw rows from CSV", taken, 5.0)
@@ -258,7 +370,7 @@ def targets(folder: Path, large: int) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {"features": features, "work": work, "targets": targets}
+    parts = {part.__name__: part for part in (features, work, cards, reading, memory, targets)}
     options = common.parser(__doc__)
     common.add_parts_option(options, parts)
     options.add_argument("--rows", type=int, default=100_000, help="rows of the large inputs")
