@@ -6,7 +6,7 @@ Names load on first use, so that ``import lcpa`` costs nothing and loads no solv
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+from lcpa.base.version import __version__
 
 if TYPE_CHECKING:
     from lcpa import baselines, constraints, testing
@@ -24,10 +24,12 @@ if TYPE_CHECKING:
     from lcpa.front.evaluation.resampling import bootstrap
     from lcpa.front.features.transformer import Binarizer
     from lcpa.front.report import write_report
+    from lcpa.proof.checking import ProofError, check_proof
 
 __all__ = [
     "Binarizer",
     "Problem",
+    "ProofError",
     "Result",
     "RiskScoreClassifier",
     "Scorecard",
@@ -35,6 +37,7 @@ __all__ = [
     "__version__",
     "baselines",
     "bootstrap",
+    "check_proof",
     "compare",
     "constraints",
     "cross_validate",
@@ -56,11 +59,13 @@ _SUBMODULES = {
 _HOMES = {
     "Binarizer": "lcpa.front.features.transformer",
     "Problem": "lcpa.core.problem",
+    "ProofError": "lcpa.proof.checking",
     "Result": "lcpa.core.result",
     "RiskScoreClassifier": "lcpa.front.estimator.risk_score",
     "Scorecard": "lcpa.card.scorecard",
     "Status": "lcpa.core.result",
     "bootstrap": "lcpa.front.evaluation.resampling",
+    "check_proof": "lcpa.proof.checking",
     "compare": "lcpa.front.evaluation.comparison",
     "cross_validate": "lcpa.front.evaluation.folds",
     "evaluate": "lcpa.front.evaluation.figures",

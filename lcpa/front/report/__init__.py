@@ -9,9 +9,9 @@ from typing import Any
 
 import jinja2
 
-import lcpa
 from lcpa.base.files import PathLike, check_writable, write_atomic
 from lcpa.base.numerals import format_number
+from lcpa.base.version import __version__
 from lcpa.card.layout import column_title
 from lcpa.card.rendering import visible
 from lcpa.card.scorecard import Scorecard
@@ -143,5 +143,5 @@ def _render(**context: Any) -> str:
     # The page's policy lets it run this one script, and load nothing.
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return environment.get_template("page.html").render(
-        context, script=script, style=style, digest=digest, version=lcpa.__version__
+        context, script=script, style=style, digest=digest, version=__version__
     )
