@@ -42,9 +42,9 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     """
     check_writable(path)
     target = Path(os.path.realpath(path))
-    temporary = _beside(target)
+    temporary = None if _is_stream(path) else _beside(target)
     try:
-        if _is_stream(path):
+        if temporary is None:
             yield Path(path)
             return
         temporary.touch(exist_ok=False)
@@ -55,18 +55,19 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
             os.fsync(written.fileno())
         temporary.replace(target)
     except OSError as error:
-        if error.errno is None or str(error.filename or temporary) != str(temporary):
+        if error.errno is None or str(error.filename) not in ("None", str(temporary)):
             raise
         raise OSError(error.errno, f"cannot write: {error.strerror}", os.fspath(path)) from None
     finally:
-        with suppress(OSError):
-            temporary.unlink()
+        if temporary is not None:
+            with suppress(OSError):
+                temporary.unlink()
 
 
 def write_atomic(path: PathLike, text: str) -> None:
     """Replace the file at `path` with `text` as UTF-8, entirely or not at all."""
     with atomic_path(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+        temporary.write_text(text, encoding="utf-8", newline="\n")
 
 
 def _is_stream(path: PathLike) -> bool:

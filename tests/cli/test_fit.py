@@ -197,7 +197,7 @@ def test_the_live_line_is_only_for_terminals(run, monkeypatch):
     assert run(f"{RAW} --json").err == ""
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     done = run(f"{RAW} --json")
-    assert "objective" in done.err and "gap" in done.err and done.err.endswith("\r\x1b[K")
+    assert "objective" in done.err and "gap" in done.err and done.err.endswith("   \r")
     assert done.json["status"] == "optimal"
 
 

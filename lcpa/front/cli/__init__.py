@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import importlib
 import io
 import os
@@ -15,7 +16,9 @@ from lcpa.front.cli.console import Exit, complain, with_flags
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # An export that is sent to a file must keep its names whole, whatever the system's code page.
+        own = sys.stdout.isatty() or "PYTHONIOENCODING" in os.environ
+        sys.stdout.reconfigure(encoding=None if own else "utf-8", errors="backslashreplace")
     # Arrow's own allocator reserves a gigabyte, which counts against a limit on address space.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     args = build_parser().parse_args((sys.argv[1:] if argv is None else argv) or ["--help"])
@@ -23,16 +26,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = importlib.import_module(f"lcpa.front.cli.{args.command}").run(args)
         sys.stdout.flush()
         return int(status)
-    except BrokenPipeError:
-        # The reader has what it wanted, as with `| head`. Python would fail again flushing at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return Exit.BROKEN_PIPE
     except KeyboardInterrupt:
         complain("interrupted")
         return Exit.INTERRUPTED
     except (ValueError, OSError, MemoryError, RuntimeError) as error:
+        if _reader_left(error):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
+            return Exit.BROKEN_PIPE
         complain(f"error: {_describe(error)}")
         return Exit.BAD_INPUT
+
+
+def _reader_left(error: BaseException) -> bool:
+    """Whether the pipe's reader has what it wanted, as with `| head`. Windows reports that as EINVAL."""
+    windows = os.name == "nt" and isinstance(error, OSError) and error.errno == errno.EINVAL
+    return isinstance(error, BrokenPipeError) or (windows and getattr(error, "filename", None) is None)
 
 
 def _describe(error: BaseException) -> str:

@@ -48,6 +48,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_outputs(command("demo", "prove a scorecard on a table that comes with scikit-learn", ""))
     _add_inspect(command("inspect", "show how each column is read, and the features it gives", "TABLE "))
     _add_fit(command("fit", "find the best scorecard for a table", "TABLE --target COLUMN "))
+    _add_check(command("check", "verify a proof that `lcpa fit --proof` wrote", "PROOF TABLE "))
     _add_predict(command("predict", "score the rows of a table with a saved card", "MODEL TABLE "))
     _add_evaluate(command("evaluate", "validate a saved card on a labelled table", "MODEL TABLE "))
     _add_compare(command("compare", "compare two saved cards on the same rows", "MODEL OTHER TABLE "))

@@ -14,12 +14,12 @@ def run(args: Namespace) -> Exit:
     """Print the figures. Rows that cannot be scored are left out, and the exit status says so."""
     check_outputs(args)
     card = Scorecard.load(args.model)
-    rows = LabelledRows.read(args, [card, *card.alternatives] if args.pool else [card])
+    card = card if args.pool else card.replace(alternatives=())
+    rows = LabelledRows.read(args, [card, *list(card.alternatives)])
     groups = None if args.by is None else rows.table.text(rows.table.find(args.by))[rows.labels.rows]
     figures = lcpa.evaluate(card, **rows.keywords, by=groups, pool=args.pool)
     if args.report is not None:
-        shown = card if args.pool else card.replace(alternatives=())
-        lcpa.write_report(args.report, shown, **rows.keywords, source=rows.title)
+        lcpa.write_report(args.report, card, **rows.keywords, source=rows.title)
     if args.json:
         say_json(rows.to_dict() | figures.to_dict())
     else:

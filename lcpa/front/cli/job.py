@@ -20,6 +20,7 @@ from lcpa.core.result import Result
 from lcpa.front.cli import summary
 from lcpa.front.cli.console import Exit, complain, say, say_json, say_notices, with_flags
 from lcpa.front.cli.inputs import Labels, given
+from lcpa.front.cli.origin import origin_of
 from lcpa.front.cli.progress import live_line
 from lcpa.front.cli.summary import Findings
 from lcpa.front.evaluation.figures import evaluate
@@ -64,6 +65,10 @@ class Job:
             with on_ctrl_c(signal.SIG_IGN):
                 if result.model is not None and args.output is not None:
                     result.model.save(args.output)
+                if "proof" in settings:
+                    from lcpa.proof.writer import attach_origin
+
+                    attach_origin(args.proof, origin_of(args, self.labels, prepared))
                 if result.model is not None:
                     found.training = evaluate(result.model, **self._rows(prepared))
             if validating and status == Exit.OK:

@@ -26,7 +26,7 @@ def live_line(title: str, shown: bool) -> Iterator[Callable[[TraceEntry], None] 
     def draw() -> None:
         while True:
             line = f"{title}  {time.monotonic() - start:5.1f} s  {_state(latest[0])}"
-            _overwrite(line[: shutil.get_terminal_size().columns - 1])
+            _overwrite(line)
             if done.wait(REFRESH_SECONDS):
                 return
 
@@ -49,5 +49,6 @@ def _state(entry: TraceEntry) -> str:
 
 
 def _overwrite(line: str) -> None:
-    sys.stderr.write(f"\r{line}\x1b[K")
+    width = shutil.get_terminal_size().columns - 1
+    sys.stderr.write(f"\r{line[:width]:{width}}\r")
     sys.stderr.flush()

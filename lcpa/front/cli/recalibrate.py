@@ -37,5 +37,7 @@ def run(args: Namespace) -> Exit:
         )
     rows.describe()
     say(f"\n{aligned(lines, words=0)}\n")
+    if args.prevalence is not None:
+        say(f"The new risks are for an event rate of {share(args.prevalence)}, not for that of these rows.\n")
     deliver(new, args.output)
     return skipped_status(figures.skipped)
