@@ -15,6 +15,7 @@ from lcpa.card.bands import column_terms
 from lcpa.card.calibration import fit_line, fit_shift, logit
 from lcpa.card.conditions import Rule, Source, sources_of
 from lcpa.card.data import CardData
+from lcpa.card.labelled import totals_by_score
 from lcpa.card.parsing import parse_rules
 
 
@@ -116,9 +117,9 @@ def calibration_of(
         raise ValueError(
             "this card has no scale to keep: fit the scale too, or give it a scale and an intercept"
         )
-    distinct, slots = np.unique(scores, return_inverse=True)
-    weights = np.ones(len(scores)) if weights is None else weights / weights.max()
-    rows, hits = (np.bincount(slots, part).astype(float) for part in (weights, weights * events))
+    distinct, rows, hits = totals_by_score(
+        scores, events, None if weights is None else weights / weights.max()
+    )
     if events.all() or not events.any():
         raise ValueError("the rows that the card can score are all of one class, so they give no calibration")
     if intercept_only or len(distinct) == 1:

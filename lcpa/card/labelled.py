@@ -13,6 +13,8 @@ from lcpa.base.labels import as_events, label_key
 from lcpa.card import scoring
 from lcpa.card.data import CardData
 
+_BLOCK_ROWS = 1 << 20  # sorting takes some 50 bytes a row, so a long table is counted block by block
+
 
 class LabelledScores(NamedTuple):
     """The rows that have weight and that every card can score. `usable` marks them in the table.
@@ -53,10 +55,27 @@ def labelled_scores(
             f"{len(skipped):,} of {n_rows:,} rows cannot be scored: in data row {min(skipped) + 1}, "
             f"{skipped[min(skipped)]}" + '. With unseen="skip" such rows are left out' * bool(usable.any())
         )
-    weights = None if weights is None else weights[usable]
-    return LabelledScores(
-        [each[usable] for each, _ in scored], events[usable], weights, usable, skipped, event
-    )
+    kept = slice(None) if usable.all() else usable  # a slice makes no copies
+    weights = None if weights is None else weights[kept]
+    return LabelledScores([each[kept] for each, _ in scored], events[kept], weights, usable, skipped, event)
+
+
+def totals_by_score(
+    scores: np.ndarray, events: np.ndarray, weights: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct scores in ascending order, and the weight of each one's rows and of its events."""
+    if len(scores) <= _BLOCK_ROWS:
+        return _merged(scores, weights, events if weights is None else events * weights)
+    blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, len(scores), _BLOCK_ROWS)]
+    parts = [totals_by_score(scores[b], events[b], None if weights is None else weights[b]) for b in blocks]
+    return _merged(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _merged(
+    scores: np.ndarray, rows: np.ndarray | None, events: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    distinct, slots = np.unique(scores, return_inverse=True)
+    return distinct, np.bincount(slots, rows).astype(float), np.bincount(slots, events)
 
 
 def _events(event: tuple[Any, ...], y: Any, positive: Any, n_rows: int) -> tuple[np.ndarray, tuple[Any, ...]]:

@@ -152,12 +152,12 @@ class Scorecard(CardData):
 
     _repr_html_ = to_html
 
-    def to_python(self, name: str = "risk") -> str:
-        """The source of a function from one row, a mapping by column name, to its risk."""
-        return exports.as_python(self, name)
+    def to_python(self, name: str = "risk", output: str = "risk") -> str:
+        """The source of a function from one row, a mapping by column name, to its risk or "score"."""
+        return exports.as_python(self, name, output)
 
     def to_sql(self, dialect: str | None = None, output: str = "risk") -> str:
-        """A SQL expression for a row's risk, which is NULL if the row cannot be scored."""
+        """A SQL expression for a row's risk or "score", which is NULL if the row cannot be scored."""
         from lcpa.card.sql import as_sql  # sqlglot is slow to import
 
         return as_sql(self, dialect, output)

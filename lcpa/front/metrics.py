@@ -7,6 +7,7 @@ are formulas, not resamples: they need no seed. A weight counts as that many rep
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from numpy.typing import ArrayLike
 from lcpa.base.arrays import as_vector, as_weights
 from lcpa.base.labels import as_events
 from lcpa.card.calibration import Fitted, fit_line, fit_shift, logit, sigmoid
+from lcpa.card.labelled import totals_by_score
 
 Z = 1.959963984540054  # the normal quantile of a two-sided 95% interval
 BINS = 10
@@ -93,22 +95,17 @@ class ScoreCounts:
     def of(
         cls,
         scores: np.ndarray,
-        logits: np.ndarray,
         events: np.ndarray,
         weights: np.ndarray | None,
+        log_odds: Callable[[np.ndarray], np.ndarray] = np.asarray,
         sign: int = 1,
     ) -> ScoreCounts:
-        """Count rows, of which at least one has weight. Log-odds must rise with `sign * scores`."""
+        """Count rows, of which at least one has weight. By default the scores are their own log-odds."""
         if weights is not None:
             live = weights > 0
-            scores, logits, events = scores[live], logits[live], events[live]
-            weights = as_counts(weights[live])
-        distinct, slots = np.unique(sign * scores, return_inverse=True)
-        by_score = np.empty(len(distinct))
-        by_score[slots] = logits
-        rows = np.bincount(slots, weights).astype(float)
-        hits = np.bincount(slots, events if weights is None else events * weights)
-        return cls(sign * distinct, by_score, rows, hits, not (distinct % 1).any(), sign)
+            scores, events, weights = scores[live], events[live], as_counts(weights[live])
+        distinct, rows, hits = (part[::sign] for part in totals_by_score(scores, events, weights))
+        return cls(distinct, log_odds(distinct), rows, hits, not (distinct % 1).any(), sign)
 
     @cached_property
     def risks(self) -> np.ndarray:
@@ -283,4 +280,6 @@ def _counts(y: Any, risk: Any, scores: Any, sample_weight: Any) -> ScoreCounts:
     inside = np.clip(risks, 1e-15, 1 - 1e-15)
     keys = risks if scores is None else as_vector(scores, "scores", n_rows).astype(float)
     events, weights = as_events(y, None, n_rows)[0], as_weights(sample_weight, n_rows)
-    return ScoreCounts.of(keys, np.log(inside) - np.log1p(-inside), events, weights)
+    distinct, first = np.unique(keys, return_index=True)
+    logits = (np.log(inside) - np.log1p(-inside))[first]
+    return ScoreCounts.of(keys, events, weights, lambda at: logits[np.searchsorted(distinct, at)])

@@ -12,6 +12,7 @@ from sklearn.metrics import confusion_matrix, log_loss, roc_auc_score
 
 import lcpa
 from lcpa import Scorecard
+from lcpa.card import labelled
 from lcpa.front import metrics
 from lcpa.front.evaluation.figures import METRICS
 
@@ -226,3 +227,10 @@ def test_what_an_edit_costs_against_the_optimum():
         assert f"is {cost:.2%} above that of the proved optimum" in str(found)
         assert len(json.loads(json.dumps(found.to_dict(), allow_nan=False))["notices"]) == 2
     assert "optimum" not in str(lcpa.compare(edited, best, *sample(400, seed=1)))
+
+
+def test_counting_in_blocks_changes_nothing(monkeypatch):
+    X, y = sample(300)
+    expected = lcpa.evaluate(CARD, X, y, sample_weight=np.arange(300) % 3).to_dict()
+    monkeypatch.setattr(labelled, "_BLOCK_ROWS", 7)
+    assert lcpa.evaluate(CARD, X, y, sample_weight=np.arange(300) % 3).to_dict() == expected

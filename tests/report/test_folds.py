@@ -91,7 +91,7 @@ def test_the_references_match_scikit_learn(real):
 
 def test_a_sampled_reference_keeps_the_event_rate(monkeypatch):
     monkeypatch.setattr(references, "_MOST_CELLS", 1)
-    X, y = sample(20_000, shift=-3)
+    X, y = sample(40_000, shift=-3)
     model = references.fit_references(lcpa.Problem(X, y))["logistic"]
     assert [*model.coef, model.intercept] == pytest.approx([2, -1, 1, -4], abs=0.2)
 

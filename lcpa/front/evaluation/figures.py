@@ -39,8 +39,8 @@ class Figures:
 
     @staticmethod
     def of(card: Scorecard, scores: np.ndarray, events: np.ndarray, weights: np.ndarray | None) -> Figures:
-        logits = card.log_odds(scores) if card.calibrated else np.full(len(scores), np.nan)
-        counts = ScoreCounts.of(scores, logits, events, weights, -1 if card.higher_is_safer else 1)
+        log_odds = card.log_odds if card.calibrated else lambda at: np.full(len(at), np.nan)
+        counts = ScoreCounts.of(scores, events, weights, log_odds, -1 if card.higher_is_safer else 1)
         return Figures(card, len(events), int(events.sum()), counts)
 
     @property

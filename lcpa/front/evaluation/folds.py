@@ -175,9 +175,7 @@ def cross_validate(
     for split, outcome in zip(splits[::-1], outcomes[::-1], strict=True):
         logits[split.test] = outcome.figures.card.log_odds(outcome.scores)
     risks, held = sigmoid(logits), ~np.isnan(logits)
-    pooled = ScoreCounts.of(
-        logits[held], logits[held], events[held], None if weights is None else weights[held]
-    )
+    pooled = ScoreCounts.of(logits[held], events[held], None if weights is None else weights[held])
     references = {name: _means([outcome.references[name] for outcome in outcomes]) for name in REFERENCES}
     figures, unseen = tuple(each.figures for each in outcomes), sum(each.unseen for each in outcomes)
     return CrossValidation(

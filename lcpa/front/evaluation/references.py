@@ -2,38 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from lcpa.base.arrays import is_sparse
 from lcpa.card.calibration import logit
 from lcpa.core.problem import Problem
-from lcpa.front.metrics import ScoreCounts, as_counts
+from lcpa.front.metrics import as_counts
 
 #: By attribute and by title.
 REFERENCES = {"no_model": "No model", "logistic": "Logistic, all features"}
 
-_MOST_CELLS = 10_000_000  # of one class, in doubles; a larger class is sampled
-_LEAST_ROWS = 2000  # that such a sample has
+# A class with more cells than this is sampled, to no fewer rows than these. Sampling adds about
+# features / (2 x rows) to the held-out log loss: 0.0006 with 100 features.
+_MOST_CELLS, _LEAST_ROWS = 4_000_000, 10_000
 _MOST_NEWTON_FEATURES = 300  # past this, forming the Hessian costs more than the steps that it saves
-_BLOCK_CELLS = 1_000_000
 
 
-@dataclass(frozen=True, eq=False)
-class LinearModel:
+class LinearModel(NamedTuple):
     """log-odds = x . coef + intercept."""
 
     coef: np.ndarray
     intercept: float
-
-    def counts(self, X: Any, events: np.ndarray, weights: np.ndarray | None) -> ScoreCounts:
-        """Its predictions for labelled rows of features."""
-        logits, step = np.full(len(events), self.intercept), max(_BLOCK_CELLS // X.shape[1], 1)
-        for start in range(0, len(events) if self.coef.any() else 0, step):
-            logits[start : start + step] += X[start : start + step] @ self.coef
-        return ScoreCounts.of(logits, logits, events, weights)
 
 
 def fit_references(problem: Problem) -> dict[str, LinearModel]:
@@ -51,16 +42,17 @@ def _logistic(problem: Problem) -> LinearModel:
     from sklearn.preprocessing import StandardScaler
 
     rows, weights = _sample(problem)
-    X = (problem.X.tocsr() if is_sparse(problem.X) else problem.X)[rows].astype(np.float64)
-    binary = np.asarray(abs(X.multiply(X) - X if is_sparse(X) else X * X - X).sum(axis=0)).ravel() == 0
-    scaler = StandardScaler(with_mean=not is_sparse(X), copy=False).fit(X, sample_weight=weights)
-    scaler.scale_[binary] = 1
+    X = (problem.X.tocsr() if is_sparse(problem.X) else problem.X)[rows]
+    ones_or_zeros = np.asarray((X != 0).sum(axis=0) == (X == 1).sum(axis=0)).ravel()
+    X, centres, spreads = X.astype(np.float64), np.zeros(X.shape[1]), np.ones(X.shape[1])
+    if not ones_or_zeros.all():
+        scaler = StandardScaler(with_mean=not is_sparse(X), copy=False).fit(X, sample_weight=weights)
+        scaler.scale_[ones_or_zeros] = 1
+        X, centres, spreads = scaler.transform(X), scaler.mean_ * scaler.with_mean, scaler.scale_
     solver = "newton-cholesky" if problem.n_features <= _MOST_NEWTON_FEATURES else "lbfgs"
-    model = LogisticRegression(solver=solver, max_iter=1000).fit(
-        scaler.transform(X), problem.y[rows], weights
-    )
-    coef = model.coef_[0] / scaler.scale_
-    return LinearModel(coef, float(model.intercept_[0] - (coef @ scaler.mean_ if scaler.with_mean else 0)))
+    model = LogisticRegression(solver=solver, max_iter=1000).fit(X, problem.y[rows], weights)
+    coef = model.coef_[0] / spreads
+    return LinearModel(coef, float(model.intercept_[0] - coef @ centres))
 
 
 def _sample(problem: Problem) -> tuple[np.ndarray, np.ndarray]:

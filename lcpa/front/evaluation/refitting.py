@@ -34,6 +34,7 @@ _PROBLEM_KEYWORDS = signature(Problem).parameters.keys() - {"X", "y"}
 _RAW_KEYWORDS = signature(prepare).parameters.keys() - _PROBLEM_KEYWORDS - {"table", "y", "keywords"}
 _FILE_KEYWORDS = ("proof", "checkpoint", "master_file")  # each belongs to one problem, so to one fit
 _CELLS_AT_ONCE = 50_000_000  # each running fit copies its rows, so larger tables run fewer at a time
+_CELLS_IN_BLOCK = 4_000_000  # of features, made at one time for the references to score
 _MAX_WORKERS = 32
 # A fit to a small table is mostly Python, which threads run one at a time. From this many, processes repay
 # their start. Above that size, the compiled steps take most of the time, and copies would take memory.
@@ -71,11 +72,17 @@ class Fit:
         X, events, weights = rows
         scores, notes = self.card.score_rows(X)
         scores = self.card.scores(X, unseen="zero") if notes else scores
-        features = X if self.rules is None else apply_rules(self.rules, X).values
+        coefs, intercepts = (np.array(part) for part in zip(*self.references.values(), strict=True))
+        step = max(_CELLS_IN_BLOCK // coefs.shape[1], 1)
+        blocks = (self._features(X, slice(start, start + step)) for start in range(0, len(events), step))
+        logits = np.concatenate([block @ coefs.T + intercepts for block in blocks])
         references = {
-            name: model.counts(features, events, weights) for name, model in self.references.items()
+            name: ScoreCounts.of(logits[:, k], events, weights) for k, name in enumerate(self.references)
         }
         return Outcome(Figures.of(self.card, scores, events, weights), scores, references, len(notes))
+
+    def _features(self, X: Any, rows: slice) -> Any:
+        return X[rows] if self.rules is None else apply_rules(self.rules, take_rows(X, rows)).values
 
 
 class Refitter:
