@@ -135,6 +135,7 @@ def test_labels(run, patients):
         (f"{CLEAN} --time-limit -1", "time_limit"),
         (f"{CLEAN} --backend absent", "absent"),
         (f"{CLEAN} --cv-group count", "needs --cv or --bootstrap"),
+        (f"{CLEAN} --by old", "needs --sensitivity"),
         (f"{CLEAN} --limit 5", "needs --near-optimal"),
         (f"{CLEAN} --bootstrap 0", "--bootstrap"),
         (f"{CLEAN} --l0-penalty 0.1 --l0-penalty old=0.2", "not both"),

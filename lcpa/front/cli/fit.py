@@ -69,6 +69,7 @@ def _check_flags(args: Namespace) -> None:
         **dict.fromkeys(("bins", "min_count"), ("binarize",)),
         "cv_group": ("cv", "bootstrap"),
         "cv_time": ("cv",),
+        "by": ("sensitivity", "specificity", "max_difference"),
         "limit": ("near_optimal",),
     }
     for name in typed & needs.keys():
