@@ -15,7 +15,7 @@ import numpy as np
 
 from lcpa.base.numerals import format_number
 from lcpa.card import scoring
-from lcpa.card.conditions import Rule, Source
+from lcpa.card.conditions import Rule, Source, by_column
 from lcpa.card.data import CardData, Range
 from lcpa.card.partition import Part, partition
 from lcpa.card.wording import either
@@ -64,10 +64,8 @@ class ColumnTerms:
 
 def column_terms(card: CardData) -> list[ColumnTerms]:
     """One for each used column, in the order of the card's features."""
-    by_column: dict[str, dict[int, Rule]] = {}
-    for j, rule in zip(card.support, card.used_rules, strict=True):
-        by_column.setdefault(rule.source.name, {})[j] = rule
-    return [_terms(card, rules) for rules in by_column.values()]
+    groups, support = by_column(card.used_rules).values(), card.support
+    return [_terms(card, {support[k]: rule for k, rule in rules.items()}) for rules in groups]
 
 
 def _terms(card: CardData, rules: dict[int, Rule]) -> ColumnTerms:
