@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from lcpa.base import limits
 from lcpa.base.arrays import Matrix, as_vector, is_missing
-from lcpa.core import tolerances
+from lcpa.core import flagged_sets, tolerances
+from lcpa.core.cells import CodedRows
 from lcpa.core.centring import column
 from lcpa.core.constraints import IndexOf
 from lcpa.core.point_rules import Accept, OperatingPoint, Points
@@ -19,6 +20,9 @@ Floats = NDArray[np.float64]
 Support = tuple[int, ...]
 
 _CACHED_NUMBERS = 1 << 22  # in the cells of recent supports
+_CACHED_SUPPORTS = 500_000
+_EXACT = 1e10  # whole values under this give scores with no rounding
+_STEEPEST = 16  # the most by which `_misses` multiplies a rate
 
 
 class AcceptTest:
@@ -46,7 +50,6 @@ class Cells(NamedTuple):
 
     values: Floats  # a row for each feature of the support, and a column for each cell
     shares: Floats  # a row for each cell: its share of the weight of each class of each group
-    possible: bool  # False only if no points on the support can pass
 
 
 class RateTest:
@@ -63,15 +66,14 @@ class RateTest:
         self._totals = np.bincount(self._classes, weights, 2 * count).astype(np.float64)
         self._present = np.flatnonzero(self._totals)
         self._event_classes = int(np.count_nonzero(self._totals[:count]))
-        self._coded: dict[int, tuple[Floats, NDArray[Any]]] = {}
+        self._possible: dict[Support, bool] = {}
         self._cells: dict[Support, Cells] = {}
         self._cached_numbers = 0
 
     def passes(self, support: Support, points: Sequence[int]) -> bool:
-        cells = self._cells_of(support)
-        if not cells.possible:
+        if not self._possible.get(support, True):
             return False
-        _, flagged, real = _cutoffs(cells, np.array([points]))
+        _, flagged, real = _cutoffs(self._cells_of(support), np.array([points]))
         least, most = self._limits
         meeting = real[0] & ((flagged[0] >= least) & (flagged[0] <= most)).all(axis=1)
         if self.rule.max_difference is None or not meeting.any():
@@ -85,7 +87,11 @@ class RateTest:
 
     def possible(self, support: Support) -> bool:
         """False only if no points on the support can pass."""
-        return self._cells_of(support).possible
+        if (answer := self._possible.get(support)) is None:
+            if len(self._possible) >= _CACHED_SUPPORTS:
+                self._possible = {}
+            answer = self._possible[support] = self._can_pass(self._cells_of(support))
+        return answer
 
     def card_fields(self, support: Support, points: Sequence[int]) -> dict[str, Any]:
         """The `cutoff` and `rates` of points that pass. Youden's index chooses among cut-offs that do."""
@@ -129,46 +135,33 @@ class RateTest:
         if (cells := self._cells.get(support)) is None:
             if self._cached_numbers > _CACHED_NUMBERS:
                 self._cells, self._cached_numbers = {}, 0
-            values, shares = self._merge(support)
-            cells = self._cells[support] = Cells(values, shares, self._curves_reach(shares))
+            values, weights = self._rows.cells(support)
+            shares = weights[:, self._present] / self._totals[self._present]
+            cells = self._cells[support] = Cells(values, shares)
             self._cached_numbers += values.size + shares.size + 100
         return cells
 
-    def _merge(self, support: Support) -> tuple[Floats, Floats]:
-        n_rows, n_classes = len(self._classes), len(self._totals)
-        cell, count = np.zeros(n_rows, np.intp), 1
-        for j in support:
-            levels, codes = self._codes(j)
-            cell *= len(levels)
-            cell += codes
-            if (count := count * len(levels)) > n_rows:
-                kept, cell = np.unique(cell, return_inverse=True)
-                count = len(kept)
-        weights = np.bincount(cell * n_classes + self._classes, self._weights, count * n_classes)
-        shares = weights.reshape(count, n_classes)[:, self._present] / self._totals[self._present]
-        member = np.empty(count, np.intp)
-        member[cell] = np.arange(n_rows)
-        filled = shares.any(axis=1)
-        values = [levels[codes[member[filled]]] for levels, codes in map(self._codes, support)]
-        return np.reshape(values, (len(support), np.count_nonzero(filled))), shares[filled]
+    @cached_property
+    def _rows(self) -> CodedRows:
+        return CodedRows(self._X, self._classes, len(self._totals), self._weights)
 
-    def _codes(self, j: int) -> tuple[Floats, NDArray[Any]]:
-        if j not in self._coded:
-            levels, codes = np.unique(column(self._X, j), return_inverse=True)
-            self._coded[j] = levels, codes.astype(np.min_scalar_type(len(levels)))
-        return self._coded[j]
-
-    def _curves_reach(self, shares: Floats) -> bool:
-        """A cut-off flags whole cells. For any class of events and any class of others, no set of cells is
-        above the ROC curve that takes them in order of their ratio (Neyman and Pearson's lemma)."""
-        events, others = shares[:, : self._event_classes], shares[:, self._event_classes :]
-        for caught, wrong in zip(events.T, others.T, strict=False):
-            order = np.argsort(np.arctan2(wrong, caught))
-            curve = np.append(0, np.cumsum(wrong[order])), np.append(0, np.cumsum(caught[order]))
-            best = np.interp(1 - self.rule.specificity + 2 * tolerances.RATE, *curve)
-            if best < self.rule.sensitivity - 2 * tolerances.RATE:
+    def _can_pass(self, cells: Cells) -> bool:
+        values, shares = cells
+        least, most = self._limits
+        slack = tolerances.RATE  # these sums round otherwise than those of a card's own test
+        events, others = shares.T[: self._event_classes], shares.T[self._event_classes :]
+        for caught, wrong in zip(events, others, strict=False):
+            if flagged_sets.best_sensitivity(caught, wrong, most[-1] + slack) < least[0] - slack:
                 return False
-        return True
+        if len(values) > flagged_sets.MOST_LISTED:
+            return True
+        raised = values > values.min(axis=1, keepdims=True)
+        exact = (values % 1 == 0) & (np.abs(values) < _EXACT)
+        if not (exact & (~raised | (values == values.max(axis=1, keepdims=True)))).all():
+            return True
+        corners = (1 << np.arange(len(values))) @ raised
+        sets = flagged_sets.threshold_sets(corners, len(values), shares, least[0] - slack, most[-1] + slack)
+        return any(self._misses(flagged).min() <= _STEEPEST * slack for flagged in sets)
 
 
 def _cutoffs(cells: Cells, vectors: NDArray[Any]) -> tuple[Floats, Floats, NDArray[np.bool_]]:

@@ -25,6 +25,7 @@ _STARTS = 24  # the best supports without the rules
 _MOST_FEATURES = 64  # that a move may bring in
 _MOST_VALUES = 10  # that a move may give a feature
 _STEPS = 40  # of the local search
+_BRIEF_WORK = 5e7  # in rough nanoseconds, not counting the tests
 _VISITS = 2  # to one support
 
 
@@ -40,6 +41,17 @@ def find_passing(run: Run) -> float:
             starts += [start for simpler in _simpler(plain) for start in _starts(run, simpler, 1).models]
         _LocalSearch(run, starts).run()
     return trial.objective
+
+
+def search_briefly(run: Run, caps: Sequence[float]) -> None:
+    """Where no proof follows, search a little under each rising cap, until one has a card under it."""
+    allowed = run.searcher.work + _BRIEF_WORK
+    for cap in caps:
+        tasks = [run.domain.task()]
+        while tasks and (left := allowed - run.searcher.work) > 0:
+            tasks += reversed(run.searcher.search(tasks.pop(), cap, left)[0])
+        if run.cutoff <= cap:
+            return
 
 
 def _starts(run: Run, problem: Problem, size: int) -> Trial:

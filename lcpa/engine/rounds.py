@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from lcpa.card.scorecard import Scorecard
+from lcpa.core.cells import MOST_MERGED
 from lcpa.engine import heuristics, passing, tightening
 from lcpa.engine.instance import Instance
 from lcpa.engine.mip.run import MipRun
@@ -22,7 +23,6 @@ from lcpa_ext.records import Stopped
 if TYPE_CHECKING:
     from lcpa.engine.checkpoint.keeper import Checkpoint
 
-_MOST_MERGED = 100  # features of a table that is merged whole, to see if a rule can be passed at all
 
 # Under a rule on the points, every card under the cutoff has to be tried, and their number grows steeply with
 # it. So the cutoff is first guessed, at these shares above the best objective found without the rule.
@@ -88,7 +88,7 @@ def _rule_out(run: Run) -> None:
     """The cells of all features are finer than any support's, so what they cannot pass, no card can."""
     count = run.problem.n_features
     for test in run.problem.point_tests:
-        if count <= _MOST_MERGED and not test.possible(tuple(range(count))):
+        if count <= MOST_MERGED and not test.possible(tuple(range(count))):
             run.progress.ruled_out = test.rule
             run.raise_bound(math.inf)
 
@@ -99,6 +99,8 @@ def _guesses(run: Run) -> list[float]:
     if not (run.problem.point_rules and settings.heuristics) or run.lower_bound == math.inf:
         return []
     plain = passing.find_passing(run)
-    if not settings.certify:
-        return []
-    return [plain * (1 + share) for share in _GUESSES]
+    guesses = [plain * (1 + share) for share in _GUESSES]
+    if settings.certify:
+        return guesses
+    passing.search_briefly(run, guesses)
+    return []

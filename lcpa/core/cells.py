@@ -1,0 +1,59 @@
+"""Merge a table's rows into the cells of one support after another, in NumPy."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcpa.base.arrays import Matrix
+from lcpa.core.centring import column
+
+MOST_MERGED = 200  # features of a table whose equal rows are worth merging first
+
+
+class CodedRows:
+    """Rows that each have a class and a weight. A column is coded by its levels when it is first needed."""
+
+    def __init__(
+        self, X: Matrix, classes: NDArray[np.intp], n_classes: int, weights: NDArray[np.float64] | None
+    ) -> None:
+        self._X, self._classes, self._n_classes, self._weights = X, classes, n_classes, weights
+        self._coded: dict[int, tuple[NDArray[np.float64], NDArray[Any]]] = {}
+        if X.shape[1] <= MOST_MERGED:
+            cell, _ = self._cell_of_rows(range(X.shape[1]))
+            _, kept, merged = np.unique(cell * n_classes + classes, return_index=True, return_inverse=True)
+            self._classes, self._weights = classes[kept], np.bincount(merged, weights).astype(np.float64)
+            self._coded = {j: (levels, codes[kept]) for j, (levels, codes) in self._coded.items()}
+
+    def cells(self, support: Sequence[int]) -> tuple[NDArray[np.float64], NDArray[Any]]:
+        """(values by feature and cell, weights by cell and class) of the cells that have any weight."""
+        (cell, count), n_classes = self._cell_of_rows(support), self._n_classes
+        weights = np.bincount(cell * n_classes + self._classes, self._weights, count * n_classes)
+        weights = weights.reshape(count, n_classes)
+        member = np.empty(count, np.intp)
+        member[cell] = np.arange(len(cell))
+        filled = weights.any(axis=1)
+        member = member[filled]
+        values = [levels[codes[member]] for levels, codes in map(self._codes, support)]
+        return np.array(values).reshape(len(support), len(member)), weights[filled]
+
+    def _cell_of_rows(self, support: Sequence[int]) -> tuple[NDArray[np.intp], int]:
+        """A number for each row's cell, and a limit on those numbers that is at most the number of rows."""
+        cell, count = np.zeros(len(self._classes), np.intp), 1
+        for place, j in enumerate(support, start=1):
+            levels, codes = self._codes(j)
+            cell *= len(levels)
+            cell += codes
+            count *= len(levels)
+            if count > (len(cell) if place == len(support) else 2**62 // len(cell)):
+                kept, cell = np.unique(cell, return_inverse=True)
+                count = len(kept)
+        return cell, count
+
+    def _codes(self, j: int) -> tuple[NDArray[np.float64], NDArray[Any]]:
+        if j not in self._coded:
+            values = column(self._X, j)
+            levels = np.unique(values)
+            self._coded[j] = levels, np.searchsorted(levels, values).astype(np.min_scalar_type(len(levels)))
+        return self._coded[j]
