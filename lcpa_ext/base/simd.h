@@ -89,6 +89,8 @@ INLINE uint32_t doubles_below(doubles a, doubles b) {
     return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ);
 #elif defined(X86)
     return X86(movemask_pd)((doubles)(a < b));
+#elif defined(__aarch64__)
+    return (uint32_t)vaddvq_u64(vcltq_f64(a, b) & (uint64x2_t){1, 2});
 #else
     return (a[0] < b[0]) | (a[1] < b[1]) << 1;
 #endif
@@ -190,6 +192,8 @@ INLINE doubles folded(floats x) {
     return _mm512_cvtps_pd(_mm512_castps512_ps256(x) + _mm512_extractf32x8_ps(x, 1));
 #elif VECTOR_BYTES == 32
     return _mm256_cvtps_pd(_mm256_castps256_ps128(x) + _mm256_extractf128_ps(x, 1));
+#elif defined(__aarch64__)
+    return vcvt_f64_f32(vget_low_f32(x) + vget_high_f32(x));
 #else
     return (doubles){x[0] + x[2], x[1] + x[3]};
 #endif
@@ -208,7 +212,8 @@ INLINE floats float_larger(floats a, floats b) {
 #ifdef X86
     return X86(max_ps)(a, b);
 #else
-    return -float_smaller(-a, -b);
+    ints mask = a > b;
+    return (floats)((mask & (ints)a) | (~mask & (ints)b));
 #endif
 }
 
@@ -218,6 +223,8 @@ INLINE floats joined(doubles low, doubles high) {
     return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)), _mm512_cvtpd_ps(high), 1);
 #elif VECTOR_BYTES == 32
     return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
+#elif defined(__aarch64__)
+    return vcvt_high_f32_f64(vcvt_f32_f64(low), high);
 #else
     return (floats){low[0], low[1], high[0], high[1]};
 #endif
@@ -229,6 +236,8 @@ INLINE uint32_t lanes_below(floats a, floats b) {
     return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ);
 #elif defined(X86)
     return X86(movemask_ps)((floats)(a < b));
+#elif defined(__aarch64__)
+    return vaddvq_u32(vcltq_f32(a, b) & (uint32x4_t){1, 2, 4, 8});
 #else
     uint32_t bits = 0;
     for (int k = 0; k < LANES; k++) bits |= (uint32_t)(a[k] < b[k]) << k;
@@ -246,6 +255,8 @@ INLINE doubles half_of(words x, int upper) {
     return _mm512_cvtepi32_pd(upper ? _mm512_extracti64x4_epi64((__m512i)x, 1) : _mm512_castsi512_si256((__m512i)x));
 #elif VECTOR_BYTES == 32
     return _mm256_cvtepi32_pd(upper ? _mm256_extracti128_si256((__m256i)x, 1) : _mm256_castsi256_si128((__m256i)x));
+#elif defined(__aarch64__)
+    return vcvtq_f64_u64(upper ? vmovl_high_u32(x) : vmovl_u32(vget_low_u32(x)));
 #else
     return (doubles){(int32_t)x[2 * upper], (int32_t)x[2 * upper + 1]};
 #endif
