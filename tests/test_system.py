@@ -103,7 +103,6 @@ def test_a_redirected_export_keeps_every_name_under_a_narrow_locale(card, tmp_pa
         "LC_ALL": "C",
         "PYTHONUTF8": "0",
         "PYTHONCOERCECLOCALE": "0",
-        "PYTHONIOENCODING": "",
     }
     command = [sys.executable, "-m", "lcpa", "show", tmp_path / "card.json", "--format", "sql"]
     text = subprocess.run(command, env=narrow, capture_output=True, check=True).stdout.decode("utf-8")
