@@ -139,7 +139,8 @@ def as_column(values: Any) -> Column:
     """A series, an array or a list as a raw column. A duration becomes a number of days."""
     if isinstance(values, Cells):
         return values
-    if not isinstance(values, np.ndarray | list | tuple):
+    numeric = isinstance(kind := getattr(values, "dtype", None), np.dtype) and kind.kind in "biuf"
+    if not (numeric or isinstance(values, np.ndarray | list | tuple)):
         import narwhals as nw
 
         if (arrow := nw.dependencies.get_pyarrow()) and isinstance(values, arrow.Array):
@@ -218,7 +219,8 @@ class Columns(Mapping[str, Column]):
         if isinstance(table, Mapping):
             keys, self._get = list(table), table.__getitem__
         elif (frame := as_frame(table)) is not None:
-            table, keys, self._get = frame, frame.columns, frame.get_column
+            quickest = table.__getitem__ if frame.implementation.is_pandas() else frame.get_column
+            table, keys, self._get = frame, frame.columns, quickest
         else:
             table = np.asanyarray(table, dtype=object if isinstance(table, list | tuple) else None)
             if table.ndim != 2:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lcpa.base.columns import Column, Columns, as_cells
+from lcpa.base.columns import MISSING_MARKS, Column, Columns, as_cells
 from lcpa.card.conditions import BLANK_TESTS, THRESHOLDS, Rule, Source, TypedColumn, decided
 from lcpa.card.parsing import Phrase, make_rule
 from lcpa.front.features import notices
@@ -94,7 +94,9 @@ class Learner:
         wanted = self.binning.features is not None or not options.only_names or name in self.named
         if not wanted and (reason := notices.skipped_early(name, column)):
             cells = as_cells(column)
-            blanks = np.isin(cells.codes, [k for k, text in enumerate(cells.texts) if not text])
+            blanks = np.isin(
+                cells.codes, [k for k, text in enumerate(cells.texts) if text.lower() in MISSING_MARKS]
+            )
             return ColumnSummary(name, "text", int(blanks.sum()), len(cells.texts), (), reason), None
         profile = profile_column(name, column, options, self.weights)
         facts = name, _kind(profile.source), int(np.count_nonzero(profile.typed.blank)), len(profile.distinct)

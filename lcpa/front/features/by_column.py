@@ -69,8 +69,13 @@ def opposites_wanted(
         phrase: pair for name, pair in own.items() if isinstance(name, str) and (phrase := names.phrase(name))
     }
 
+    least, most = limits.whole_range(shared, "coef_bounds", limits.MAX_POINTS)
+    bounded = {phrase.column for phrase in phrases}
+
     def wanted(rule: Rule) -> bool:
         column = rule.source.name
+        if least == -most and column not in bounded:
+            return False
         if any(
             _rule_of(phrase, rule) == rule
             for phrase in phrases

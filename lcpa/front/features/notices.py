@@ -46,9 +46,9 @@ _SPECIAL = re.compile(r"9+[6-9]|9|8{2,}|7{2,}|6{3,}")  # as surveys and register
 
 def skipped_early(name: str, column: Column) -> str | None:
     """Why to leave out a long column of text that hardly repeats, judged from a sample."""
-    if not isinstance(column, Cells) or len(column.texts) <= max(SAMPLE_ROWS, len(column) / 2):
+    if not isinstance(column, Cells) or len(column.texts) <= max(1000, len(column) / 2):
         return None
-    sample = profile_column(name, column[:: max(len(column) // 1000, 1)])
+    sample = profile_column(name, column[:: len(column) // 300])
     return (reason_to_skip(sample) or _UNIQUE_TEXT) if sample.source.kind == "text" else None
 
 

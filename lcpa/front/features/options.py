@@ -15,6 +15,15 @@ DIRECTIONS = ("increasing", "decreasing")
 MAX_BINS = 1000
 
 
+def _scalars(given: Any, name: str) -> list[Any]:
+    several = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+    values = list(given) if several else [given]
+    for value in values:
+        if not isinstance(value, str | int | float | np.generic):
+            raise ValueError(f"{name} takes numbers or text, not {value!r}")
+    return values
+
+
 @dataclass(frozen=True)
 class ColumnOptions:
     """How to treat one raw column.
@@ -73,7 +82,10 @@ class ColumnOptions:
     @property
     def only_names(self) -> bool:
         """Whether these options change nothing but how the card is printed."""
-        return self == ColumnOptions(label=self.label, unit=self.unit)
+        return self is NO_OPTIONS or self == ColumnOptions(label=self.label, unit=self.unit)
+
+
+NO_OPTIONS = ColumnOptions()
 
 
 @dataclass(frozen=True)
@@ -103,7 +115,7 @@ class Binning:
 
     def options(self, name: str) -> ColumnOptions:
         """One column's options."""
-        return self.columns.get(name) or ColumnOptions()
+        return self.columns.get(name) or NO_OPTIONS
 
     def chosen(self, names: Collection[str]) -> list[str]:
         """Those of a table's columns to consider, after checking every name given."""
@@ -129,12 +141,3 @@ def column_options(name: str, given: Any) -> ColumnOptions:
         return ColumnOptions(**given)
     except ValueError as error:
         raise ValueError(f"column {name!r}: {error}") from None
-
-
-def _scalars(given: Any, name: str) -> list[Any]:
-    several = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
-    values = list(given) if several else [given]
-    for value in values:
-        if not isinstance(value, str | int | float | np.generic):
-            raise ValueError(f"{name} takes numbers or text, not {value!r}")
-    return values

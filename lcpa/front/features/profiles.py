@@ -13,7 +13,7 @@ from lcpa.base import limits
 from lcpa.base.columns import TRUTH, Cells, Column, as_cells, spelling_key
 from lcpa.base.numerals import parse_measurement, round_outwards
 from lcpa.card.conditions import BLANK, Source, TypedColumn
-from lcpa.front.features.options import ColumnOptions
+from lcpa.front.features.options import NO_OPTIONS, ColumnOptions
 from lcpa.front.features.ranges import ranked
 
 #: A column with more distinct numbers than this holds quantities, so that a word in it is a fault.
@@ -51,10 +51,9 @@ def name_words(name: str) -> list[str]:
 
 
 def profile_column(
-    name: str, column: Column, options: ColumnOptions | None = None, weights: np.ndarray | None = None
+    name: str, column: Column, options: ColumnOptions = NO_OPTIONS, weights: np.ndarray | None = None
 ) -> Profile:
     """Decide the column's kind and read it."""
-    options = options or ColumnOptions()
     categorical = options.categorical
     if categorical is None and options.cuts is not None:
         categorical = False

@@ -42,13 +42,13 @@ def choose_thresholds(distinct: np.ndarray, counts: np.ndarray, bins: int, min_c
     for k in sorted(nearest | set(np.flatnonzero(pinned).tolist())):
         reach = 0.0 if pinned[k] else SLACK * min(1 / bins, shares[k], 1 - shares[k])
         first, final = (
-            np.searchsorted(shares, shares[k] - reach),
-            np.searchsorted(shares, shares[k] + reach, "right") - 1,
+            shares.searchsorted(shares[k] - reach),
+            shares.searchsorted(shares[k] + reach, "right") - 1,
         )
         low, value, high = (_decimal(distinct[at]) for at in (splits[first] - 1, splits[k], splits[final]))
         keep = pinned[k] and len(value.normalize().as_tuple().digits) <= 3
         threshold = float(value if keep else roundest(low, high, value))
-        chosen.setdefault(int(np.searchsorted(distinct, distinct.dtype.type(threshold))), threshold)
+        chosen.setdefault(int(distinct.searchsorted(distinct.dtype.type(threshold))), threshold)
     return sorted(chosen.values())
 
 
@@ -69,7 +69,7 @@ def _allowed(counts: np.ndarray, min_count: float) -> tuple[np.ndarray, np.ndarr
 
 
 def _nearest(shares: np.ndarray, share: float) -> int:
-    start = max(int(np.searchsorted(shares, share)) - 1, 0)
+    start = max(int(shares.searchsorted(share)) - 1, 0)
     return start + int(np.abs(shares[start : start + 2] - share).argmin())
 
 
