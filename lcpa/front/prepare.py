@@ -81,7 +81,7 @@ def prepare(
     label_name, outcome: the label column's name, and what the card's title calls the event.
     advice: how messages name an option.
     keywords: those of `Problem`. A column's name stands for its features. `scale` is by default "free" if the
-        table is binarised, and otherwise 1.
+        table is binarised, and otherwise 1. It is 1 too with `intercept_bounds`, which a free scale ignores.
     """
     binning = _as_binning(binarize)
     binning = replace(binning, columns={**binning.columns, **(columns or {})})
@@ -96,8 +96,9 @@ def prepare(
         shared = DEFAULT_COEF_BOUNDS
     penalties = dict(keywords["l0_penalty"]) if hasattr(keywords.get("l0_penalty"), "items") else {}
     variables = keywords.pop("variables", None)
+    bounded_intercept = keywords.get("intercept_bounds") is not None
     if keywords.get("scale") is None:
-        keywords["scale"] = "free" if binarize else 1.0
+        keywords["scale"] = "free" if binarize and not bounded_intercept else 1.0
 
     notices: tuple[str, ...] = ()
     if binarize:
@@ -108,7 +109,7 @@ def prepare(
             as_weights(keywords.get("sample_weight"), table.shape[0]),
             advice,
             names.mentioned(constraints, [*own, *penalties]),
-            opposites_wanted(shared, own, names, binning),
+            opposites_wanted(shared, own, names, binning, bounded_intercept),
         )
         # Of two equal features one can go, unless some setting tells them apart.
         told_apart = constraints or own or penalties or variables or keywords.get("max_variables") is not None

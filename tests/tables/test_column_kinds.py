@@ -10,7 +10,7 @@ import pytest
 from sklearn.utils import estimator_checks
 
 from lcpa import Binarizer, RiskScoreClassifier
-from lcpa.constraints import AtLeast, AtMost, OperatingPoint
+from lcpa.constraints import AtLeast, AtMost, OperatingPoint, RiskRange
 from lcpa.front.features.binarize import inspect_columns
 from lcpa.front.features.options import Binning
 from lcpa.front.features.ranges import ranked
@@ -88,6 +88,9 @@ def test_a_direction_makes_points_follow_the_order():
         "0,5-1,5|1,5-2,5|10-20",
         "0%-5%|5%-10%|>10%",
         "0|1|2|3+",
+        "up to 17|18 through 64|65 and up",
+        "<5|<10|10 to 20|>20|>50",
+        "0-5 min|5-60 min|over 1 hour",
     ],
 )
 def test_ranges_are_ordered(levels):
@@ -97,7 +100,15 @@ def test_ranges_are_ordered(levels):
 
 
 @pytest.mark.parametrize(
-    "levels", ["A11|A12|A13", "type 1|type 2|type 3", "1-5 kg|6-9 m|10+ l", "1-9|2-3|a", "1|2|3a"]
+    "levels",
+    [
+        "A11|A12|A13",
+        "type 1|type 2|type 3",
+        "1-5 kg|6-9 m|10+ l",
+        "1-9|2-3|a",
+        "1|2|3a",
+        "01-001|01-002|01-003",
+    ],
 )
 def test_codes_and_overlapping_ranges_are_not(levels):
     assert ranked(levels.split("|")) == []
@@ -179,6 +190,7 @@ LEFT_OUT = {
     "period": DAYS.strftime("%Y%m").astype(int).to_numpy(),
     "created_at": 1_600_000_000 + rng.integers(0, 10**7, N),
     **{form: DAYS.strftime(form).tolist() for form in ("%b-%y", "%b %d, %Y", "%d%b%Y", "%Y-%m", "%m/%Y")},
+    "closed": np.where(np.arange(N) % 9, DAYS.strftime("%Y%m%d").astype(int), 99999999),
     "when": pd.Series(DAYS),
 }
 
@@ -206,6 +218,8 @@ def test_numbers_named_as_codes_are_categories():
         (range(1, 400), [-1]),
         (range(18, 90), [999]),
         (range(1, 6), [98, 99]),
+        (range(1, 6), [8, 9]),
+        (range(50), [-9, -1]),
         (range(120, 300), [0]),
         (range(-20, 30), [-999]),
     ],
@@ -277,6 +291,21 @@ def test_no_opposite_undoes_a_sign_that_the_user_chose():
     falling = {"egfr": {"cuts": [50], "direction": "decreasing"}}
     problem = prepare(TRIAL, DIED, binarize=True, columns=falling, coef_bounds=(0, 5)).problem
     assert (problem.feature_names[:2], problem.high[:2].tolist()) == (("egfr >= 50", "egfr < 50"), [0, 5])
+
+
+def test_a_risk_ranges_example_sets_the_opposites_too():
+    limit = RiskRange({"arm = drug": 1, "site = b": 1}, high=0.1)
+    binning = Binning({"egfr": {"cuts": [50]}})
+    (restated,) = prepare(
+        TRIAL, DIED, binarize=binning, coef_bounds=(0, 5), constraints=[limit]
+    ).problem.constraints
+    met = {name for name, value in restated.example.items() if value}
+    assert met == {"egfr < 50", "arm = drug", "site = b", "site != a", "site != c"}
+
+
+def test_bounds_on_the_intercept_apply_and_favour_no_category():
+    problem = prepare(TRIAL, DIED, binarize=True, intercept_bounds=(-2, 0)).problem
+    assert problem.scale == 1 and {"arm = drug", "arm = placebo"} <= set(problem.feature_names)
 
 
 def test_an_opposite_can_be_named():

@@ -13,7 +13,7 @@ import numpy as np
 from lcpa.base.columns import MISSING_MARKS, Column, Columns, as_cells
 from lcpa.card.conditions import BLANK_TESTS, THRESHOLDS, Rule, Source, TypedColumn, decided
 from lcpa.card.parsing import Phrase, make_rule
-from lcpa.front.features import notices
+from lcpa.front.features import left_out, notices
 from lcpa.front.features.advice import PYTHON, Advice
 from lcpa.front.features.options import Binning
 from lcpa.front.features.profiles import Profile, profile_column, round_off, tally
@@ -92,7 +92,7 @@ class Learner:
         column = whole if self.live is None else whole[self.live]
         options, advice = self.binning.options(name), self.advice
         wanted = self.binning.features is not None or not options.only_names or name in self.named
-        if not wanted and (reason := notices.skipped_early(name, column)):
+        if not wanted and (reason := left_out.skipped_early(name, column)):
             cells = as_cells(column)
             blanks = np.isin(
                 cells.codes, [k for k, text in enumerate(cells.texts) if text.lower() in MISSING_MARKS]
@@ -101,7 +101,7 @@ class Learner:
         profile = profile_column(name, column, options, self.weights)
         facts = name, _kind(profile.source), int(np.count_nonzero(profile.typed.blank)), len(profile.distinct)
         fault = self._stray_fault(profile, column)
-        if not wanted and (reason := notices.reason_to_skip(profile)):
+        if not wanted and (reason := left_out.reason_to_skip(profile)):
             keep = f". To keep it, use {advice.keep(name)}" if not fault and self._rules(profile) else ""
             return ColumnSummary(*facts, (), reason + keep), None
         if fault:
@@ -139,7 +139,7 @@ class Learner:
             rules = [Rule(source, "at_least", cut) for cut in cuts]
         if least <= profile.blanks <= total - least:
             rules.append(Rule(source, "missing"))
-        rules += [_opposite(rule) for rule in rules if self.wants_opposite(rule)]
+        rules += [opposite_of(rule) for rule in rules if self.wants_opposite(rule)]
         for phrase in self.named.get(source.name, ()):
             with contextlib.suppress(ValueError):  # the problem then names the unknown feature
                 rules += [make_rule(phrase, source)] * (phrase.test != "value")
@@ -205,7 +205,8 @@ def _decidable(profile: Profile) -> tuple[np.ndarray, np.ndarray]:
     return tally(np.minimum(np.maximum(profile.distinct.astype(float), floor), cap), profile.counts)
 
 
-def _opposite(rule: Rule) -> Rule:
+def opposite_of(rule: Rule) -> Rule:
+    """The opposite as it is offered: of two categories, the other."""
     levels = rule.source.levels
     if rule.test == "equals" and len(levels) == 2:
         return Rule(rule.source, "equals", levels[levels[0] == rule.value])

@@ -16,6 +16,7 @@ from lcpa.constraints import AtLeast, AtMost, Constraint, Implies, Linear, MaxGr
 from lcpa.core import by_feature
 from lcpa.core.constraints import checked_features
 from lcpa.front.features.advice import Advice
+from lcpa.front.features.binarize import opposite_of
 from lcpa.front.features.options import Binning
 
 
@@ -58,12 +59,13 @@ class ColumnNames:
 
 
 def opposites_wanted(
-    shared: Any, own: Mapping[Any, Any], names: ColumnNames, binning: Binning
+    shared: Any, own: Mapping[Any, Any], names: ColumnNames, binning: Binning, bounded_intercept: bool
 ) -> Callable[[Rule], bool]:
     """Whether the bounds on a rule's points call for its opposite as a feature too.
 
-    Under symmetric bounds a condition does its opposite's work, with the other sign. A user who bounds one
-    feature, or one column that has an order, means the sign, which the opposite would undo.
+    Under symmetric bounds a condition does its opposite's work, with the other sign and another intercept.
+    If the intercept is bounded, one of two categories would be favoured by its spelling. A user who bounds
+    one feature, or one column that has an order, means the sign, which the opposite would undo.
     """
     phrases = {
         phrase: pair for name, pair in own.items() if isinstance(name, str) and (phrase := names.phrase(name))
@@ -75,7 +77,12 @@ def opposites_wanted(
     def wanted(rule: Rule) -> bool:
         column = rule.source.name
         if least == -most and column not in bounded:
-            return False
+            return (
+                bounded_intercept
+                and rule.source.kind == "text"
+                and len(rule.source.levels) == 2
+                and rule.test == "equals"
+            )
         if any(
             _rule_of(phrase, rule) == rule
             for phrase in phrases
@@ -165,7 +172,13 @@ class ByColumn:
                 f"in a risk range's example, {fault.note(0)}; name a category as a feature: 'sex = Male' is 1"
             )
         met = {rule.name: float(features.values[0, j]) for j, rule in enumerate(rules)}
-        return met | {key: value for key, value in example.items() if key not in cells}
+        met |= {key: value for key, value in example.items() if key not in cells}
+        # A feature that the example omits is 0, which makes its opposite 1 unless the cell can be blank.
+        for rules in self.rules.values():
+            for rule in reversed(rules) if not rules[0].source.blanks else ():
+                if rule.test in ("at_least", "equals") and (other := opposite_of(rule).name) in self.features:
+                    met.setdefault(other, 1 - met.setdefault(rule.name, 1 - met.get(other, 1)))
+        return met
 
     def variables(self, given: Any) -> dict[str, list[Any]]:
         """The `given` variables, which may join columns, and each other column as a variable."""
@@ -205,17 +218,11 @@ class ByColumn:
         low, high = by_feature.coef_bounds(shared, names, lambda feature: self.features[str(feature)])
         bounds = dict(zip(names, zip(low.tolist(), high.tolist(), strict=True), strict=True))
         for key, pair in self.spread(own).items():
-            bounds[names[int(key)] if isinstance(key, Integral) and 0 <= int(key) < len(names) else key] = (
-                pair
-            )
+            by_index = isinstance(key, Integral) and 0 <= int(key) < len(names)
+            bounds[names[int(key)] if by_index else key] = pair
         for name, direction in directed.items():
             rules = self.rules.get(name, [])
-            if (
-                rules
-                and rules[0].test in ("equals", "differs")
-                and not rules[0].source.ordered
-                and not _slope(rules[0])
-            ):
+            if any(rule.test == "equals" and not (rule.source.ordered or _slope(rule)) for rule in rules[:1]):
                 raise ValueError(
                     f"column {name!r} holds categories, which have no direction; use {advice.order(name)}"
                 )

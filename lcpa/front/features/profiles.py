@@ -54,9 +54,7 @@ def profile_column(
     name: str, column: Column, options: ColumnOptions = NO_OPTIONS, weights: np.ndarray | None = None
 ) -> Profile:
     """Decide the column's kind and read it."""
-    categorical = options.categorical
-    if categorical is None and options.cuts is not None:
-        categorical = False
+    categorical = options.categorical if options.cuts is None else False
     source = guess_source(name, column, options)
     typed = source.read(column)
     distinct, counts = tally(typed.values, weights)
@@ -111,9 +109,8 @@ def guess_source(name: str, column: Column, options: ColumnOptions) -> Source:
         return replace(source, kind="boolean", levels=_FALSE_TRUE) if column.dtype == bool else source
     cells = as_cells(column)
     counts = np.bincount(cells.codes, minlength=len(cells.texts))
-    order = options.order or (
-        cells.texts if cells.ordered and options.cuts is None and options.categorical is None else ()
-    )
+    quantity = options.cuts is not None or options.categorical is False
+    order = options.order or (cells.texts if cells.ordered and not (quantity or options.categorical) else ())
     numeric = ~np.isnan(cells.values) & (counts > 0)
     # "-" is an answer beside "+", and a blank anywhere else.
     answers = {*(options.order or ()), *(["-"] if "+" in cells.texts else [])} - set(source.missing)
@@ -122,16 +119,9 @@ def guess_source(name: str, column: Column, options: ColumnOptions) -> Source:
         for k in np.flatnonzero(~numeric & (counts > 0)).tolist()
         if source.position(cells.texts[k]) != BLANK or cells.texts[k] in answers
     ]
-    if not order and not (
-        words
-        and (
-            options.categorical
-            or (cells.categorical and options.cuts is None and options.categorical is None)
-        )
-    ):
-        unit = _unit(cells, counts, numeric, words)
-        if unit is not None:
-            return replace(source, unit=unit)
+    categories = order or (words and (options.categorical or (cells.categorical and not quantity)))
+    if not categories and (unit := _unit(cells, counts, numeric, words, quantity)) is not None:
+        return replace(source, unit=unit)
     seen: Counter[str] = Counter()
     for k in (*words, *np.flatnonzero(numeric & ~np.isin(cells.values, source.missing_numbers)).tolist()):
         seen[cells.texts[k]] += int(counts[k])
@@ -139,8 +129,13 @@ def guess_source(name: str, column: Column, options: ColumnOptions) -> Source:
     return _categories(source, seen, order, options, cells.decimal)
 
 
-def _unit(cells: Cells, counts: np.ndarray, numeric: np.ndarray, words: list[int]) -> str | None:
-    """The unit of a column of quantities, which may be ""; None if it holds categories."""
+def _unit(
+    cells: Cells, counts: np.ndarray, numeric: np.ndarray, words: list[int], quantity: bool
+) -> str | None:
+    """The unit of a column of quantities, which may be ""; None if it holds categories.
+
+    `numeric` marks the texts that are plain numbers, and `words` lists the others but for blanks.
+    """
     written = {k: found for k in words if (found := parse_measurement(cells.texts[k], cells.decimal))}
     units: Counter[str] = Counter()
     for k, measurement in written.items():
@@ -151,12 +146,8 @@ def _unit(cells: Cells, counts: np.ndarray, numeric: np.ndarray, words: list[int
     exact = np.r_[cells.values[numeric], [found.number for found in written.values() if not found.sign]]
     strays = [k for k in words if k not in written]
     if not strays:
-        fractions = (exact[np.isfinite(exact)] % 1).any()
-        return (
-            unit
-            if not words or len(exact) > FEW_NUMBERS or (len(exact) and unit == "%") or fractions
-            else None
-        )
+        measured = (exact[np.isfinite(exact)] % 1).any() or (len(exact) > 0 and unit == "%")
+        return unit if quantity or measured or not words or len(exact) > FEW_NUMBERS else None
     codes = sum(_CODE.fullmatch(cells.texts[k]) is not None for k in strays)
     return unit if len(exact) > FEW_NUMBERS and counts[strays].sum() < rows / 2 and codes < 2 else None
 
@@ -181,9 +172,8 @@ def _categories(
         else:
             levels.append(group[0])
             spellings += group[1:]
-    if options.order and sum(spelling_key(text) in set(map(spelling_key, order)) for text in seen) < min(
-        2, len(seen)
-    ):
+    listed = set(map(spelling_key, order))
+    if options.order and sum(spelling_key(text) in listed for text in seen) < min(2, len(seen)):
         raise ValueError(
             f"the order of column {source.name!r} does not list its categories, {limits.listing(commonest)}"
         )

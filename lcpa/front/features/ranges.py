@@ -14,41 +14,12 @@ MAX_RANGES = 500
 # A minus sign belongs to a number unless it follows one, or that one's unit.
 _NUMBER = re.compile(r"((?:(?<![\w%])(?<![\d%] )-)?(?:\d+(?:[.,]\d+)*|\.\d+|inf\b))(k\b|m\b(?<=\dm))?")
 _TOKEN = re.compile(r"[^\W\d_]+|[<>\u2264\u2265+]")
-_DOWN = {
-    "<",
-    "\u2264",
-    "under",
-    "below",
-    "less",
-    "fewer",
-    "lower",
-    "younger",
-    "up",
-    "upto",
-    "lt",
-    "le",
-    "most",
-    "max",
-}
-_UP = {
-    ">",
-    "\u2265",
-    "+",
-    "over",
-    "above",
-    "more",
-    "greater",
-    "higher",
-    "older",
-    "plus",
-    "gt",
-    "ge",
-    "least",
-    "min",
-}
+_DOWN = {"<", "\u2264", "under", "below", "less", "fewer", "lower", "younger", "up", "lt", "le", "most"}
+_UP = {">", "\u2265", "+", "over", "above", "more", "greater", "higher", "older", "plus", "gt", "ge", "least"}
 _JOINING = {"to", "and", "or", "than", "at", "between", "from", "through", "thru", "equal", "of", "but", "x"}
-_DAYS = {"minute": 1 / 1440, "hour": 1 / 24, "day": 1.0, "week": 7.0, "month": 365 / 12, "year": 365.0}
+_MINUTES = {"minute": 1, "hour": 60, "day": 1440, "week": 10_080, "month": 43_800, "year": 525_600}
 _SHORT = {"yr": "year", "y": "year", "mo": "month", "mth": "month", "wk": "week", "hr": "hour", "h": "hour"}
+_SHORT |= {"min": "minute", "d": "day"}
 _PLAIN = str.maketrans("\u2013\u2014\u2212_", "--- ", CURRENCIES)
 
 
@@ -60,15 +31,21 @@ def ranked(levels: Sequence[str], decimal: str | None = None) -> list[str]:
     if len(levels) > MAX_RANGES:
         return []
     # "0-4" beside "5-9 years" is in years too, so units are converted only where they differ.
-    mixed = len({_stem(word) for word in _TOKEN.findall(" ".join(levels).casefold())} & _DAYS.keys()) > 1
-    ranges = {level: found for level in levels if (found := _parse(level, decimal, _DAYS if mixed else {}))}
+    mixed = len({_stem(word) for word in _TOKEN.findall(" ".join(levels).casefold())} & _MINUTES.keys()) > 1
+    ranges = {
+        level: found for level in levels if (found := _parse(level, decimal, _MINUTES if mixed else {}))
+    }
     ends = sorted((low, high, level) for level, (low, high, _) in ranges.items())
     wordings = {words for _, _, words in ranges.values()}
     spans = any(low < high for low, high, _ in ends)
     with_unit = all(
         words and re.match(r"[\d.,]+ ?(%|[^\W\d]{2})", level) for level, (_, _, words) in ranges.items()
     )
-    in_step = all(a[:2] != b[:2] and a[1] <= b[1] for a, b in pairwise(ends))
+    # Ranges that are open at the same end, such as "<5" and "<10", are read as consecutive.
+    in_step = all(
+        a[:2] != b[:2] and (a[1] <= b[0] or b[0] == -math.inf or a[1] == b[1] == math.inf)
+        for a, b in pairwise(ends)
+    )
     one_unit = len(wordings - {frozenset()}) <= 1
     if len(ends) >= max(2, len(levels) / 2) and (spans or with_unit) and in_step and one_unit:
         return [level for _, _, level in ends]
@@ -76,10 +53,10 @@ def ranked(levels: Sequence[str], decimal: str | None = None) -> list[str]:
 
 
 def _parse(
-    level: str, decimal: str | None, units: dict[str, float]
+    level: str, decimal: str | None, units: dict[str, int]
 ) -> tuple[float, float, frozenset[str]] | None:
     """A range's ends, and its other words, such as a unit."""
-    text = level.casefold().translate(_PLAIN).replace("...", " ").replace("..", " ").replace("up to", "upto")
+    text = level.casefold().translate(_PLAIN).replace("...", " ").replace("..", " ")
     if text.startswith(("(", "[", "]")) and text.count(",") == 1:
         text = text.replace(",", ", ")
     found = list(_NUMBER.finditer(text))
@@ -90,21 +67,21 @@ def _parse(
     if sizes[0] == 1 and numbers[0] < numbers[-1]:  # as in 10-20k
         sizes[0] = sizes[-1]
     # A number's unit is the first that follows it.
-    days = [
+    times = [
         next((units[word] for word in map(_stem, _TOKEN.findall(text[match.end() :])) if word in units), 1)
         for match in found
     ]
-    low, high = numbers[0] * sizes[0] * days[0], numbers[-1] * sizes[-1] * days[-1]
+    low, high = numbers[0] * sizes[0] * times[0], numbers[-1] * sizes[-1] * times[-1]
     before, tokens = _TOKEN.findall(text[: found[0].start()]), _TOKEN.findall(_NUMBER.sub(" ", text))
     if len(found) == 1:
-        after = set(tokens[len(before) :]) - {"min", "max"}
+        after = set(tokens[len(before) :])
         # After the number, "up" rises and "<" is read backwards: "65 and up", "200 <= x".
         if _UP & set(before) or (_UP | {"up", "<", "\u2264"}) & after:
             high = math.inf
         elif _DOWN & {*before, *after}:
             low = -math.inf
     words = frozenset(_stem(token) for token in tokens if token not in _DOWN | _UP | _JOINING)
-    words = frozenset("day" if word in _DAYS else word for word in words)
+    words = frozenset("time" if word in _MINUTES else word for word in words)
     return (low, high, words | ({"%"} & set(text))) if low <= high else None
 
 
