@@ -51,7 +51,7 @@ CONSTRAINTS = {
     "implies": 'feature = "x0"\nany_of = ["x9"]',
     "max_groups": 'groups = [["x0", "x3"], ["x1", "x4"], ["x2"]]\nn = 2',
     "risk_range": "example = { x0 = 1 }\nlow = 0.8",
-    "operating_point": "sensitivity = 0.9\nspecificity = 0.4",
+    "operating_point": "sensitivity = 0.8\nspecificity = 0.4",
     "linear": "coef = { x0 = 1, x1 = 1, x2 = 1 }\nhigh = 2",
 }
 #: name: (keywords of Problem, keywords of solve, flags)

@@ -100,6 +100,7 @@ def test_infeasible_constraints_write_nothing(run):
     Path("c.toml").write_text('[[at_least]]\nfeatures = ["old", "sharp"]\nn = 2\n')
     done = run(f"{CLEAN} --json --max-size 1 --constraints c.toml --output m.json")
     assert (done.status, done.json["status"], done.json["objective"]) == (1, "infeasible", None)
+    assert "  --max-size" in run(f"{CLEAN} --max-size 1 --constraints c.toml").out
     assert "no model" in done.err and not Path("m.json").exists()
 
 

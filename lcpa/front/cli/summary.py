@@ -9,9 +9,9 @@ from typing import Any
 from lcpa.card.conditions import sources_of
 from lcpa.card.rendering import aligned
 from lcpa.card.wording import counted, share
-from lcpa.core.problem import Problem
+from lcpa.core.problem import PROBLEM_KEYWORDS, Problem
 from lcpa.core.result import Result, Status, UsageTables
-from lcpa.front.cli.inputs import Labels
+from lcpa.front.cli.inputs import Labels, flag
 from lcpa.front.evaluation.figures import METRICS, Figures
 from lcpa.front.evaluation.folds import CrossValidation
 from lcpa.front.evaluation.resampling import Bootstrap
@@ -82,7 +82,8 @@ def outcome(found: Findings, problem: Problem) -> str:
             f"Objective {result.objective:.8f}, lower bound {result.lower_bound:.8f}, gap {_gap(result)}"
         )
     if result.conflict:
-        lines += ["These cannot hold together:", *(f"  {cause}" for cause in result.conflict)]
+        causes = (flag(cause) if cause in PROBLEM_KEYWORDS else cause for cause in map(str, result.conflict))
+        lines += ["These cannot hold together:", *(f"  {cause}" for cause in causes)]
     return "\n" + "\n\n".join([*parts, "\n".join(lines)])
 
 
