@@ -129,3 +129,24 @@ def test_an_inch_mark_does_not_end_a_block_within_quotes(read, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_PER_COLUMN", 0)
     table = read("size,note\n" + '5" wide,"one\ntwo\nthree"\n6,"four\nfive"\n' * 200)
     assert spelled(table, "note") == ["one\ntwo\nthree", "four\nfive"] * 200
+
+
+def test_a_ragged_row_with_a_very_long_cell_is_kept(read):
+    assert read("a,b\n" + "1,x\n" * 9 + f"2,{'x' * 200_000},\n3,x\n")["a"].tolist() == [1] * 9 + [2, 3]
+
+
+def test_a_long_preamble_hides_no_column(read):
+    body = "a,b,y\n" + "1,2,0\n" * 30
+    assert list(read("# made, today\n" * 45 + body, expect=["y"])) == ["a", "b", "y"]
+    with pytest.raises(ValueError, match="data row 1"):
+        read("# made, today\n" * 40 + body[:24], expect=["y"])
+
+
+def test_row_names_as_r_writes_them(read):
+    table = read('"a" "b c"\n' + "".join(f'"{k}" {k % 3} "x y"\n' for k in range(1, 9)), expect=["a"])
+    assert list(table) == ["column1", "a", "b c"] and table["a"].tolist() == [k % 3 for k in range(1, 9)]
+
+
+def test_tabs_win_over_commas_unless_they_only_follow_them(read):
+    assert list(read("name, in full\ty\n" + "Lee, Ann\t1\n" * 9)) == ["name, in full", "y"]
+    assert read("a,\ty\n" + "1,\t2\n" * 9)["a"].tolist() == [1] * 9

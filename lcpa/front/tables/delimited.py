@@ -121,7 +121,9 @@ class TextGrid:
         ragged = {}
 
         def set_aside(row: Any) -> str:
-            ragged[row.number - 1] = next(filter(None, self._dialect.split(row.text)), [""])
+            # Python's parser gives up on a very long cell.
+            fields = self._dialect.split(row.text) or [row.text.split(self.delimiter)]
+            ragged[row.number - 1] = fields[0] or [""]
             return "skip"
 
         # An empty row is added at the end. It comes out as such only if no quote is open.

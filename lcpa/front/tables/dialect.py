@@ -39,9 +39,10 @@ class Dialect:
 
 
 def usual_width(rows: list[list[str]]) -> tuple[int, int]:
-    """The commonest number of fields, and the rows that have it. Rows of one field are ignored."""
+    """The most fields that many rows have, and the count of those rows. Rows of one field are ignored."""
     counts = Counter(len(row) for row in rows if len(row) > 1)
-    return max(counts.items(), key=lambda item: item[::-1], default=(1, 0))
+    commonest = max(counts.values(), default=0)
+    return max(((width, n) for width, n in counts.items() if 3 * n > commonest), default=(1, 0))
 
 
 def find_delimiter(sample: str, quotes: bool, expect: Sequence[str]) -> str:
@@ -57,12 +58,12 @@ def find_delimiter(sample: str, quotes: bool, expect: Sequence[str]) -> str:
             votes[mark] = usual_width(rows)[1]
     if not votes:
         rows = Dialect(" ", quotes).split(sample)
-        alike = usual_width(rows)[1] == len(rows) > 0
-        return " " if alike and any(map(marks_that_fit, rows[-1])) else _NO_DELIMITER
+        width, count = usual_width(rows)
+        alike = count >= len(rows) - (width > 2)  # R writes no name over its row names
+        return " " if count and alike and any(map(marks_that_fit, rows[-1])) else _NO_DELIMITER
     best = max(votes, key=lambda mark: votes[mark])
-    if best != "," and votes.get(",") == votes[best]:
-        raise ValueError(
-            f"it is unclear whether ',' or {'tab' if best == chr(9) else repr(best)} separates the columns: "
-            "say which with --delimiter"
-        )
+    if best == "\t" and "," in votes and sample.count(",\t") == sample.count("\t"):
+        return ","
+    if best == ";" and votes.get(",") == votes[best]:
+        raise ValueError("it is unclear whether ',' or ';' separates the columns: say which with --delimiter")
     return best

@@ -65,6 +65,9 @@ def find_extent(grid: Grid, header: bool | None, expect: Sequence[str]) -> Exten
         notices.append(f"Skipped {len(titles)} line(s) above the table, starting {first[:40]!r}.")
 
     names = [" ".join(cell.split()) for cell in head[top]] if header else [""] * len(head[top])
+    if header and grid.delimiter == " " and len(names) == grid.n_columns - 1:
+        names.insert(0, "")
+        notices.append("The header has one name too few, so the first column was taken for R's row names.")
     rows = np.ones(grid.n_rows, dtype=bool)
     rows[: top + header] = False
     empty = _rows_equal_to(grid, rows, [])
@@ -183,7 +186,7 @@ def _describes_columns(row: list[str], below: list[list[str]]) -> bool:
             over_numbers += 1
         else:
             over_categories += len(set(cells)) <= len(cells) / 5
-    return over_numbers + over_categories + (over_numbers > 0 and blanks > 0) >= 2
+    return over_numbers + over_categories + (over_numbers > 0 and blanks > 0 and len(row) > 2) >= 2
 
 
 def _drop_footnotes(grid: Grid, rows: RowMask) -> list[str]:
@@ -251,7 +254,7 @@ def _check_widths(grid: Grid, names: list[str], rows: RowMask) -> None:
     for position in range(len(names), grid.n_columns):
         wrong |= rows & ~grid.holding(position, rows, "")
     for index, row in grid.ragged.items():
-        wrong[index] = rows[index] and (len(row) < named or any(row[len(names) :]))
+        wrong[index] = rows[index] and (len(row) < named or any(row[min(len(names), grid.n_columns) :]))
     if wrong.any():
         index = int(wrong.argmax())
         cells = list(grid.row(index))
