@@ -1,12 +1,15 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run, its commands parse, and its links lead somewhere."""
 
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
+
+from lcpa.front.cli.arguments import build_parser
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
@@ -48,3 +51,13 @@ def test_links_within_the_project_exist(page):
             target = page.parent / path if path else page
             assert target.exists(), link
             assert not anchor or anchor in anchors(target), link
+
+
+def test_commands_have_only_flags_that_exist():
+    blocks = [token.content for page in PAGES for token in tokens(page) if token.type == "fence"]
+    lines = re.findall(
+        r"^(?:\$ )?lcpa ([a-z][^|>&\n]*(?:>=[^|>&\n]*)*)", "".join(blocks).replace("\\\n", ""), re.M
+    )
+    assert len(lines) > 10
+    for line in lines:
+        assert build_parser().parse_args(shlex.split(line, comments=True)).command
