@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from typing import Any
 
 import lcpa
 from lcpa.card.scorecard import Scorecard
@@ -15,7 +16,8 @@ def run(args: Namespace) -> Exit:
     check_outputs(args)
     card = Scorecard.load(args.model)
     card = card if args.pool else card.replace(alternatives=())
-    rows = LabelledRows.read(args, [card, *list(card.alternatives)])
+    others: Any = card.alternatives
+    rows = LabelledRows.read(args, [card, *others])
     groups = None if args.by is None else rows.table.text(rows.table.find(args.by))[rows.labels.rows]
     figures = lcpa.evaluate(card, **rows.keywords, by=groups, pool=args.pool)
     if args.report is not None:
