@@ -1,4 +1,4 @@
-"""How the plain cutting-plane algorithm stalls, against the lattice algorithm and the native search.
+"""How the plain cutting-plane algorithm stalls, against one tree, lattice cuts and the native search.
 
 Runs on synthetic tables at size 5, on one thread. Draws the bounds over time on one table, and the time to a
 proof as rows and features grow.
@@ -18,7 +18,8 @@ import lcpa
 PUBLISHED = {"cuts": "loss", "heuristics": False, "tightening": False}
 ALGORITHMS: dict[str, dict[str, Any]] = {
     "iterated (HiGHS)": {"backend": "highs", **PUBLISHED},
-    "lattice (SCIP)": {"backend": "scip", **PUBLISHED},
+    "one tree (SCIP)": {"backend": "scip", **PUBLISHED},
+    "lattice cuts (SCIP)": {"backend": "scip", "cuts": "lattice"},
     "native": {"backend": "native"},
 }
 
@@ -65,7 +66,7 @@ def draw_growth(axes: Any, rows: list[common.Row], along: str, limit: float) -> 
         sizes = [row[along] for row in own]
         axes.plot(sizes, [row["seconds"] if row["proved"] else math.nan for row in own], "o-", color=f"C{i}")
         axes.plot(
-            sizes, [math.nan if row["proved"] else limit for row in own], "x+1"[i], color=f"C{i}", ms=10
+            sizes, [math.nan if row["proved"] else limit for row in own], "x+12"[i], color=f"C{i}", ms=10
         )
     axes.axhline(limit, color="grey", linewidth=0.5)
     other = "features" if along == "rows" else "rows"
@@ -78,7 +79,7 @@ def main() -> None:
     options.add_argument("--rows", nargs="+", type=int, default=[1_000, 10_000, 100_000, 1_000_000])
     options.add_argument("--features", nargs="+", type=int, default=[5, 10, 15, 20, 30, 50])
     options.add_argument("--kind", choices=synthetic.KINDS, default="integer")
-    options.add_argument("--time-limit", type=float, default=10.0, metavar="S")
+    options.add_argument("--time-limit", type=float, default=5.0, metavar="S")
     options.add_argument("--plot", type=Path, default=Path("stalling.png"), metavar="FILE")
     args = options.parse_args()
     for settings in ALGORITHMS.values():

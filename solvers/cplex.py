@@ -53,6 +53,7 @@ FAILURES = (Status.fail_feasible, Status.fail_infeasible, Status.optimal_infeasi
 ABORTS = (Status.MIP_abort_feasible, Status.MIP_abort_infeasible)
 LONGEST = 1e75  # CPLEX's "no time limit"
 MOST_SEED = 2_100_000_000
+NodeId = tuple[int, int]
 
 
 class CplexAdapter(Adapter):
@@ -137,7 +138,7 @@ class _Search:
         self.error: BaseException | None = None
         self.lock = threading.Lock()  # with more threads than one, CPLEX calls back on all of them
         # By thread: its node, the bounds that the node had, and the oracle's advice on it.
-        self.advised: dict[int, tuple[int, Vector, Vector, Advice]] = {}
+        self.advised: dict[int, tuple[NodeId, Vector, Vector, Advice]] = {}
 
     def run(self) -> Outcome:
         solver, aborter = self.solver, cplex.Aborter()
@@ -219,8 +220,10 @@ class _Search:
             context.make_branch(context.get_relaxation_objective(), [*others, (column, side, bound)])
 
 
-def _position(context: Context) -> tuple[int, int]:
-    return context.get_int_info(Context.info.thread_id), context.get_long_info(Context.info.node_uid)
+def _position(context: Context) -> tuple[int, NodeId]:
+    """The thread and its node. A restart begins a new tree."""
+    node = context.get_int_info(Context.info.restarts), context.get_long_info(Context.info.node_uid)
+    return context.get_int_info(Context.info.thread_id), node
 
 
 def _bound(value: float) -> float:

@@ -271,7 +271,7 @@ class _Adviser(pyscipopt.Conshdlr):
             (scip.tightenVarUb, advice.high, advice.high < high),
         ):
             for j in np.flatnonzero(tighter).tolist():
-                infeasible, tightened = tighten(columns[j], bounds[j])
+                infeasible, tightened = tighten(columns[j], bounds[j], force=True)
                 if infeasible:
                     return SCIP_RESULT.CUTOFF
                 if tightened:

@@ -1,9 +1,11 @@
 """`cuts="lattice"`: what the oracle says of a node is true, and the solver's own tree makes the proof."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.optimize import linprog, minimize
 
 import lcpa
 from lcpa.constraints import Accept, AtLeast, Linear, MaxGroups, RiskRange
@@ -99,8 +101,6 @@ def test_advice_loses_no_model_under_the_cutoff(columns, kind):
 @pytest.mark.parametrize("max_size", [1, 3, 30])
 def test_one_plane_gives_the_lp_the_bound_of_the_relaxation(max_size):
     """With 30 real columns the working set has to grow, and at a small size the budget binds."""
-    from scipy.optimize import linprog, minimize
-
     rng = np.random.default_rng(1)
     X = rng.normal(size=(300, 30))
     y = X @ rng.normal(size=30) + 2 * rng.logistic(size=300) > 0
@@ -109,9 +109,7 @@ def test_one_plane_gives_the_lp_the_bound_of_the_relaxation(max_size):
 
     def ask(model, oracle):
         rows = [*model.rows, *oracle.advise(model.low, model.high).rows]
-        matrix, low, high = type(model)(
-            model.low, model.high, model.integer, model.cost, model.priority, rows
-        ).matrix()
+        matrix, low, high = replace(model, rows=rows).matrix()
         sides, both = np.append(high, -low), np.vstack([matrix.toarray(), -matrix.toarray()])
         finite = np.isfinite(sides)
         solved = linprog(model.cost, both[finite], sides[finite], bounds=np.c_[model.low, model.high])
@@ -139,6 +137,14 @@ def test_the_proof_needs_no_native_search(planted, monkeypatch, backend, aided):
     result = lcpa.solve(problem, backend=backend, cuts="lattice", heuristics=aided, tightening=aided)
     assert (result.status, result.objective) == ("optimal", pytest.approx(optimum, abs=1e-8))
     assert set(result.stats.cuts) == {"lattice"}
+
+
+@pytest.mark.parametrize("aided", [False, True])
+def test_an_lps_tolerance_at_a_single_model_calls_for_no_support_cut(planted, aided):
+    for seed in range(8):
+        problem = planted(6, rows=400, seed=seed, max_size=3)
+        result = lcpa.solve(problem, backend="scip", cuts="lattice", heuristics=aided, tightening=aided)
+        assert (result.status, set(result.stats.cuts)) == ("optimal", {"lattice"})
 
 
 def test_a_lazy_adapter_that_asks_for_no_advice_still_proves(planted):

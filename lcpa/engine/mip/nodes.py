@@ -19,6 +19,8 @@ from lcpa_ext.records import FEATURE, HIGH, LOW, VALUE, Stopped, Task
 
 # A solver's bound on an integer may be this far from a whole number.
 NEARLY_WHOLE = 1e-6
+# More than the relative error of a computed loss, and far less than a certificate's tolerance.
+ROUNDING_OF_LOSS = 1e-11
 # For probing the ranges of one support, in rough nanoseconds.
 PROBING_WORK = 1e7
 # The size budget steers the branching once a place on the card is worth this share of the distance to the
@@ -44,7 +46,8 @@ class Nodes:
             if relaxed is None:
                 return Advice([], least, most, None)
             branch = self._branch(relaxed)
-            return Advice([self.cuts.keep(self.master.loss_row(*relaxed.plane))], least, most, branch)
+            row = self.cuts.keep(self.master.loss_row(*relaxed.plane))
+            return Advice([row], self._with_exact_loss(least, most), most, branch)
         return Advice([], low, high, None)
 
     def _task(self, low: Vector, high: Vector) -> Task | None:
@@ -89,6 +92,18 @@ class Nodes:
             if ((low - NEARLY_WHOLE <= x) & (x <= high + NEARLY_WHOLE))[:end].all():
                 least, most = np.minimum(least, x), np.maximum(most, x)
         return np.maximum(least, low), np.minimum(most, high)
+
+    def _with_exact_loss(self, low: Vector, high: Vector) -> Vector:
+        """If the bounds leave one model, its loss is a bound on L. No plane can do that job: an LP meets one by
+        moving a column within its tolerance, which is worth more than a feature's penalty."""
+        master = self.master
+        point = np.rint(low[master.weights])
+        if (np.abs(np.array([low, high])[:, master.weights] - point) > NEARLY_WHOLE).any():
+            return low
+        low = low.copy()
+        exact = master.encode(point, self.run.loss(point) * (1 - ROUNDING_OF_LOSS))[master.loss]
+        low[master.loss] = max(low[master.loss], exact - master.whole)
+        return low
 
     def _branch(self, relaxed: Relaxed) -> Branch | None:
         """On a feature's use while some are free, and then on a range of points."""
