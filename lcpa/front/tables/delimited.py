@@ -68,9 +68,8 @@ class TextGrid:
 
         self.ragged: dict[int, list[str]] = {}
         self.n_rows = 0
-        self._blocks: list[
-            tuple[slice, Sequence[Chunk | int | str]]
-        ] = []  # its rows, and a stored chunk for each column
+        # For each block: its rows, and what the store needs to give each column's chunk.
+        self._blocks: list[tuple[slice, Sequence[Chunk | int | str]]] = []
         self._store = Store()
         if sample and len(sample[0]) == self.n_columns and not any("\n" in cell for cell in sample[0]):
             # The first row is usually the header. As a block of its own it need not be cut from each column.
@@ -101,16 +100,7 @@ class TextGrid:
         if ragged:
             chunks = [with_ragged(chunk, position, ragged) for position, chunk in enumerate(chunks)]
         if self._doubt_quotes and '"' in text:
-            if "\\" in text and (
-                escape := re.search(rf'\\"[^"\n{re.escape(self.delimiter)}].{{0,20}}', text)
-            ):
-                raise ValueError(
-                    f'it has {escape[0]}, but a quote within a quoted text is written "". Correct that, or '
-                    "give --quotes to read it as it is"
-                )
-            spaced = 2 * text.count(", ", 0, 10_000) > text.count(",", 0, 10_000)
-            for position, chunk in enumerate(chunks):
-                self._check_no_rows_within(chunk.texts, position, spaced)
+            self._check_quotes(text, chunks)
         self.ragged |= {self.n_rows + index: list(map(tidy_text, row)) for index, row in ragged.items()}
         span = slice(self.n_rows, self.n_rows + len(block) + len(ragged))
         self._blocks.append((span, self._store.put(chunks, block.get_total_buffer_size())))
@@ -145,6 +135,18 @@ class TextGrid:
         )
         closed = len(block) + len(ragged) - 1 not in ragged and block[-1][-1].as_py() == ""
         return block.slice(0, max(len(block) - 1, 0)), ragged, closed
+
+    def _check_quotes(self, text: str, chunks: list[Chunk]) -> None:
+        """Refuse the uses of quotes that Arrow would misread without a word."""
+        escaped = rf'\\"[^"\n{re.escape(self.delimiter)}].{{0,20}}'
+        if "\\" in text and (found := re.search(escaped, text)):
+            raise ValueError(
+                f'it has {found[0]}, but a quote within a quoted text is written "". Correct that, or '
+                "give --quotes to read it as it is"
+            )
+        spaced = 2 * text.count(", ", 0, 10_000) > text.count(",", 0, 10_000)
+        for position, chunk in enumerate(chunks):
+            self._check_no_rows_within(chunk.texts, position, spaced)
 
     def _check_no_rows_within(self, texts: pa.StringArray, position: int, spaced: bool) -> None:
         """Two stray quotes, such as ditto marks, make one cell of all the rows between them."""
