@@ -187,7 +187,10 @@ class Source:
         if self.missing:
             coded = _among(values, self.missing_numbers)
             blank = blank | (coded if censored is None else coded & (censored == 0))
-        known = _among(values, self.levels) if self.levels and not self.others else np.isfinite(values)
+        if self.levels and not self.others:
+            known = _among(values, self.levels) & (censored is None or censored == 0)
+        else:
+            known = np.isfinite(values)
         known &= ~blank
         return TypedColumn(values if known.all() else np.where(known, values, np.nan), blank, censored)
 

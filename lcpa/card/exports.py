@@ -106,7 +106,7 @@ def _number(name, words, units, singles, levels, missing, blanks, low, high):
     if blank or (value in missing and not sign):
         if blanks:
             return None
-    elif isfinite(value) and (value in levels or not levels):
+    elif isfinite(value) and (not levels or (value in levels and not sign)):
         value = nextafter(value, {{">": inf, "<": -inf}}.get(sign, value))
         if not sign or (value >= high if ">" in sign else value < low):
             return value

@@ -129,6 +129,11 @@ def test_percentages_and_censored_values(check):
     assert check(card, {"x": [4.5, 60.0, np.nan]}) == [0, 3, 4]
 
 
+def test_a_limit_is_no_code(check):
+    card = by_powers(Rule(Source("x", levels=(0.0, 1.0)), "equals", 0.0))
+    assert check(card, {"x": ["0", "<0", ">=1"]}) == [1, None, None]
+
+
 def test_a_typed_in_card_has_scores_but_no_risks(check):
     card = Scorecard.from_points({"age > 65": 2, "sex = Male": 1, "ward = 3": 4, "smoker": 8})
     table = {
