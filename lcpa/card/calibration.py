@@ -1,6 +1,7 @@
-"""The link from a score to a risk, and the logistic regression on one number that fits it.
+"""The link from a score to a risk, and the small logistic regressions that fit and test it.
 
-The arguments describe distinct values: each has a weight of rows, and of events among them.
+Each value, or row of values, has a weight of `rows`, and of `events` among them. The fits are in NumPy
+because importing scikit-learn would take most of the time of a command on a small table.
 """
 
 from __future__ import annotations
@@ -14,7 +15,9 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 _MAX_STEPS = 200  # Newton's method takes about ten
-_LEAST_STEP = 1e-12  # in log-odds; a shorter step ends the fit
+_LEAST_STEP = 1e-12  # in log-odds; a shorter step ends the fit of a shift
+_LEAST_GAIN = 1e-12  # of the loss; a step that promises less is the last
+_JITTER = 1e-12  # of the information's diagonal, which keeps it invertible
 
 
 class Fitted(NamedTuple):
@@ -59,27 +62,40 @@ def fit_line(x: Floats, rows: Floats, events: Floats) -> tuple[Fitted, float] | 
 
     None where no finite line is best: with one class, one value of `x`, or an `x` that separates the classes.
     """
-    others = rows - events
-    hit, missed = x[events > 0], x[others > 0]
+    hit, missed = x[events > 0], x[rows > events]
     if not (len(hit) and len(missed) and hit.min() < missed.max() and missed.min() < hit.max()):
         return None
     centre = float(np.average(x, weights=rows))
     spread = float(np.abs(x - centre).max())
-    design = np.stack([np.ones(len(x)), (x - centre) / spread])
-
-    def loss(line: Floats) -> float:
-        return float(events @ np.logaddexp(0, -line @ design) + others @ np.logaddexp(0, line @ design))
-
-    line = np.array([logit(events.sum() / rows.sum()), 0.0])
-    least = loss(line)
-    for _ in range(_MAX_STEPS):
-        risks = sigmoid(line @ design)
-        covariance = np.linalg.pinv((design * (rows * risks * (1 - risks))) @ design.T)
-        step = covariance @ (design @ (events - rows * risks))
-        while (lower := loss(line + step)) > least * (1 + 1e-14):
-            step /= 2
-        line, least = line + step, lower
-        if np.abs(step).max() < _LEAST_STEP * max(1.0, np.abs(line).max()):
-            break
-    slope = Fitted(float(line[1] / spread), math.sqrt(covariance[1, 1]) / spread)
+    line, information = fit_coefficients(((x - centre) / spread)[:, np.newaxis], rows, events)
+    slope = Fitted(float(line[1] / spread), math.sqrt(np.linalg.inv(information)[1, 1]) / spread)
     return slope, float(line[0] - slope.value * centre)
+
+
+def fit_coefficients(X: Floats, rows: Floats, events: Floats, ridge: float = 0.0) -> tuple[Floats, Floats]:
+    """The intercept and then the coefficients, by Newton's method, and their information matrix.
+
+    They minimise the total loss plus `ridge` / 2 times the sum of the squared coefficients.
+    """
+    design, penalties = np.column_stack([np.ones(len(X)), X]), np.append(0.0, np.full(X.shape[1], ridge))
+
+    def loss(point: Floats) -> float:
+        log_odds = design @ point
+        total = events @ np.logaddexp(0, -log_odds) + (rows - events) @ np.logaddexp(0, log_odds)
+        return float(total + penalties @ point**2 / 2)
+
+    point = np.append(logit(events.sum() / rows.sum()), np.zeros(X.shape[1]))
+    least = loss(point)
+    for _ in range(_MAX_STEPS):
+        risks = sigmoid(design @ point)
+        scaled = design * np.sqrt(rows * risks * (1 - risks))[:, np.newaxis]
+        information = scaled.T @ scaled
+        information += np.diag(penalties + _JITTER * information.diagonal() + np.finfo(float).tiny)
+        descent = design.T @ (events - rows * risks) - penalties * point
+        step = np.linalg.solve(information, descent)
+        if descent @ step <= _LEAST_GAIN * least:
+            return point + step, information
+        while (lower := loss(point + step)) > least:
+            step /= 2
+        point, least = point + step, lower
+    return point, information

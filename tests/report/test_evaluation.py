@@ -140,7 +140,8 @@ def test_the_calibration_line_matches_independent_fits():
 
 def test_a_line_that_the_rows_do_not_define():
     separated = lcpa.evaluate(Scorecard([1], 0), [[800], [900]], [0, 1])
-    assert np.isnan(separated.calibration_slope).all()
+    assert np.isnan(separated.calibration_slope).all() and "Do not trust risks near 0%" in str(separated)
+    assert lcpa.evaluate(CARD, *sample(100)).notices == []
     assert separated.calibration_intercept.value == pytest.approx(-850, abs=49)
     flat = lcpa.evaluate(Scorecard([0], 0), [[1]] * 4, [0, 1, 1, 1])
     assert np.isnan(flat.calibration_slope).all() and flat.calibration_intercept.value == pytest.approx(

@@ -89,6 +89,17 @@ def test_the_references_match_scikit_learn(real):
     assert found.warning is None and "No model" in str(found) and "Logistic" in str(found)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, sparse.csc_matrix])
+def test_a_wide_reference_is_the_same_model(form, monkeypatch):
+    X, y = sample(300)
+    X = np.column_stack([X * [1, 1, 1e6], np.full(300, 0.1)])
+    expected = references.fit_references(lcpa.Problem(X, y))["logistic"]
+    monkeypatch.setattr(references, "_MOST_NEWTON_FEATURES", 0)
+    found = references.fit_references(lcpa.Problem(form(X), y))["logistic"]
+    assert X @ found.coef + found.intercept == pytest.approx(X @ expected.coef + expected.intercept, abs=0.01)
+    assert abs(expected.coef[3]) < 1e-6
+
+
 def test_a_sampled_reference_keeps_the_event_rate(monkeypatch):
     monkeypatch.setattr(references, "_MOST_CELLS", 1)
     X, y = sample(40_000, shift=-3)

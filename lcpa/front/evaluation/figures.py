@@ -119,6 +119,17 @@ class Figures:
             return None
         return no_better("on these rows", self.log_loss.value, self.no_model_log_loss, self.card.size)
 
+    @property
+    def notices(self) -> list[str]:
+        """What qualifies the figures."""
+        varied = self.card.calibrated and 0 < self.events < self.rows and len(self.counts.scores) > 1
+        if varied and math.isnan(self.calibration_slope.value):
+            return [
+                "A cut-off on the score separates the events from the other rows, ties aside. Do not "
+                "trust risks near 0% or 100%: the rows may be too few, or a column may give the outcome away."
+            ]
+        return []
+
     def events_line(self) -> str:
         """Observed against predicted events."""
         total = self.counts.rows.sum()
@@ -197,6 +208,7 @@ class Evaluation(Figures):
             parts.append(f"Calibration\n{aligned([titles, *second], 0)}")
         else:
             parts.append("The card gives no risks until it is recalibrated, so only its ranking is judged.")
+        parts += [f"Note: {notice}" for notice in self.notices]
         if self.pool:
             ranks = [
                 (str(k), *_intervals(each, *METRICS), points_line(each.card))
