@@ -135,25 +135,37 @@ def is_frame(table: Any) -> bool:
     return is_into_dataframe(table)
 
 
+def as_series(values: Any) -> Any:
+    """`values` as a narwhals series, or None if it is no pandas, Polars, Arrow or other such series."""
+    if isinstance(values, np.ndarray | list | tuple):
+        return None
+    import narwhals as nw
+
+    arrow, pandas = nw.dependencies.get_pyarrow(), nw.dependencies.get_pandas()
+    if pandas and isinstance(values, pandas.api.extensions.ExtensionArray):
+        values = pandas.Series(values)
+    if pandas and isinstance(getattr(values, "dtype", None), pandas.ArrowDtype):
+        values = arrow.array(values)
+    if arrow and isinstance(values, arrow.Array):
+        values = arrow.chunked_array([values])
+    series = nw.from_native(values, series_only=True, pass_through=True)
+    return series if isinstance(series, nw.Series) else None
+
+
 def as_column(values: Any) -> Column:
     """A series, an array or a list as a raw column. A duration becomes a number of days."""
     if isinstance(values, Cells):
         return values
     numeric = isinstance(kind := getattr(values, "dtype", None), np.dtype) and kind.kind in "biuf"
-    if not (numeric or isinstance(values, np.ndarray | list | tuple)):
-        import narwhals as nw
-
-        if (arrow := nw.dependencies.get_pyarrow()) and isinstance(values, arrow.Array):
-            values = arrow.chunked_array([values])
-        if isinstance(series := nw.from_native(values, series_only=True, pass_through=True), nw.Series):
-            return _from_series(series)
+    if not numeric and (series := as_series(values)) is not None:
+        return _from_series(series)
     array = np.asarray(unmasked(values), dtype=object if isinstance(values, list | tuple) else None)
     if array.ndim != 1:
         raise ValueError(f"a column must be one-dimensional, got shape {array.shape}")
     if array.dtype.kind in "biuf":
         return array
     if array.dtype.kind == "m":
-        return np.asarray(array / np.timedelta64(1, "D"))
+        return as_days(array)
     return code_cells((array.astype(str) if array.dtype.kind in "MS" else array).tolist())
 
 
@@ -170,7 +182,15 @@ def series_values(series: Any) -> np.ndarray:
 
     if series.dtype in (nw.Decimal, nw.Int128, nw.UInt128):
         series = series.cast(nw.String).cast(nw.Float64)  # through text, which rounds correctly
-    return np.asarray(series.to_numpy())
+    if series.dtype == nw.Categorical and series.null_count():  # Arrow would put a category for each null
+        return np.array(series.to_list(), dtype=object)
+    values = np.asarray(series.to_numpy())
+    return as_days(values) if values.dtype.kind == "m" else values
+
+
+def as_days(durations: np.ndarray) -> np.ndarray:
+    """Durations as numbers."""
+    return np.asarray(durations / np.timedelta64(1, "D"))
 
 
 def _from_series(series: Any) -> Column:
@@ -183,7 +203,7 @@ def _from_series(series: Any) -> Column:
         or (kind == nw.Boolean and not series.null_count())
     ):
         return as_column(series_values(series))
-    if kind == nw.Object or kind.is_nested():
+    if kind in (nw.Object, nw.Binary) or kind.is_nested():
         return code_cells(series.to_list())
     # Each library codes its own text several times faster than a join through narwhals would.
     if kind == nw.Enum and series.implementation.is_pandas_like():

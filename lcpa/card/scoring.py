@@ -17,6 +17,7 @@ from lcpa.card.data import CardData
 
 _ADVICE = 'With unseen="nan" such a row gets NaN, and with unseen="zero" such a cell gets no points.'
 #: A number is far outside the training range if it is past an end by this part of the range's width.
+#: So is one under a quarter of the least value, if that is not negative: 0.175 in place of 17.5%.
 _FAR = 0.5
 
 
@@ -43,7 +44,7 @@ def features(card: CardData, X: Any, unseen: str) -> NDArray[np.float64]:
 
 
 def range_notes(card: CardData, X: Any) -> dict[int, str]:
-    """By row, a note on each number far outside the training range, or negative where none was."""
+    """By row, a note on each number far outside the training range."""
     spans = {
         rule.source: span
         for j, rule in zip(card.support, card.used_rules, strict=True)
@@ -53,7 +54,7 @@ def range_notes(card: CardData, X: Any) -> dict[int, str]:
     notes: dict[int, list[str]] = {}
     for source, (least, most, *_) in spans.items():
         values, margin = source.read(columns[source.name]).values, _FAR * (most - least)
-        lowest = max(least - margin, 0) if least >= 0 else least - margin
+        lowest = max(least - margin, least / 4) if least >= 0 else least - margin
         seen = f"far outside the training range of {format_number(least)} to {format_number(most)}"
         for row in np.flatnonzero((values < lowest) | (values > most + margin)).tolist():
             notes.setdefault(row, []).append(f"{source.name} is {values[row]:.7g}, {seen}")

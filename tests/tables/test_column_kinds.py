@@ -41,8 +41,14 @@ ORDERED = pd.Series(pd.Categorical(GRADES * 20, [*GRADES, "top"], ordered=True))
 
 @pytest.mark.parametrize(
     "cells",
-    [ORDERED, pl.Series(GRADES * 20, dtype=pl.Enum([*GRADES, "top"])), pa.array(ORDERED)],
-    ids=["pandas", "polars", "arrow"],
+    [
+        ORDERED,
+        pl.Series(GRADES * 20, dtype=pl.Enum([*GRADES, "top"])),
+        pa.array(ORDERED),
+        ORDERED.array,
+        pd.Series(pd.arrays.ArrowExtensionArray(pa.array(ORDERED))),
+    ],
+    ids=["pandas", "polars", "arrow", "pandas array", "pandas on arrow"],
 )
 def test_ordered_types_get_thresholds(cells):
     assert (

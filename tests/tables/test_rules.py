@@ -111,6 +111,14 @@ def test_frames_go_by_name_and_durations_are_days(frame):
     assert Problem(frame({"b": [1, 2], "a": [0.5, 1]}), [0, 1]).feature_names == ("b", "a")
 
 
+def test_labels_and_features_of_types_that_numpy_lacks():
+    X = pl.DataFrame({"a": pl.Series([1, 2, 3], dtype=pl.Int128), "b": [timedelta(days=2)] * 3})
+    problem = Problem(X, pl.Series([0, 1, 0], dtype=pl.Int128))
+    assert problem.X.tolist() == [[1, 2], [2, 2], [3, 2]] and problem.event == (1,)
+    with pytest.raises(ValueError, match="missing label"):
+        Problem(X, pa.chunked_array([pa.array(["yes", "no", None]).dictionary_encode()]))
+
+
 def test_a_lazy_frame_is_refused():
     with pytest.raises(ValueError, match="collect"):
         Scorecard([1], 0, 1.0, ["a"]).scores(pl.LazyFrame({"a": [1]}))
@@ -215,7 +223,7 @@ def test_parts_of_categories():
 
 def test_notes_on_numbers_far_outside_training():
     card = Scorecard([1], 0, rules=[Rule(Source("age", span=(20, 90), missing=("999",)), "at_least", 60)])
-    notes = scoring.range_notes(card, {"age": [15, 100, 300, -1, 999]})
+    notes = scoring.range_notes(card, {"age": [15, 100, 300, 0.45, 999]})
     assert list(notes) == [2, 3] and notes[2] == "age is 300, far outside the training range of 20 to 90"
     plain = Scorecard([0, 1], 0, ranges={1: (1, 10, True)})
     assert list(scoring.range_notes(plain, np.array([[99, 5], [0, 99]]))) == [1]
