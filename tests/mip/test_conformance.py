@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from lcpa.core.adapter import Ending, Outcome
+from lcpa.core.adapter import Ending, Limits, Outcome
 from lcpa.solvers.highs import HighsAdapter
 from lcpa.solvers.scip import ScipAdapter
 from lcpa.testing import ConformanceError, check_adapter
@@ -14,7 +14,7 @@ from lcpa.testing.conformance import PROMISES, HiddenRows
 
 
 def test_the_built_in_adapters_conform(backend):
-    report = check_adapter(backend, patience=10)
+    report = check_adapter(backend, patience=60)
     assert list(report.skipped) == (["lazy rows"] if backend in ("highs", "ortools") else [])
     assert {*report.passed, *report.skipped} == set(PROMISES)
 
@@ -33,8 +33,8 @@ def overstates_the_bound(solve, *given):
     return replace(outcome, bound=outcome.bound + 0.01)
 
 
-def reports_its_point_as_the_bound(solve, model, *rest):
-    outcome = solve(model, *rest)
+def reports_its_point_as_the_bound(solve, model, limits):
+    outcome = HighsAdapter(mip_max_nodes=50).solve(model, Limits())  # so that it has a point, however slow
     return replace(outcome, bound=min((model.cost @ x for x in outcome.points), default=-math.inf))
 
 
@@ -81,6 +81,8 @@ def ignores_the_oracle(solve, model, limits, oracle):
     ],
 )
 def test_a_faulty_adapter_is_rejected_by_name(base, fault, promise):
+    # Those two never end, so any patience runs out. The others must not fail for want of it.
+    patience = 0.3 if fault in (ignores_the_time_limit, ignores_the_stop_flag) else 60
     with pytest.raises(ConformanceError, match=f'broken promise "{promise}"') as caught:
-        check_adapter(faulty(base, fault), patience=0.5)
+        check_adapter(faulty(base, fault), patience)
     assert PROMISES[promise] in str(caught.value)

@@ -15,7 +15,7 @@ import pytest
 import lcpa
 from lcpa.core.adapter import AdapterError, Ending, Outcome
 from lcpa.engine.mip.master import PRICE, UNIT
-from lcpa.engine.mip.registry import resolve
+from lcpa.engine.mip.registry import resolve, unavailable
 from lcpa.engine.mip.relaxations import Relaxations
 from lcpa.engine.mip.run import MipRun
 from lcpa.solvers.highs import HighsAdapter
@@ -98,7 +98,7 @@ def test_an_exception_surfaces_even_if_the_adapter_swallows_it(tiny, monkeypatch
 
 
 CTRL_C = """
-import os, signal, threading, time
+import itertools, os, signal, sys, threading, time
 import numpy as np
 import lcpa
 from lcpa.engine.mip.registry import resolve
@@ -106,15 +106,24 @@ from lcpa.engine.mip.registry import resolve
 rng = np.random.default_rng(0)
 X = rng.integers(0, 2, (300, 120))
 problem = lcpa.Problem(X, X @ rng.normal(size=120) > 0, max_size=15)
-for name in ("scip", "highs", "ortools"):
+
+def press_once():
+    if next(presses) == 0:
+        os.kill(os.getpid(), signal.SIGINT)
+
+for name in sys.argv[1:]:
     class Interrupted(type(resolve(name))):
-        def solve(self, *given):
-            if timer.ident is None:
-                timer.start()
-            return super().solve(*given)
+        def solve(self, model, limits, oracle=None):
+            if oracle is None:  # as an iterated solver starts
+                threading.Thread(target=press_once).start()
+                return super().solve(model, limits)
+            enforce, separate = oracle.enforce, oracle.separate  # and inside a lazy one's callback
+            oracle.enforce = lambda point: press_once() or enforce(point)
+            oracle.separate = lambda point: press_once() or separate(point)
+            return super().solve(model, limits, oracle)
 
     for cuts in ("all", "loss"):
-        timer = threading.Timer(0.15, os.kill, (os.getpid(), signal.SIGINT))
+        presses = itertools.count()
         result = lcpa.solve(problem, backend=Interrupted(), cuts=cuts, time_limit=None, heuristics=False)
         print(result.status.value, result.lower_bound < result.objective)
         try:  # Python cannot see a handler that a solver set from C, so try it
@@ -127,8 +136,9 @@ for name in ("scip", "highs", "ortools"):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT with os.kill")
 def test_ctrl_c_ends_an_endless_solve_and_then_works_as_before():
-    printed = subprocess.check_output([sys.executable, "-c", CTRL_C], text=True, timeout=120)
-    assert printed.splitlines() == ["interrupted True", "restored"] * 6
+    names = [name for name in ("scip", "highs", "ortools", "gurobi", "cplex") if not unavailable(name)]
+    printed = subprocess.check_output([sys.executable, "-c", CTRL_C, *names], text=True, timeout=120)
+    assert printed.splitlines() == ["interrupted True", "restored"] * 2 * len(names)
 
 
 def test_a_time_limit_is_reported_as_one(planted, backend, cuts):

@@ -94,8 +94,8 @@ class Nodes:
         return np.maximum(least, low), np.minimum(most, high)
 
     def _with_exact_loss(self, low: Vector, high: Vector) -> Vector:
-        """If the bounds leave one model, its loss is a bound on L. No plane can do that job: an LP meets one by
-        moving a column within its tolerance, which is worth more than a feature's penalty."""
+        """If the bounds leave one model, its loss is a bound on L. No plane can do that job: an LP meets one
+        by moving a column within its tolerance, which can be worth more than a certificate's."""
         master = self.master
         point = np.rint(low[master.weights])
         if (np.abs(np.array([low, high])[:, master.weights] - point) > NEARLY_WHOLE).any():
