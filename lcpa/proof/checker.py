@@ -15,8 +15,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from hashlib import sha256
 from itertools import combinations, product
+from operator import mul
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -79,7 +81,8 @@ class Cover:
 
     def objective(self, points: Array, intercept: float, scale: float) -> float:
         """Of one model; infinite if it is not feasible."""
-        b, z = self.root.take([0]), np.r_[math.fsum([intercept, *self.shift * points]), points]
+        intercept = float(sum(map(mul, map(Fraction, [1, *self.shift]), map(Fraction, [intercept, *points]))))
+        b, z = self.root.take([0]), np.r_[intercept, points]
         (low, high), whole = b.parts()[:2], np.r_[z[0] if self.scale else 0, points]
         low[:], high[:] = np.maximum(low, np.ceil(whole)), np.minimum(high, np.floor(whole))
         logits, error = scale * self.examples @ z, 1e-15 * scale * abs(self.examples) @ abs(z)
@@ -405,8 +408,10 @@ class Guide:
         """Try a plane. If that fails, split on a group or on points, or leave the box to be planned."""
         notes.relaxed, hessian = self.fit(b, notes, b.parts()[3])
         single, least = np.equal(*b.parts()[:2]).all(axis=1), self.cover.least(b)
-        if (single & (notes.relaxed + least - b.bound < self.enough - TOLERANCE)).any():
-            raise ProofError("the proof's claim is false: a feasible model has an objective below its bound")
+        if (false := single & (notes.relaxed + least - b.bound < self.enough - TOLERANCE)).any():
+            if (false & self.cover.propagate(b)).any():
+                raise ProofError("the proof's claim is false: a feasible model is better than its bound")
+            single &= ~false
         for part, rows in self.cover.sort(b, -1 * (single | (least >= self.enough))):
             self.branch(part, notes.take(rows), hessian[rows])
 
@@ -436,58 +441,42 @@ class Guide:
 
     def fit(self, b: Boxes, notes: Notes, allowed: Array) -> tuple[Array, Array]:
         """Newton's method on each box's relaxation. The risks that a step predicts are offered as planes."""
-        cover, live, whole_box = self.cover, allowed.any(axis=0), np.array_equal(allowed, b.parts()[3])
+        cover, live, entire = self.cover, allowed.any(axis=0), np.array_equal(allowed, b.parts()[3])
         (low, high), x = ((end * allowed)[:, live] for end in b.parts()[:2]), b.cells[:, live]
         scaled = ((low > 0) | (high < 0)).any(axis=1) & (not cover.scale)  # else any large scale will do
         if not cover.scale:
             low[:, 0], high[:, 0] = -np.inf, np.inf
-        point = np.c_[notes.point[:, :-1][:, live], np.where(scaled, notes.point[:, -1], cover.scale or 1e9)]
+        point = np.c_[notes.point[:, :-1][:, live], np.where(scaled, notes.point[:, -1], cover.scale or 1e30)]
         goal, lift, rows = self.claim - cover.least(b) + b.bound, self.lift(b), np.arange(len(low))
-        best, value, hessians = (
-            point.copy(),
-            np.full(len(rows), np.inf),
-            np.zeros((len(rows), *live.shape * 2)),
-        )
-        for _ in range(80):
+        best, value, hessians = point.copy(), rows + np.inf, np.zeros((len(rows), len(live), len(live)))
+        for attempt in range(60):
             self.check_clock()
             at, weights, columns = point[rows], b.take(rows).weights / cover.total, b.columns[rows][:, live]
             at[:, -1:] = scale = at[:, -1:].clip(1e-300)
             at[:, :-1] = coef = at[:, :-1].clip(scale * low[rows], scale * high[rows])
             loss, slope, hessian, risk, rise = evaluate(x, weights, coef)
-            kept, logits = (
-                loss <= value[rows] + 1e-14,
-                times((examples := cover.examples.T[columns]).mT, coef),
-            )
-            excess = logits - logits.clip(*cover.example_limits)
-            loss, slope = (
-                loss + STIFFNESS * np.vecdot(excess, excess) / 2,
-                slope + STIFFNESS * times(examples, excess),
-            )
-            gap, stiff = (
-                goal[rows] - loss - lift * hessian[:, 0, 0],
-                STIFFNESS * examples * (excess != 0)[:, None],
-            )
-            best[rows[kept]], value[rows[kept]], hessians[np.ix_(rows[kept], live, live)] = (
-                at[kept],
-                loss[kept],
-                hessian[kept],
-            )
-            step = newton_step(
-                at, low[rows], high[rows], scaled[rows], slope, hessian := hessian + stiff @ examples.mT
-            )
-            change, prices = step[:, :-1] @ x.T, STIFFNESS * excess + times(stiff.mT, step[:, :-1])
-            gain = -np.vecdot(step[:, :-1], slope + times(hessian, step[:, :-1]) / 2)
+            kept, examples = loss <= value[rows] + 1e-14, cover.examples.T[columns]
+            excess = (logits := times(examples.mT, coef)) - logits.clip(*cover.example_limits)
+            loss += STIFFNESS * np.vecdot(excess, excess) / 2
+            best[rows[kept]], value[rows[kept]] = at[kept], loss[kept]
+            hessians[np.ix_(rows[kept], live, live)] = hessian[kept]
+            gap, stiff = goal[rows] - loss - lift * hessian[:, 0, 0], STIFFNESS * (excess != 0)[:, None] * examples
+            slope, hessian = slope + times(stiff, excess), hessian + stiff @ examples.mT
+            step = newton_step(at, low[rows], high[rows], scaled[rows], slope, hessian)
+            change, longest = step[:, :-1] @ x.T, 2 + np.vecdot(abs(coef), cover.spread[columns])
+            gain = abs(np.vecdot(step[:, :-1], slope + times(hessian, step[:, :-1]) / 2))
+            share = 1 / np.maximum(np.vecdot(weights.sum(axis=1), abs(change)) / longest, 1)[:, None]
+            prices = STIFFNESS * excess + share * times(stiff.mT, step[:, :-1])
             gap -= np.vecdot(prices, prices) / (2 * STIFFNESS)
-            if whole_box and (hopeful := kept & (gap + gain <= TOLERANCE)).any():
-                cover.plane(b, rows[hopeful], (risk + rise * change)[hopeful], prices[hopeful])
-            short, gain = goal[rows] - b.bound[rows], abs(gain)
-            done = (gain < 0.03 * abs(gap)) & ((gap > TOLERANCE) | (not whole_box)) | (gain < 1e-20)
-            done |= (np.maximum(gain, loss - b.bound[rows]) < 0.03 * short) | (
-                short < np.where(gain < 1e-13, TOLERANCE, 1e-11)
-            )
-            longest = 2 + np.vecdot(abs(coef), cover.spread[columns])
-            step /= np.maximum(np.vecdot(weights.sum(axis=1), abs(change)) / longest, 1)[:, None]
-            point[rows] = np.where(kept[:, None], at + step, 0.7 * best[rows] + 0.3 * at)
+            if entire and (hopeful := kept & (gap + np.minimum(gain, loss / 2) <= TOLERANCE)).any():
+                cover.plane(b, rows[hopeful], (risk + share * rise * change)[hopeful], prices[hopeful])
+            short = goal[rows] - b.bound[rows]
+            done = (gain < 0.03 * abs(gap)) & ((gap > TOLERANCE) | (not entire)) | (gain < 1e-20)
+            done |= np.maximum(gain, loss - b.bound[rows]) < 0.03 * short
+            done |= short < np.where(gain < 1e-13, TOLERANCE, 1e-11)
+            point[rows] = np.where(kept[:, None], at + share * step, 0.7 * best[rows] + 0.3 * at)
+            poor = rows[(loss > 1) & (attempt == 0)]  # a start worse than no model
+            point[poor, :-1], point[poor[scaled[poor]], -1] = 0, 0
             if not len(rows := rows[~(done & kept)]):
                 break
         notes.point = np.zeros_like(notes.point)
