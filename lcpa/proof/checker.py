@@ -5,23 +5,19 @@ which rule to apply, so a mistake there can only lower the result. Part 3 reads 
 docs/proofs.md in lcpa specifies the files, and derives the margins for rounding.
 """
 
-import argparse
 import gzip
 import json
 import math
+import sys
 import time
-import zlib
-from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from hashlib import sha256
 from itertools import combinations, product
-from operator import mul
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy import ndarray as Array
@@ -63,7 +59,7 @@ class Cover:
         # Weights are rounded down, which only lowers a loss, to multiples of 2**-53: their sums are exact.
         self.total, exponent = math.frexp(math.fsum(weights))
         weights = np.floor(np.ldexp(weights, 53 - exponent)) * 2.0**-53
-        self.spread = weights @ abs(X) / self.total + abs(self.examples).max(axis=0, initial=0)
+        self.spread = weights @ abs(X) / self.total + abs(self.examples).max(axis=0, initial=1e-30)
         self.whole, self.example_limits = (np.rint(X) == X).all(axis=0), p.example_limits.T
         self.penalty, self.member = np.append(0, p.penalty), np.insert(p.groups.T != 0, 0, False, axis=0)
         uses = np.repeat([1, 0], [m - 1, len(p.groups)])
@@ -81,8 +77,8 @@ class Cover:
 
     def objective(self, points: Array, intercept: float, scale: float) -> float:
         """Of one model; infinite if it is not feasible."""
-        intercept = float(sum(map(mul, map(Fraction, [1, *self.shift]), map(Fraction, [intercept, *points]))))
-        b, z = self.root.take([0]), np.r_[intercept, points]
+        shifted = (Fraction(shift) * Fraction(value) for shift, value in zip(self.shift, points, strict=True))
+        b, z = self.root.take([0]), np.r_[float(sum(shifted, Fraction(intercept))), points]
         (low, high), whole = b.parts()[:2], np.r_[z[0] if self.scale else 0, points]
         low[:], high[:] = np.maximum(low, np.ceil(whole)), np.minimum(high, np.floor(whole))
         logits, error = scale * self.examples @ z, 1e-15 * scale * abs(self.examples) @ abs(z)
@@ -146,8 +142,8 @@ class Cover:
 
     def merge(self, b: Boxes) -> Boxes:
         """Leave out the columns that no box may use, and merge the cells that are then equal."""
-        live = np.flatnonzero(b.parts()[3].any(axis=0))
-        (order, starts), at = equal_rows(b.cells[:, live]), self.coordinates(live[None], b.cells.shape[1])[0]
+        order, starts = equal_rows(b.cells[:, (live := np.flatnonzero(b.parts()[3].any(axis=0)))])
+        at = self.coordinates(live[None], b.cells.shape[1])[0]
         weights, cells = np.add.reduceat(b.weights[..., order], starts, 2), b.cells[order[starts]][:, live]
         return self.exchange(b, Boxes(b.columns[:, live], b.ends[..., at], b.bound, weights, cells))[0]
 
@@ -163,7 +159,7 @@ class Cover:
     def plane(self, boxes: Boxes, rows: Array, risks: Array, prices: Array) -> None:
         """Weak duality: for any risk q, a row's loss is at least height(q) + (q - label) * its log-odds.
         A price times an example's excess over its limit is never positive, so it may be added."""
-        (low, high, must, may, _, _), risks = (b := boxes.take(rows)).parts(), risks.clip(0, 1)
+        (low, high, must, *_), risks = (b := boxes.take(rows)).parts(), risks.clip(0, 1)
         weight, priced = b.weights.sum(axis=1), self.examples.T[b.columns] * prices[:, None]
         paid = np.where(prices == 0, 0, prices * np.where(prices < 0, *self.example_limits))
         height, rounding = self.mean(weight * self.height(b, np.minimum(risks, 1 - risks)), b.cells[:, 0])
@@ -175,8 +171,8 @@ class Cover:
         least = (terms * must + np.sort(np.minimum(terms, 0) * (1 - must), axis=1) * room).sum(axis=1)
         if not self.scale:  # the worst scale is 0, or the largest that is covered
             caps = LARGEST_TERM / (spread * np.maximum(np.maximum(low, -high), 1))[:, 1:]
-            scale = caps.max(axis=1, where=(may * spread)[:, 1:] > 0, initial=0)
-            least = least.clip(max=0) * np.c_[scale, np.where(must[:, 1:], caps, np.inf)].min(axis=1)
+            together = least.clip(max=0) * caps.min(axis=1, where=must[:, 1:] > 0, initial=np.inf)
+            least = np.fmax(together, np.vecdot(terms[:, 1:].clip(max=0), caps))
             height -= LARGEST_TERM * (abs(slope[:, 0]) + error[:, 0])
         boxes.bound[rows] = np.fmax(b.bound, height + (self.scale or 1) * least)
 
@@ -232,7 +228,7 @@ def moments(x: Array, weights: Array, size: int) -> Array:
 # ---- Part 2: not trusted ----
 TOLERANCE = 7e-9  # a box is closed once its bound is this near to the claim
 STIFFNESS = 1e6  # of the penalty that holds an example within its limits during a fit
-FOLLOW, COUNT, PLAN, RELAX = range(4)  # what to do next with a box
+FOLLOW, COUNT, PLAN, RELAX = range(4)  # what to do next with a box: see the Guide's methods
 
 
 class ProofError(ValueError):
@@ -241,37 +237,32 @@ class ProofError(ValueError):
 
 @dataclass
 class Notes:
-    """What the guide remembers of each box."""
-
-    point: Array  # the coefficients in log-odds, then the scale
-    step: Array  # its place in the file's tree, if the action is FOLLOW
+    point: Array  # for each box: its last fit's coefficients in log-odds, then the scale
     action: Array
+    step: Array  # its place in the file's tree, if the action is FOLLOW
     relaxed: Array  # the loss of its relaxation, or NaN if that has not been tried
-    caution: Array  # how far gains have lately exceeded their estimates
 
     def take(self, rows: Any) -> "Notes":
-        return Notes(*(values[rows] for values in vars(self).values()))
+        return Notes(self.point[rows], self.action[rows], self.step[rows], self.relaxed[rows])
 
 
-def evaluate(x: Array, weights: Array, coef: Array) -> tuple[Array, ...]:
+def evaluate(x: Array, weights: Array, coef: Array, active: Array) -> tuple[Array, ...]:
     """For each box: the loss, its gradient and Hessian, and each cell's risk and that risk's derivative."""
     scores, weight, k = coef @ x.T, weights[:, 0] + weights[:, 1], x.shape[1]
     sure = 1 / (1 + (odds := np.exp(-np.minimum(abs(scores), 200))))
     loss = np.vecdot(weight, np.maximum(scores, 0) - np.log(sure)) - np.vecdot(weights[:, 1], scores)
-    risk, rise = np.where(scores > 0, sure, odds * sure), odds * sure * sure
-    if len(coef) > k and x.size * k < 2**22:
+    risk, rise = np.maximum(odds, scores > 0) * sure, odds * sure * sure
+    if len(coef) * active.mean() > k / 2 and x.size * k < 2**22:
         hessian = ((weight * rise) @ (x[:, None] * x[..., None]).reshape(len(x), -1)).reshape(-1, k, k)
     else:
-        hessian = np.array([(scaled := x.T * root) @ scaled.T for root in np.sqrt(weight * rise)])
+        hessian = np.zeros((len(coef), k, k))
+        for matrix, root, own in zip(hessian, np.sqrt(weight * rise), active > 0, strict=True):
+            matrix[np.outer(own, own)] = ((rows := x.T[own] * root) @ rows.T).ravel()
     return loss, (weight * risk - weights[:, 1]) @ x, hessian, risk, rise
 
 
 def times(matrices: Array, vectors: Array) -> Array:
     return (matrices @ vectors[..., None])[..., 0]
-
-
-def diagonal(matrices: Array) -> Array:
-    return np.einsum("bii->bi", matrices)
 
 
 def newton_step(point: Array, *model: Array) -> Array:
@@ -282,13 +273,12 @@ def newton_step(point: Array, *model: Array) -> Array:
     steps, apex, rows = np.zeros_like(point), np.zeros(len(point), bool), np.arange(len(point))
     for _ in range(8):
         low, high, scaled, slope, hessian, held, stopped, at = (a[rows] for a in (*model, side, apex, point))
-        tied = np.where(held > 0, high, np.where(held < 0, low, 0))
+        along = times(hessian, tied := np.where(held > 0, high, np.where(held < 0, low, 0)))
         step = np.c_[(at[:, k:] * ~stopped[:, None] * tied - at[:, :k]) * (held != 0), -at[:, k] * stopped]
-        moves, along = np.c_[held == 0, scaled & ~stopped], times(hessian, tied)
+        moves, left = np.c_[held == 0, scaled & ~stopped], slope + times(hessian, step[:, :k])
         matrix = np.block([[hessian, along[..., None]], [np.c_[along, np.vecdot(along, tied)][:, None]]])
         matrix *= moves[:, None] & moves[..., None]
-        diagonal(matrix)[:] += 1e-12 * abs(diagonal(matrix)) + 1e-100
-        left = slope + times(hessian, step[:, :k])
+        matrix[:, *np.diag_indices(k + 1)] += 1e-12 * abs(matrix.diagonal(0, 1, 2)) + 1e-100
         move = np.linalg.solve(matrix, (np.c_[left, np.vecdot(left, tied)] * moves)[..., None])[..., 0]
         steps[rows] = step = step - move - np.c_[tied * move[:, k:], np.zeros(len(rows))]
         left, coef, scale = slope + times(hessian, step[:, :k]), (at + step)[:, :k], (at + step)[:, k:]
@@ -304,12 +294,12 @@ class Guide:
     """Follows the file's tree, and searches below its leaves, until every box is closed."""
 
     def __init__(self, cover: Cover, claim: float, tree: list[Any], time_limit: float) -> None:
-        self.cover, self.claim, self.tree, self.deadline = cover, claim, tree, time.monotonic() + time_limit
-        self.enough, m = claim - TOLERANCE - 2e-12 * claim, len(cover.member)
+        self.cover, self.tree, self.deadline = cover, tree, time.monotonic() + time_limit
+        self.enough, m = claim * (1 - 2e-12) - TOLERANCE, len(cover.member)
         self.binary = ((cover.root.cells == 0) | (cover.root.cells == 1)).all(axis=0)
+        self.coarse = cover.scale * cover.spread > 5  # even one point is likely too much for such a column
         self.most_groups = cover.limits[(cover.terms[2 * m :] > 0).any(axis=0)].min(initial=np.inf)
-        notes = Notes(*(np.array([value]) for value in ([0.0] * m + [1.0], 0, FOLLOW, np.nan, 1.1)))
-        self.stack = [(cover.merge(cover.root), notes)]
+        self.stack = [(cover.merge(cover.root), Notes(np.zeros((1, m + 1)), *np.zeros((3, 1), int)))]
 
     def run(self) -> None:
         while self.stack:
@@ -321,222 +311,200 @@ class Guide:
                 b, notes.point = self.cover.merge(b), notes.point[:, np.append(live, True)]
             (self.follow, self.count, self.plan, self.relax)[kinds[0] % 4](b, notes)
 
-    def check_clock(self) -> None:
+    def survey(self, b: Boxes) -> tuple[Any, ...]:
+        """The loss that would prove the claim; the most that whole scores add to a plane, per unit of
+        curvature; whether to choose among features next; and whether among groups."""
         if time.monotonic() > self.deadline:
             raise ProofError("the proof was not verified within the time limit: give a longer one")
-
-    def shape(self, b: Boxes) -> tuple[Array, ...]:
-        """The numbers of chosen and of optional features, the room left, and whether groups limit more."""
-        _, _, must, may, group_must, group_may = (part.sum(axis=1) for part in b.parts())
-        room, spare = self.cover.max_size + 1 - must, self.most_groups - group_must
-        by_group = (group_may > np.maximum(self.most_groups, group_must)) & (spare < room)
-        return must - 1, may - must, room, by_group
+        (low, high, must, *_), (chosen, allowed, used, usable) = b.parts(), [a.sum(1) for a in b.parts()[2:]]
+        room = self.cover.max_size + 1 - chosen
+        by_group = (usable > used.clip(self.most_groups)) & (self.most_groups - used < room)
+        unsigned = (self.coarse[b.columns] & (must > 0) & (low * high < 0)).any(axis=1)
+        by_feature = (allowed > self.cover.max_size + 1) & ~by_group & ~unsigned
+        lift = self.cover.scale**2 / 8 * self.cover.whole[b.columns].all()
+        return self.enough + TOLERANCE - self.cover.least(b) + b.bound, lift, by_feature, by_group
 
     def labels(self, b: Boxes, notes: Notes) -> Array:
         """Boxes with one label get one action, label % 4, as a batch. Those that can be closed get -1."""
-        self.check_clock()
-        (chosen, free, room, by_group), may, n = self.shape(b), b.parts()[3], len(b.cells)
-        action = np.where(((free <= room) | by_group) & (notes.action != FOLLOW), RELAX, notes.action)
-        binary, k = (self.binary[b.columns] | (may == 0)).all(axis=1), may.any(axis=0).sum()
-        cells, sets = 2 ** (chosen + room), free**room / np.maximum(room * (room - 1), 1)
-        countable = binary & (room <= 3) & (cells <= max(n / 4, 32)) & (sets > 30) & (sets * cells < 2**23)
-        action[(action == PLAN) & countable] = COUNT
+        (must, may), n, most = b.parts()[2:4], len(b.cells), min(self.cover.max_size, 30)
+        room, size, k = self.cover.max_size + 1 - must.sum(axis=1), may.sum(axis=1), may.any(axis=0).sum()
+        binary, sets = (self.binary[b.columns] | (may == 0)).all(axis=1), (size - must.sum(axis=1)) ** room
+        countable = binary & (room <= 3) & (n + 128 >= 4 << most) & (sets > 60) & (sets < 2**25 >> most)
+        action = np.where(self.survey(b)[2], np.where(countable, COUNT, PLAN), RELAX)
+        action = np.where(notes.action == PLAN, action, notes.action)
         action[self.cover.least(b) >= self.enough] = -1
         if len(action) < 2 or action.min() < action.max() or action[0] < 0:
             return action
-        if len(b.weights) == 1:  # boxes get a table of their own if that saves more nanoseconds than a batch
-            _, kind, count = np.unique(may @ np.cos(np.arange(may.shape[1]) ** 2), False, True, True)
-            own = np.where(binary, np.minimum(2 ** (chosen + free), n), n) * (40 + (chosen + free) ** 2 / 40)
-            if np.ptp(kind := (kind + 1) * (count[kind] * (n * (40 + k * k / 40) - own) > 4e5)):
-                return 4 * kind + action
-        width = b.ends[0].size * (len(self.cover.terms.T) + self.cover.member.shape[1] + 2 * k)
-        most = 1 if action[0] <= COUNT else max(min(2**17 // n, 2**23 // width), 1)
-        return 4 * (np.arange(len(action)) // most) + action
+        _, kind, count = np.unique(may @ np.cos(np.arange(may.shape[1]) ** 2), False, True, True)
+        saved = n * (40 + k * k / 40) - np.where(binary, np.minimum(2**size / 2, n), n) * (40 + size**2 / 40)
+        if np.ptp(kind := (kind + 1) * (count[kind] * saved > 4e5)):  # nanoseconds, with a table of their own
+            return 4 * kind + action
+        width = b.ends[0].size * (len(self.cover.limits) + self.cover.member.shape[1] + 2 * k)
+        batch = 1 if action[0] <= COUNT else max(min(2**16 // n, 2**23 // width), 1)
+        return 4 * (np.arange(len(action)) // batch) + action
 
     def split(self, b: Boxes, notes: Notes, at: Array, cuts: Array, action: Any, step: Any = 0) -> Notes:
-        new, parent, part = self.cover.split(b, at, cuts)
-        notes, shape = notes.take(parent), (len(at), at.shape[1] + 1)
-        notes.action, notes.step = (np.broadcast_to(values, shape)[parent, part] for values in (action, step))
-        notes.relaxed[(part < at.shape[1]) | (notes.action == RELAX)] = np.nan
-        self.stack.append((new, notes))
+        """Make the cuts that fit in memory. With k columns, coordinate k is 1: a cut at 2 there is idle."""
+        most = 3 + 2**24 // (b.ends.size * (len(self.cover.limits) + self.cover.member.shape[1]))
+        new, parent, part = self.cover.split(b, at[:, :most], cuts[:, :most])
+        action, step = (np.broadcast_to(a, (len(at), at.shape[1] + 1))[parent, part] for a in (action, step))
+        action[cut_short := (part == most) & (most < at.shape[1])], step[cut_short] = PLAN, 0
+        relaxed = np.where((part == at.shape[1]) & (action == PLAN), notes.relaxed[parent], np.nan)
+        self.stack.append((new, notes := Notes(notes.point[parent], action, step, relaxed)))
         return notes
 
     def follow(self, b: Boxes, notes: Notes) -> None:
-        """Make one box's split as the file has it. Coordinate k is always 1, so a cut at 2 there is idle."""
-        (pairs, parts), k, m = self.tree[notes.step[0]][1:], b.columns.shape[1], len(self.binary)
+        (_, pairs, parts), k, m = self.tree[notes.step[0]], b.columns.shape[1], len(self.binary)
         place = {j: local for local, j in enumerate(self.cover.coordinates(b.columns, m)[0].tolist())}
-        at, cuts = np.array([(place[j], cut) if j in place else (k, 2) for j, cut in pairs] + [(k, 2)]).T
-        action = [PLAN if k < j < 2 * k else RELAX for j in at]
-        notes = self.split(b, notes, at[None, :-1].astype(int), cuts[None, :-1], action, parts)
+        at, cuts = np.array([(place[j], cut) if j in place else (k, 2) for j, cut in pairs]).reshape(-1, 2).T
+        action = [PLAN if k < j < 2 * k else RELAX for j in [*at, k]]
+        notes = self.split(b, notes, at[None].astype(int), cuts[None], action, parts)
         for i, (kind, pairs, _) in enumerate(self.tree[step] for step in notes.step):
-            notes.action[i] = {"split": FOLLOW, "plane": RELAX, "leaf": notes.action[i]}[kind]
+            notes.action[i] = {"split": FOLLOW, "plane": RELAX}.get(kind, notes.action[i])
             if kind == "plane":
-                notes.point[i, :-1] = list(map(defaultdict(float, pairs).__getitem__, b.columns[0]))
+                notes.point[i, :-1] = [*map(dict(pairs).get, b.columns[0], [0] * k)]
 
     def count(self, b: Boxes, notes: Notes) -> None:
-        point = np.zeros(len(self.binary))
-        point[b.columns[0]] = notes.point[0, :-1] * b.parts()[2][0]
-        new = self.cover.count(b, self.enough + 1e-11 - (self.cover.least(b) - b.bound)[0])
+        new = self.cover.count(b, self.survey(b)[0][0])
         notes = notes.take(np.zeros(len(new.ends), int))
-        notes.point, notes.action[:] = np.c_[point[new.columns], notes.point[:, -1]], RELAX
+        notes.point, notes.action[:] = np.zeros((len(new.ends), new.columns.shape[1] + 1)), RELAX
         self.stack.append((new, notes))
 
     def plan(self, b: Boxes, notes: Notes) -> None:
         """Split on the use of the strongest features, until a plane can be expected to close the rest."""
-        (_, _, must, may, _, _), rows, k = b.parts(), np.arange(len(b.ends)), b.columns.shape[1]
-        loss = self.fit(b, notes, must)[0]
-        _, slope, hessian, _, _ = evaluate(b.cells, b.weights / self.cover.total, notes.point[:, :-1])
-        slack = loss + self.lift(b) * hessian[:, 0, 0] / 2 - self.claim + self.cover.least(b) - b.bound
-        floor, left, (order, gains) = 1e-9 * diagonal(hessian) + 1e-300, may > 0, np.zeros((2, len(rows), k))
+        (must, may), rows, k = b.parts()[2:4], np.arange(len(b.ends)), b.columns.shape[1]
+        loss, left, (order, gains) = self.fit(b, notes, must)[0], may > 0, np.zeros((2, len(rows), k))
+        _, slope, hessian, _, _ = evaluate(b.cells, b.weights / self.cover.total, notes.point[:, :-1], may)
+        (goal, lift, _, _), pivots = self.survey(b), hessian.diagonal(0, 1, 2)
+        slack, floor = loss + lift * pivots[:, 0] / 2 - goal, 1e-9 * pivots + 1e-300
         for i in range(k):  # eliminate the chosen features, then always the one that adds least
-            self.check_clock()
-            pivot = diagonal(hessian).clip(0) + floor
-            gain = np.where(left, np.where(must > 0, -1, slope * slope / (2 * pivot)), np.inf)
-            order[:, i] = j = np.argmin(gain, axis=1)
-            gains[:, i], row, left[rows, j] = gain[rows, j], hessian[rows, j], False
+            gain = np.where(must > 0, -1, slope * slope / (2 * (pivot := pivots.clip(0) + floor)))
+            order[:, i] = j = np.argmin(
+                np.where(left, gain + self.coarse[b.columns] * (1 - must), np.inf), axis=1
+            )
+            gains[:, i], row, left[rows, j] = np.where(left, gain, -1)[rows, j], hessian[rows, j], False
             slope -= (factor := row / pivot[rows, j, None]) * slope[rows, j, None]
             hessian -= factor[..., None] * row[:, None]
-        free, failed = (gains >= 0) & (gains < np.inf), ~np.isnan(notes.relaxed)
-        gains = np.cumsum(np.where(free, gains, 0), axis=1) + 1e-300
-        notes.caution[failed] = np.clip(1.1 * (loss - notes.relaxed) / gains[:, -1], 0.3, 10)[failed]
-        head = free & ~(gains * notes.caution[:, None] <= slack[:, None])
+        total, failed = np.cumsum(gains.clip(0), axis=1) + 1e-300, ~np.isnan(notes.relaxed)
+        caution = 1.1 * np.where(failed, ((loss - notes.relaxed) / total[:, -1]).clip(0.3, 10), 1)
+        head = ~(gains < 0) & ~(total * caution[:, None] <= slack[:, None])
         head[rows, may.sum(axis=1).astype(int) - 1] |= failed
         at, cuts = (values[:, head.any(axis=0)][:, ::-1] for values in (k + order.astype(int), 2 - head))
         self.split(b, notes, at, cuts, [PLAN] * at.shape[1] + [RELAX])
 
     def relax(self, b: Boxes, notes: Notes) -> None:
-        """Try a plane. If that fails, split on a group or on points, or leave the box to be planned."""
+        """Try a plane. A single model is closed at whatever bound that gives; other boxes may need more."""
         notes.relaxed, hessian = self.fit(b, notes, b.parts()[3])
-        single, least = np.equal(*b.parts()[:2]).all(axis=1), self.cover.least(b)
-        if (false := single & (notes.relaxed + least - b.bound < self.enough - TOLERANCE)).any():
-            if (false & self.cover.propagate(b)).any():
-                raise ProofError("the proof's claim is false: a feasible model is better than its bound")
-            single &= ~false
-        for part, rows in self.cover.sort(b, -1 * (single | (least >= self.enough))):
+        single = np.equal(*b.parts()[:2]).all(axis=1)
+        false = single & (notes.relaxed < self.survey(b)[0] - 2 * TOLERANCE)
+        if false.any() and (false & self.cover.propagate(b)).any():
+            raise ProofError("the proof's claim is false: a feasible model is better than its bound")
+        for part, rows in self.cover.sort(b, -1 * (single & ~false | (self.cover.least(b) >= self.enough))):
             self.branch(part, notes.take(rows), hessian[rows])
 
     def branch(self, b: Boxes, notes: Notes, hessian: Array) -> None:
-        (low, high, must, _, group_must, group_may), (_, free, room, by_group) = b.parts(), self.shape(b)
+        """Split on the points that cost most to round, or on the strongest group; or leave it to `plan`."""
+        (low, high, must, _, used, usable), (_, _, by_feature, by_group) = b.parts(), self.survey(b)
         rows, coef, scale, k = np.arange(len(low)), notes.point[:, :-1], notes.point[:, -1], low.shape[1]
         anchor = np.argmax(np.where(unfixed := low < high, abs(coef), -1), axis=1)
         unscaled = ((low <= 0) & (high >= 0)).all(axis=1) & (not self.cover.scale)  # the anchor then sets it
         scale[unscaled] = abs(coef / abs(np.where(coef > 0, high, low)).clip(1))[rows, anchor][unscaled]
-        points = np.nan_to_num(coef / scale[:, None]).clip(low, high)
+        points, matrix = np.nan_to_num(coef / scale[:, None]).clip(low, high), hessian * unfixed[:, None]
         distance = np.where((must > 0) & (abs(points) < 1), 1 - abs(points), abs(points - np.rint(points)))
-        matrix = hessian * unfixed[:, None] * unfixed[..., None]
-        cost = (distance + 0.2) ** 2 / diagonal(np.linalg.inv(matrix + np.eye(k) * (1e-6 * matrix + 1e-100)))
-        j = np.where(unscaled, anchor, np.argmax(np.where(unfixed, abs(cost), -1), axis=1))
-        cuts, planned = np.rint(points[rows, j, None]) + np.array([1, 0]), (free > room) & ~by_group
-        if by_group.any():  # take the group whose part of the score varies most
+        variance = np.linalg.inv(matrix + np.eye(k) * (1e-6 * matrix + 1e-100)).diagonal(0, 1, 2)
+        j = np.where(unscaled, anchor, np.where(unfixed, (distance + 0.2) ** 2 / abs(variance), -1).argmax(1))
+        nearest, wide = np.rint(points[rows, j]), (high - low)[rows, j] > 1e5
+        cuts = -np.sort(-np.c_[nearest + 1, nearest, np.where(wide, (low + high)[rows, j] // 2, nearest)])
+        if by_group.any():
             product = hessian @ (terms := coef[..., None] * self.cover.member[b.columns])
-            variance = abs((terms * product).sum(axis=1) - product[:, 0] ** 2 / hessian[:, 0, :1])
-            group = np.argmax(np.where(group_must < group_may, variance, -1), axis=1)
-            j, cuts[by_group] = np.where(by_group, 2 * k + group, j), (1, 2)
-        j[planned], cuts[planned] = k, 2  # these parts are empty
-        self.split(b, notes, np.c_[j, j], cuts, np.where(planned, PLAN, RELAX)[:, None])
-
-    def lift(self, b: Boxes) -> float:
-        """The most that whole scores add to a plane's height, for each unit of curvature."""
-        return self.cover.scale**2 / 8 * self.cover.whole[b.columns].all()
+            strength = abs((terms * product).sum(axis=1) - product[:, 0] ** 2 / hessian[:, 0, :1])
+            j[by_group], cuts[by_group] = 2 * k + np.where(used < usable, strength, -1).argmax(1)[by_group], 1
+        j[by_feature], cuts[by_feature] = k, 2
+        self.split(b, notes, np.c_[j, j, j], cuts, np.where(by_feature, PLAN, RELAX)[:, None])
 
     def fit(self, b: Boxes, notes: Notes, allowed: Array) -> tuple[Array, Array]:
         """Newton's method on each box's relaxation. The risks that a step predicts are offered as planes."""
-        cover, live, entire = self.cover, allowed.any(axis=0), np.array_equal(allowed, b.parts()[3])
-        (low, high), x = ((end * allowed)[:, live] for end in b.parts()[:2]), b.cells[:, live]
+        cover, entire, (goal, lift, _, _) = self.cover, np.array_equal(allowed, b.parts()[3]), self.survey(b)
+        (low, high), best = (end * allowed for end in b.parts()[:2]), notes.point
         scaled = ((low > 0) | (high < 0)).any(axis=1) & (not cover.scale)  # else any large scale will do
+        forced = np.vecdot(np.maximum(low, -high).clip(0), spread := cover.spread[b.columns])
+        best[~scaled, -1], saturated = cover.scale or 1e40, (forced * cover.scale > 1e3) & (low < high).any(1)
+        restart = np.where(saturated, 30 / forced, ~scaled * best[:, -1])  # a scale that keeps risks moderate
         if not cover.scale:
             low[:, 0], high[:, 0] = -np.inf, np.inf
-        point = np.c_[notes.point[:, :-1][:, live], np.where(scaled, notes.point[:, -1], cover.scale or 1e30)]
-        goal, lift, rows = self.claim - cover.least(b) + b.bound, self.lift(b), np.arange(len(low))
-        best, value, hessians = point.copy(), rows + np.inf, np.zeros((len(rows), len(live), len(live)))
+        point, rows, value = best.copy(), np.arange(len(low)), np.full(len(low), np.inf)
+        hessians = np.zeros((*low.shape, low.shape[1]))
         for attempt in range(60):
-            self.check_clock()
-            at, weights, columns = point[rows], b.take(rows).weights / cover.total, b.columns[rows][:, live]
+            at, weights = point[rows], (b.weights[rows] if len(b.weights) > 1 else b.weights) / cover.total
             at[:, -1:] = scale = at[:, -1:].clip(1e-300)
             at[:, :-1] = coef = at[:, :-1].clip(scale * low[rows], scale * high[rows])
-            loss, slope, hessian, risk, rise = evaluate(x, weights, coef)
-            kept, examples = loss <= value[rows] + 1e-14, cover.examples.T[columns]
+            loss, slope, hessian, risk, rise = evaluate(b.cells, weights, coef, allowed[rows])
+            kept, examples = loss <= value[rows] + 1e-14, cover.examples.T[b.columns[rows]]
             excess = (logits := times(examples.mT, coef)) - logits.clip(*cover.example_limits)
             loss += STIFFNESS * np.vecdot(excess, excess) / 2
-            best[rows[kept]], value[rows[kept]] = at[kept], loss[kept]
-            hessians[np.ix_(rows[kept], live, live)] = hessian[kept]
-            gap, stiff = goal[rows] - loss - lift * hessian[:, 0, 0], STIFFNESS * (excess != 0)[:, None] * examples
-            slope, hessian = slope + times(stiff, excess), hessian + stiff @ examples.mT
-            step = newton_step(at, low[rows], high[rows], scaled[rows], slope, hessian)
-            change, longest = step[:, :-1] @ x.T, 2 + np.vecdot(abs(coef), cover.spread[columns])
-            gain = abs(np.vecdot(step[:, :-1], slope + times(hessian, step[:, :-1]) / 2))
+            stiff = STIFFNESS * (excess != 0)[:, None] * examples
+            best[rows[kept]], value[rows[kept]], hessians[rows[kept]] = at[kept], loss[kept], hessian[kept]
+            slope, curved = slope + times(stiff, excess), hessian + stiff @ examples.mT
+            step = newton_step(at, low[rows], high[rows], scaled[rows], slope, curved)
+            change, longest = step[:, :-1] @ b.cells.T, 2 + np.vecdot(abs(coef), spread[rows])
+            gain = abs(np.vecdot(step[:, :-1], slope + times(curved, step[:, :-1]) / 2))
             share = 1 / np.maximum(np.vecdot(weights.sum(axis=1), abs(change)) / longest, 1)[:, None]
             prices = STIFFNESS * excess + share * times(stiff.mT, step[:, :-1])
-            gap -= np.vecdot(prices, prices) / (2 * STIFFNESS)
+            gap = goal[rows] - loss - lift * hessian[:, 0, 0] - (prices**2).sum(axis=1) / (2 * STIFFNESS)
             if entire and (hopeful := kept & (gap + np.minimum(gain, loss / 2) <= TOLERANCE)).any():
                 cover.plane(b, rows[hopeful], (risk + share * rise * change)[hopeful], prices[hopeful])
-            short = goal[rows] - b.bound[rows]
             done = (gain < 0.03 * abs(gap)) & ((gap > TOLERANCE) | (not entire)) | (gain < 1e-20)
-            done |= np.maximum(gain, loss - b.bound[rows]) < 0.03 * short
+            done |= np.maximum(gain, loss - b.bound[rows]) < 0.03 * (short := goal[rows] - b.bound[rows])
             done |= short < np.where(gain < 1e-13, TOLERANCE, 1e-11)
             point[rows] = np.where(kept[:, None], at + share * step, 0.7 * best[rows] + 0.3 * at)
-            poor = rows[(loss > 1) & (attempt == 0)]  # a start worse than no model
-            point[poor, :-1], point[poor[scaled[poor]], -1] = 0, 0
-            if not len(rows := rows[~(done & kept)]):
+            poor = rows[(loss > 1) & (attempt == 0)]  # worse than no model: start again from 0
+            point[poor, :-1], point[poor, -1] = 0, restart[poor]
+            if not len(rows := rows[~(done & kept)]) or time.monotonic() > self.deadline:
                 break
-        notes.point = np.zeros_like(notes.point)
-        notes.point[:, np.append(live, True)] = best
         return value, hessians
 
 
 # ---- Part 3: reading and reporting ----
-FORMAT, VERSION, MOST_BYTES, MOST_FEATURES, TIME_LIMIT = "lcpa-proof", 1, 2**25, 3000, 3600.0
-
-
-class Checked(NamedTuple):
-    lower_bound: float  # no feasible model has a lower objective; infinite if there is no feasible model
-    objective: float  # of the proof's model, recomputed; infinite if it has none
-    optimal: bool  # whether they are within 1e-8
-    words: str  # the problem and the result
-
-    def __str__(self) -> str:
-        return self.words
+FORMAT, VERSION, TIME_LIMIT = "lcpa-proof", 1, 3600.0
+MOST_BYTES, MOST_FEATURES, MOST_TERMS, MOST_ENTRIES, MOST_WAITING = 2**25, 2000, 2**22, 2**18, 10_000
 
 
 @contextmanager
-def reading(what: str) -> Iterator[None]:
+def reading(what: str) -> Any:
     try:
         yield
-    except (OSError, EOFError, zlib.error, ValueError, RecursionError, OverflowError) as error:
-        raise ProofError(f"cannot use {what}: {error!s:.200}") from None
-    except (LookupError, TypeError, AttributeError) as error:
-        raise ProofError(f"cannot use {what}: a part is missing or malformed ({error!r:.200})") from None
+    except Exception as error:
+        malformed = "a part is missing or malformed: " * isinstance(error, LookupError | TypeError)
+        raise ProofError(f"cannot use {what}: {malformed}{error!s:.200}") from None
 
 
 def require(holds: Any, otherwise: str) -> None:
     if not holds:
-        raise ValueError(otherwise)
+        raise ProofError(otherwise)
 
 
 def load(path: Any) -> dict[str, Any]:
     with reading(f"{path} as a proof"), gzip.open(path) as file:
-        require(
-            len(text := file.read(MOST_BYTES + 1)) <= MOST_BYTES, f"it unpacks to over {MOST_BYTES} bytes"
-        )
+        require(len(text := file.read(MOST_BYTES + 1)) <= MOST_BYTES, f"it is over {MOST_BYTES:,} bytes")
         require((proof := json.loads(text))["format"] == FORMAT, "it is another kind of file")
         require(proof["version"] == VERSION, f"its version is {proof['version']}, and this reads {VERSION}")
         return proof
 
 
 def numbers(values: Any, name: str, shape: tuple[int, ...], most: float, whole: bool = False) -> Array:
-    """The ends of a range, when that is the shape, may be "-inf" and "inf"."""
-    array = np.array(values, float).reshape(shape)
+    array = np.fromiter(np.array(values, object).flat, float).reshape(shape)
     finite = array[array != (-np.inf, np.inf)] if name.endswith(("limits", "intercept")) else array
     require((abs(finite) <= most).all() and not (whole and (finite % 1).any()), f"{name} has a wrong number")
     return array
 
 
 def read_statement(stated: dict[str, Any], d: int) -> SimpleNamespace:
-    require(len(stated["features"]) == d <= MOST_FEATURES, f"the table has {d} features")
-    rows, examples, width = len(stated["rows"]), len(stated["examples"]), 2 * d + len(stated["groups"])
+    require(len(stated["features"]) == d <= MOST_FEATURES, f"it is not for a table with {d} features")
+    rows, examples, groups = len(stated["rows"]), len(stated["examples"]), len(stated["groups"])
+    require((rows + examples + groups) * (2 * d + groups) <= MOST_TERMS, "it has too many constraints")
     forms: dict[str, Any] = {"scale": ((), 1e6), "size": ((2,), 1e6, True), "intercept": ((2,), 1e6, True)}
-    forms |= {"points": ((d, 2), 1e4, True), "penalty": ((d,), 1e6), "groups": ((width - 2 * d, d), 1, True)}
-    forms |= {"rows": ((rows, width), 1e12), "row_limits": ((rows, 2), np.inf)}
+    forms |= {"points": ((d, 2), 1e4, True), "penalty": ((d,), 1e6), "groups": ((groups, d), 1, True)}
+    forms |= {"rows": ((rows, 2 * d + groups), 1e12), "row_limits": ((rows, 2), sys.float_info.max)}
     forms |= {"examples": ((examples, d), 1e12), "example_limits": ((examples, 2), 750)}
     p = SimpleNamespace(**{name: numbers(stated[name], name, *form) for name, form in forms.items()})
     require(min(p.scale, p.penalty.min()) >= 0, "the scale or a penalty is negative")
@@ -545,11 +513,11 @@ def read_statement(stated: dict[str, Any], d: int) -> SimpleNamespace:
 
 
 def read_tree(entries: Any) -> list[Any]:
-    """A split is followed by the subtrees of its parts. The first entry here is an idle split."""
-    tree: list[Any] = [("split", [], [])]
-    waiting = [tree[0][2]]
+    """A split is followed by the subtrees of its parts. The first entry here has the root as its one part."""
+    tree: list[Any] = [("start", [], (waiting := [list[int]()])[0])]
     for kind, *pairs in entries:
         require(waiting and kind in ("split", "plane", "leaf"), "its tree has an entry out of place")
+        require(len(tree) <= MOST_ENTRIES and len(waiting) <= MOST_WAITING, "its tree is too large")
         waiting.pop().append(len(tree))
         tree.append((kind, numbers(pairs, "its tree", (len(pairs), 2), 1e30).tolist(), []))
         waiting += [tree[-1][2]] * (len(pairs) + 1) * (kind == "split")
@@ -557,11 +525,11 @@ def read_tree(entries: Any) -> list[Any]:
     return tree
 
 
-def in_words(p: SimpleNamespace, names: Array) -> Iterator[str]:
+def in_words(p: SimpleNamespace, names: Array) -> Any:
+    yield f"Objective: mean logistic loss plus penalties, using {p.size[0]:g} to {p.size[1]:g} features."
     kinds, kind = np.unique(np.c_[p.points, p.penalty], axis=0, return_inverse=True)
     for i, (low, high, cost) in enumerate(kinds):
         yield f"With points from {low:g} to {high:g} and penalty {cost:g}: {', '.join(names[kind.flat == i])}"
-    yield "Size: from {:g} to {:g} features are used.".format(*p.size)
     fixed = "{:.12g} log-odds a point, with a whole intercept from {:g} to {:g}".format(p.scale, *p.intercept)
     yield f"Scale: {fixed if p.scale else f'free, with terms that average up to {LARGEST_TERM:g} log-odds'}."
     terms = [*(f"points of {name}" for name in names), *(f"[{name} is used]" for name in names)]
@@ -573,62 +541,41 @@ def in_words(p: SimpleNamespace, names: Array) -> Iterator[str]:
 
 
 @np.errstate(all="ignore")
-def check(proof: Any, X: Array, y: Array, weights: Array, stated: Any, time_limit: float) -> Checked:
-    """Verify a loaded proof for the problem `stated`. X and the weights are doubles; y is true or false."""
+def check(proof: Any, X: Array, y: Array, weights: Array, stated: Any, seconds: float) -> tuple[Any, ...]:
+    """The verified bound, the objective of the proof's model, and words. X and the weights are doubles."""
     with reading("the proof"):
         parts = np.array(X.shape, "i8"), np.flatnonzero(X), X[X != 0], y.astype("u1"), weights + 0.0
         digest = sha256(b"".join(sha256(part.data).digest() for part in parts)).hexdigest()
         require(proof["table"] == digest, "it was written for other rows, labels or weights")
-        p, names = read_statement(stated, X.shape[1]), np.array([repr(name) for name in stated["features"]])
-        for key, values in vars(read_statement(proof["statement"], X.shape[1])).items():
-            require(np.array_equal(values, getattr(p, key)), f"it is for a problem that differs in {key!r}")
+        require(abs(X).max() <= 1e12 and 0 <= weights.min() <= weights.sum() < 1e200, "the table is invalid")
+        p, names = read_statement(stated, X.shape[1]), np.array([*map(repr, stated["features"])], object)
+        for key in vars(p):
+            require(stated[key] == proof["statement"][key], f"it is for a problem that differs in {key!r}")
         cover, tree, objective = Cover(X, y, weights, p), read_tree(proof["tree"]), math.inf
-        words = [f"Table: {len(y):,} rows, {y.sum():,} events, a total weight of {weights.sum():,.10g}."]
-        words += [
-            "Objective: the mean logistic loss, plus the penalty of each feature used.",
-            *in_words(p, names),
-        ]
+        words = [f"Table: {len(y):,} rows, {y.sum():,} events, and a total weight of {weights.sum():,.10g}."]
+        words += in_words(p, names)
         if model := proof["model"]:
-            points = numbers(model["points"], "its model", X.shape[1:], 1e4)
-            intercept, scale = numbers([model["intercept"], model["scale"]], "its model", (2,), 1e100)
-            require(
-                (objective := float(cover.objective(points, intercept, scale))) < math.inf,
-                "its model is not feasible",
-            )
-            card = "".join(f"{points[j]:g} for {names[j]}, " for j in np.flatnonzero(points))
-            words += [
-                f"Model: {card}intercept {intercept:.9g}, scale {scale:.9g}; objective {objective:.10f}."
-            ]
-        require(
-            0 <= (claim := float(proof["bound"])) <= objective * (1 + 1e-11) + 1e-8,
-            "its bound is out of range",
-        )
+            z = numbers([*model["points"], model["intercept"], model["scale"]], "its model", (-1,), 1e300)
+            objective = float(cover.objective(z[:-2], *z[-2:]))
+            require(objective < math.inf, "its model is not feasible")
+            card = "".join(f"{z[j]:g} for {names[j]}, " for j in np.flatnonzero(z[:-2]))
+            words += [f"Model: {card}intercept {z[-2]:.9g}, scale {z[-1]:.9g}; objective {objective:.10f}."]
+        require(0 <= (claim := float(proof["bound"])) <= objective * (1 + 1e-11) + 1e-7, "its bound is wrong")
     if no_model := claim == math.inf:  # with no loss and no penalty, a bound above 0 shows that there is none
         cover.root.weights[:], cover.penalty[:] = 0, 0
-    Guide(cover, 1e-7 if no_model else claim, tree, time_limit).run()
-    bound = (
-        0.0 if cover.open else claim if no_model and cover.closed > 0 else min(cover.closed, claim, objective)
-    )
-    optimal = objective - bound <= 1e-8
-    verdict = (
-        f"no feasible model has an objective below {bound:.10f}"
-        if bound < math.inf
-        else "no model is feasible"
-    )
-    words += [f"Verified: {verdict}." + " This one is optimal, to within 1e-8." * optimal]
-    return Checked(bound, objective, optimal, "\n".join(words))
+    Guide(cover, 1e-7 if no_model else claim, tree, seconds).run()
+    bound = claim if no_model and cover.closed > 0 else min(cover.closed, claim, objective)
+    require(not cover.open and bound >= claim * (1 - 1e-6) - 1e-6, f"rounding left a bound of only {bound:g}")
+    verdict = f"has an objective below {bound:.10f}" if bound < math.inf else "is feasible"
+    optimal = ", so this one is optimal to within 1e-8" * (objective - bound <= 1e-8)
+    return bound, objective, "\n".join([*words, f"Verified: no model of this problem {verdict}{optimal}."])
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("proof")
-    parser.add_argument("table", help="CSV: a header, then each row's label (0 or 1), weight and features")
-    parser.add_argument("statement", type=Path, help="the problem, as JSON")
-    parser.add_argument("--time-limit", type=float, default=TIME_LIMIT, metavar="SECONDS")
-    given = parser.parse_args()
     try:
-        table = np.loadtxt(given.table, delimiter=",", skiprows=1, ndmin=2, encoding="utf-8")
-        data = table[:, 2:], table[:, 0] == 1, table[:, 1]
-        print(check(load(given.proof), *data, json.loads(given.statement.read_bytes()), given.time_limit))
-    except (OSError, ValueError) as error:
-        raise SystemExit(f"Not verified: {error}") from None
+        require(len(sys.argv) in (4, 5), "usage: python checker.py PROOF TABLE.csv STATEMENT.json [SECONDS]")
+        table = np.loadtxt(sys.argv[2], delimiter=",", skiprows=1, ndmin=2, encoding="utf-8")
+        stated, seconds = json.loads(Path(sys.argv[3]).read_bytes()), float([*sys.argv, TIME_LIMIT][4])
+        print(check(load(sys.argv[1]), table[:, 2:], table[:, 0] == 1, table[:, 1], stated, seconds)[2])
+    except (OSError, ValueError, IndexError) as error:
+        sys.exit(f"Not verified: {error}")

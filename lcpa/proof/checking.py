@@ -3,6 +3,7 @@
 import json
 import math
 import shutil
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,29 @@ from numpy.typing import NDArray
 from lcpa.base import limits
 from lcpa.base.arrays import is_sparse
 from lcpa.base.files import PathLike, atomic_path, write_atomic
+from lcpa.core import tolerances
 from lcpa.core.problem import Problem
 from lcpa.proof import checker
-from lcpa.proof.checker import TIME_LIMIT, Checked, ProofError
+from lcpa.proof.checker import TIME_LIMIT, ProofError
 from lcpa.proof.statement import check_statable, statement_of
 
 __all__ = ["Checked", "ProofError", "check_proof", "check_table", "read_features", "read_origin"]
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What a checker verified. It prints as words that state the problem and the result."""
+
+    lower_bound: float  # no feasible model has a lower objective; infinite if there is no feasible model
+    objective: float  # of the proof's model, recomputed from the data; infinite if it has none
+    words: str = field(repr=False)
+
+    @property
+    def optimal(self) -> bool:
+        return self.objective - self.lower_bound <= tolerances.OPTIMAL
+
+    def __str__(self) -> str:
+        return self.words
 
 
 def check_proof(
@@ -75,7 +93,7 @@ def _check(
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
     if export is not None:
         _export(Path(export), np.column_stack([data.y, weights, X]), stated)
-    return checker.check(proof, X, data.y, weights, stated, seconds)
+    return Checked(*checker.check(proof, X, data.y, weights, stated, seconds))
 
 
 def _export(folder: Path, table: NDArray[np.float64], stated: dict[str, Any]) -> None:

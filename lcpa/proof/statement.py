@@ -5,10 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from lcpa.core.problem import Problem
-from lcpa.proof.checker import MOST_FEATURES
+from lcpa.proof.checker import MOST_FEATURES, MOST_TERMS
 
 _MOST_VALUES = 200_000_000  # in the table, which the checker holds as doubles, a few times over
-_MOST_TERMS = 2_000_000  # in the constraints, which a statement writes out with their zeros
 
 
 def check_statable(problem: Problem) -> None:
@@ -22,7 +21,7 @@ def check_statable(problem: Problem) -> None:
             f"a proof covers at most {MOST_FEATURES:,} features and {_MOST_VALUES:,} values, and this table "
             f"has {problem.n_rows:,} rows of {d:,}"
         )
-    if len(problem.rows) * (2 * d + groups) + groups * d > _MOST_TERMS:
+    if (len(problem.rows) + groups) * (2 * d + groups) > MOST_TERMS:
         raise ValueError(
             f"a proof cannot state {len(problem.rows):,} constraints and {groups:,} groups on {d:,} features"
         )
