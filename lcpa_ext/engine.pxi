@@ -5,13 +5,23 @@ cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, ceil, exp, fabs, floor, isinf, log, log1p, rint, sqrt
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memmove, memset
 
 import numpy
 
 from lcpa_ext.records import Step, StepKind, Stopped, Task
 
+cdef double TUNE[32]
+cdef double STATS[32]
+def tune(int k, double value):
+    TUNE[k] = value
+def stats():
+    out = [STATS[k] for k in range(32)]
+    memset(STATS, 0, sizeof(STATS))
+    return out
+for _k, _v in enumerate([1, 1.5, 2, 0.003, 4, 1.0, 8, 1, 4, 20, 2.5, 1, 1.5, 0, 0, 1.15, 0.003, 0, 2, 6, 0.15, 0.5, 1, 0.3, 0.7, 1.4, 0.001, 3, 3, 2, 0.3, 2]):
+    TUNE[_k] = _v
 # Vectors, memory, the meter, and the records of a problem and of a node.
 include "base/vectors.pxi"
 include "base/memory.pxi"
@@ -22,7 +32,11 @@ include "base/nodes.pxi"
 
 # The rows, in each form that they take, and their loss.
 include "data/sparse.pxi"
+include "data/bundles.pxi"
 include "data/columns.pxi"
+include "data/bundling.pxi"
+include "data/bundle_products.pxi"
+include "data/products.pxi"
 include "data/merge.pxi"
 include "data/loss.pxi"
 include "data/scores.pxi"
@@ -47,7 +61,11 @@ include "bounds/polynomials.pxi"
 include "bounds/cell_entropy.pxi"
 include "bounds/cell_fit.pxi"
 include "bounds/dual_step.pxi"
+include "bounds/rows.pxi"
+include "bounds/variables.pxi"
 include "bounds/propagation.pxi"
+include "bounds/subset_bound.pxi"
+include "bounds/subset_scan.pxi"
 include "bounds/models.pxi"
 
 # Estimates that choose what to try next.
@@ -55,6 +73,9 @@ include "tuning/constants.pxi"
 include "tuning/score_test.pxi"
 include "tuning/costs.pxi"
 include "tuning/ordering.pxi"
+include "tuning/variable_order.pxi"
+include "tuning/shrinking.pxi"
+include "tuning/shrunk_fit.pxi"
 include "tuning/branching.pxi"
 
 # The tree. It splits nodes into parts that cover them, and asks bounds/ which to drop.
@@ -64,10 +85,12 @@ include "search/calibration.pxi"
 include "search/probing.pxi"
 include "search/tails.pxi"
 include "search/last_place.pxi"
+include "search/subsets.pxi"
 include "search/values.pxi"
 include "search/screening.pxi"
 include "search/enumeration.pxi"
 include "search/supports.pxi"
+include "search/variables.pxi"
 include "search/tree.pxi"
 
 # These only find models.

@@ -19,10 +19,12 @@ FEATURE, LOW, HIGH, VALUE, GAIN_FACTOR = range(5)
 # What a searcher counts. This mirrors Counted in base/meter.pxi.
 COUNTED = (
     "nodes",
+    "variable splits",
     "tails proved",
     "ends probed",
     "rows merged",
     "float Hessians",
+    "Hessians by histogram",
     "clipped rows fixed",
     "lattice planes",
     "exact enumerations",
@@ -31,6 +33,7 @@ COUNTED = (
     "words repacked",
     "closed by entropy",
     "closed by dual step",
+    "closed by subset bound",
 )
 
 
@@ -79,6 +82,7 @@ class Spec(NamedTuple):
     members: NDArray[np.intc]
     priced: NDArray[np.float64]
     priced_limits: NDArray[np.float64]  # rows of low, high and stiffness
+    variable_row: int = -1  # the row whose groups are the variables to branch on
 
 
 class Task(NamedTuple):
@@ -90,6 +94,7 @@ class Task(NamedTuple):
     by_value: bool
     scale: float
     bound: float  # on the loss
+    required: tuple[int, ...] = ()  # variables that each have a used feature, as groups of the variable row
 
 
 class StepKind(IntEnum):

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcpa.core.constraints import Inequality
+from lcpa.core.problem import Problem
 from lcpa.engine.pool import Pool
 from lcpa_ext.records import CONSTRAINT_ROW, TERM, Spec
 
@@ -17,16 +18,30 @@ _STIFFNESS = 4.0
 _Limited = tuple[Inequality, float, float]
 
 
+def variable_row(problem: Problem) -> Inequality | None:
+    """The row whose groups the search branches on: of those with disjoint groups, the one on most features."""
+
+    def features(row: Inequality) -> list[int]:
+        return [j for group in row.groups for j in group]
+
+    binding = (row for row in problem.rows if row.groups and row.high < len(row.groups))
+    disjoint = (row for row in binding if len(set(features(row))) == len(features(row)))
+    return max(disjoint, key=lambda row: (len(features(row)), -row.high), default=None)
+
+
 def make_spec(pool: Pool, sizes: NDArray[np.float64]) -> Spec:
     """The pool's problem. `sizes` holds the largest magnitude in each column."""
     problem = pool.problem
     scale = 0.0 if problem.free_scale else problem.scale
     limited = _merged(problem.rows, scale)
-    rows, starts, members = [], [0], list[int]()
+    variables, place = variable_row(problem), -1
+    rows, starts, members = list[object](), [0], list[int]()
     terms: list[tuple[int, float, float]] = []
     for row, low, high in limited:
         if row.logit and not scale:
             continue  # it limits the real scale and intercept, not the points
+        if variables is not None and row.groups == variables.groups:
+            place = len(rows)
         first_term, first_group = len(terms), len(starts) - 1
         terms += [(j, row.coef.get(j, 0.0), row.used.get(j, 0.0)) for j in {**row.coef, **row.used}]
         terms += [(problem.n_features, 1.0, 0.0)] * row.logit
@@ -46,6 +61,7 @@ def make_spec(pool: Pool, sizes: NDArray[np.float64]) -> Spec:
         np.array(starts, np.intc),
         np.array(members, np.intc),
         *_priced(limited, sizes, scale),
+        place,
     )
 
 

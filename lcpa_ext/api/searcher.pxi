@@ -37,6 +37,8 @@ cdef class Searcher:
         self.proof.limits, self.proof.host = &shared.limits, <void*> host
         self.proof.by_support, self.proof.every_model = spec.by_support, spec.every_model
         self.proof.column_of = take_ints(w, features + 1)
+        self.proof.variable_state = take_ints(w, len(spec.group_start) + 1) + 1
+        self.read_variables(spec)
         self.s.w, self.s.proof, self.s.root = w, &self.proof, &self.root
         self.s.last_values = <double*> zeros(w, (features + 1) * sizeof(double))
         self.lasting = w.memory.top
@@ -60,6 +62,19 @@ cdef class Searcher:
             priced, problem.features + 1, <const double*> address(spec.priced), limits, limits + priced,
             limits + 2 * priced,
         )
+        return 0
+
+    cdef int read_variables(self, spec) except -1:
+        cdef const Constraints* constraints = &self.problem.constraints
+        cdef const ConstraintRow* row
+        cdef int group, k
+        self.problem.variable_row = spec.variable_row
+        if spec.variable_row >= 0:
+            row = &constraints.rows[self.problem.variable_row]
+            self.problem.max_variables = <int> min(row.high, <double> self.problem.features)
+            for group in range(row.first_group, row.last_group):
+                for k in range(constraints.group_start[group], constraints.group_start[group + 1]):
+                    self.root.columns[constraints.members[k] + 1].variable = group - row.first_group
         return 0
 
     def __dealloc__(self):
@@ -98,15 +113,18 @@ cdef class Searcher:
         self.proof.cap, self.proof.unproved, self.proof.log = INFINITY, INFINITY, NULL
         memset(self.proof.column_of, -1, self.root.count * sizeof(int))
         self.s.costs, self.s.budget, self.s.depth, self.s.open_tasks = self.costs, INFINITY, 0, NULL
+        self.s.shrunk = NULL
         node[0] = self.root
         node.count, node.chosen, node.min_size = len(cells), task.chosen, task.min_size
         node.by_value, node.scale, node.bound = task.by_value, task.scale, task.bound
+        node.required = len(task.required)
         node.columns = <Column*> take(&self.w, (node.count + 1) * sizeof(Column))
         for j in range(node.count):
             column = &node.columns[j]
             column[0] = self.root.columns[<int> cells[j, 0] + 1 if j else 0]
             column.low, column.high = cells[j, 1], cells[j, 2]
             column.value, column.gain_factor = cells[j, 3], cells[j, 4]
+            column.required = node.required and column.variable in task.required
         return propagate(&self.w, &self.proof, node)
 
     cdef int load_merged(self, task, Node* node) except -1:

@@ -9,10 +9,12 @@ cdef extern from "base/platform.h" nogil:
 # What is counted, in the order of COUNTED in records.py.
 cdef enum Counted:
     NODES
+    VARIABLE_SPLITS
     TAILS_PROVED
     ENDS_PROBED
     ROWS_MERGED
     FLOAT_HESSIANS
+    HESSIANS_BY_HISTOGRAM
     CLIPPED_ROWS_FIXED
     LATTICE_PLANES
     EXACT_ENUMERATIONS
@@ -21,6 +23,7 @@ cdef enum Counted:
     WORDS_REPACKED
     CLOSED_BY_ENTROPY
     CLOSED_BY_DUAL_STEP
+    CLOSED_BY_SUBSET_BOUND
     COUNTED_KINDS
 
 # What the threads of one solve share.

@@ -8,17 +8,27 @@ cdef enum Kind:
     REALS
     SPARSE  # `stored` doubles at the rising rows `places`, else 0
 
+# Neighbouring columns as one code a row: see data/bundles.pxi.
+cdef struct Bundle:
+    const uint8_t* codes  # padded with zeros, like a column
+    int levels
+
 cdef struct Column:
     Kind kind
     int feature  # its index in X; the intercept comes after the last
     int levels  # how many codes a CONSTANT, BITS or BYTES column has; else 0
     int slot  # its place in the Expansion that was handed down
     int stored, shift
+    int bundle
+    int variable  # under the limit on variables; -1 if it counts towards none
+    bint required  # some feature of its variable is used
     bint whole  # holds whole numbers only
     const void* data
     const int* places
     const int* index  # how many places come before each multiple of 2**shift
+    const double* by_level  # its value at each level of its bundle; NULL if it is in none
     double bottom, top, step
+    double least, most  # of its values
     double size  # the largest magnitude
     double typical  # the same, unless far smaller values also occur: then a thousand times the smallest
     double surcharge  # its penalty, less the least of any feature
@@ -33,9 +43,11 @@ cdef struct Node:
     Py_ssize_t rows
     const double* pos  # each row's weight of events; pos and neg sum to 1, and are padded with zeros
     const double* neg
+    const Bundle* bundles
     Column* columns
     int count, chosen  # both include the intercept
     int min_size
+    int required  # how many variables are; one that has lost all its columns leaves no model
     bint by_value  # branch on the values of points, not on supports
     double scale  # the fixed scale, or the relaxed value of the free one
     double bound  # on the loss of every model in the set; only bounds/ raises it
@@ -56,6 +68,12 @@ cdef inline void choose(Node* node, int j) noexcept nogil:
     memmove(node.columns + node.chosen + 1, node.columns + node.chosen, (j - node.chosen) * sizeof(Column))
     node.columns[node.chosen] = column
     node.chosen += 1
+
+
+cdef inline void choose_last(Node* node, int count) noexcept nogil:
+    cdef int j
+    for j in range(node.count - count, node.count):
+        choose(node, j)
 
 
 cdef inline void drop(Node* node, int j) noexcept nogil:
@@ -117,4 +135,5 @@ cdef object as_task(const Node* node):
         column = &node.columns[j]
         cells[j, 0], cells[j, 1], cells[j, 2] = column.feature, column.low, column.high
         cells[j, 3], cells[j, 4] = column.value, column.gain_factor
-    return Task(ranges, node.chosen, node.min_size, node.by_value, node.scale, node.bound)
+    required = sorted({node.columns[j].variable for j in range(1, node.count) if node.columns[j].required})
+    return Task(ranges, node.chosen, node.min_size, node.by_value, node.scale, node.bound, tuple(required))

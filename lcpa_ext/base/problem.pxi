@@ -33,6 +33,7 @@ cdef struct Polyline:
 
 cdef struct Problem:
     int features, max_size
+    int variable_row, max_variables  # the constraint row whose disjoint groups are the variables, or -1
     bint free_scale
     bint floats_fit  # few columns are sparse, and none is so far from 0 that floats would lose its spread
     double penalty  # the least of any feature

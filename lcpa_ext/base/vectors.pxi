@@ -56,6 +56,17 @@ cdef extern from "base/simd.h" nogil:
     void prefetch "__builtin_prefetch"(const void* address)
 
 
+cdef extern from "base/tally.h" nogil:
+    void look_up_four(const double* tables, int stride, const uint8_t** codes, size_t rows, double* sums)
+    void tally(
+        int count, double** tables, const uint8_t** codes, const uint8_t* first, size_t stride,
+        const int64_t* weights, size_t rows,
+    )
+    void to_whole(const doubles* weights, size_t vectors, double factor, int64_t* out)
+    void from_whole(double* table, size_t vectors, double unit)
+    uint64_t spread_bits(uint8_t bits)
+
+
 def widest_vector():
     """The widest kernel path that this processor runs, as its vector's size in bytes."""
     return widest_supported_vector()

@@ -13,6 +13,7 @@ cdef struct Proof:
     void* log  # a list that takes the steps of the proof, or NULL
     Py_ssize_t logged  # how many it has been given
     int* column_of  # for propagation, by feature: its column in the node at hand; -1 between calls
+    int* variable_state  # for propagation, by variable from -1 on: see mark_variables
 
 
 cdef inline double cutoff(const Proof* proof) noexcept nogil:

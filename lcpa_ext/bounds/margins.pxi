@@ -114,3 +114,19 @@ cdef inline double least_relative_pivot() noexcept nogil:
 cdef inline float longest_dual_step() noexcept nogil:
     """A longer step is not used. It would multiply the errors above, and would leave the range of risks."""
     return 100
+
+
+cdef enum:
+    MOST_SUBSET = 8  # free columns in one support of the subset bound
+
+
+cdef inline double dependent_slope() noexcept nogil:
+    return 1e-14
+
+
+cdef inline double longest_subset_step() noexcept nogil:
+    return 1 - 1e-6
+
+
+cdef inline double subset_bound_error(bint free_scale, double reach, const double* point, const Node* node) noexcept nogil:
+    return 1e-9 + (0 if free_scale else 1e-11 * reach)

@@ -111,7 +111,7 @@ cdef int make_plane(Workspace* w, const Node* node, Dual* dual, bint lattice, Pl
             height += row_height(softplus, pos[at] + residual[at], neg[at] - residual[at], spacing)
         plane.height += total(height)
         add_dots(node, start, vectors, residual + start // WIDTH, plane.slope)
-        spend(w, 50 + 2 * node.count + vectors * (7 + 0.3 * node.count))
+        spend(w, 50 + 2 * node.count + vectors * (7 + pass_work(node)))
     plane.height -= height_error(node, plane.height)
     for j in range(node.count):
         plane.error[j] = slope_error(node, j, plane, total(magnitude))

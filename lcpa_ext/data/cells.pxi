@@ -207,6 +207,6 @@ cdef int cells_as_rows(Workspace* w, const BitTable* table, const Cells* cells, 
         pos[cell] = <int> cells.weight[2 * cell + 1] * table.unit[1]
     node.rows, node.neg, node.pos = cells.count, neg, pos
     for j in range(1, node.count):
-        node.columns[j].kind, node.columns[j].levels = REALS, 0
+        node.columns[j].kind, node.columns[j].levels, node.columns[j].by_level = REALS, 0, NULL
         node.columns[j].data = cells.values + j * cells.stride
     return spend(w, 30 + 0.5 * cells.count)

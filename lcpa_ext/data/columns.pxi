@@ -28,7 +28,7 @@ cdef int gather_rows(Workspace* w, Column* column, const int* rows, int count) e
                 values[k] = (<const double*> column.data)[at]
         else:
             values[k] = value_of(column, code_at(column, rows[k]))
-    column.kind, column.levels, column.data = REALS, 0, values
+    column.kind, column.levels, column.data, column.by_level = REALS, 0, values, NULL
     return 0
 
 
@@ -137,6 +137,10 @@ cdef inline void combine(
     cdef doubles x
     cdef Py_ssize_t i
     cdef int j, k, waiting = 0
+    cdef uint64_t bundles = bundles_worth_using(node)
+    if bundles:
+        combine_bundles(node, bundles, weights, start, vectors * WIDTH, <double*> sums)
+        return
     for j in range(1, node.count):
         constant += weights[j] * node.columns[j].bottom if node.columns[j].kind == SHORTS else 0
     add_column(&node.columns[0], constant, start, vectors, sums, True)
@@ -207,8 +211,11 @@ cdef inline void add_dots(
 ) noexcept nogil:
     """out += each of the node's columns times a block of `other`"""
     cdef double other_total = sum_of(other, vectors)
+    cdef uint64_t bundles = bundles_worth_using(node)
     cdef int j
-    for j in range(node.count):
+    if bundles:
+        add_bundle_dots(node, bundles, start, vectors * WIDTH, <const double*> other, out)
+    for j in range(1 if bundles else node.count):
         out[j] += dot_column(&node.columns[j], start, vectors, other, other_total)
 
 

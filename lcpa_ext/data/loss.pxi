@@ -49,6 +49,6 @@ cdef double mean_loss(Workspace* w, const Node* node, double* gradient) except? 
         )
         if gradient != NULL:
             add_dots(node, start, vectors, residual, gradient)
-        w.meter.work += 60 + vectors * (7 + 0.35 * node.count)  # never stops: a model must be scored
+        w.meter.work += 60 + vectors * (7 + pass_work(node))  # never stops: a model must be scored
     w.memory.top = mark
     return loss

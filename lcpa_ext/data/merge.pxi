@@ -152,6 +152,7 @@ cdef int keep_first_rows(Workspace* w, Node* node, const RowGroups* groups) exce
         column.data = data
         spend(w, 20 + (node.rows / 64.0 if column.kind == BITS else 0.5 * count))
     node.rows = count
+    keep_bundle_rows(w, node, first, count)
     return 0
 
 
@@ -214,6 +215,7 @@ cdef int merge_by_codes(Workspace* w, Node* node, int span) except -1 nogil:
                 data[i], codes[i] = codes[i] % column.levels, codes[i] // column.levels
         column.data = data
     node.pos, node.neg, node.rows = pos, neg, count
+    leave_bundles(node)
     return spend(w, span + count * node.count)
 
 

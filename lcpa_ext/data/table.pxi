@@ -24,8 +24,9 @@ cdef class MergedTable:
         for j, packed in enumerate([(CONSTANT, None, None, 1, 1, 1, 0, 1, 1, True, 1), *columns]):
             column = &self.root.columns[j]
             kind, data, places, column.levels, column.bottom, column.top, column.step = packed[:7]
-            least, most, column.whole, finest = packed[7:]
-            column.kind, column.size = kind, max(-least, most)
+            column.least, column.most, column.whole, finest = packed[7:]
+            column.variable = -1
+            column.kind, column.size = kind, max(-column.least, column.most)
             column.typical = min(column.size, 1e3 * <double> finest)
             column.data, column.places = address(data), <const int*> address(places)
             column.stored, column.feature = 0 if places is None else len(places), j - 1 if j else count - 1
@@ -36,6 +37,8 @@ cdef class MergedTable:
         self.floats_fit = 2 * sparse < count and not far
         self.arrays, self.weighted = columns, weights is not None
         self.merge(events, weights, units, sparse * len(events) < 2e7)  # each takes a pass over all rows
+        with nogil:
+            make_bundles(w, &self.root)
 
     cdef int merge(self, const uint8_t[::1] events, const double[::1] weights, units, bint wanted) except -1:
         cdef Workspace* w = &self.owner

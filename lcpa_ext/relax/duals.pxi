@@ -61,7 +61,7 @@ cdef int predict_dual(Workspace* w, const Node* node, const Expansion* e, Dual* 
             while lanes:
                 dual.clipped[clips] = at * WIDTH + lowest_bit(lanes)
                 clips, lanes = clips + 1, lanes & (lanes - 1)
-        spend(w, 30 + 2 * node.count + vectors * (2 + 0.35 * node.count))
+        spend(w, 30 + 2 * node.count + vectors * (2 + pass_work(node)))
     dual.clips, dual.excess = clips, total(excess)
     if node.problem.priced.count:
         predict_prices(node, e, dual)

@@ -117,7 +117,7 @@ cdef int evaluate(Workspace* w, Node* node, Expansion* e) except -1 nogil:
                 scores, <const doubles*> (node.pos + start), <const doubles*> (node.neg + start), vectors,
                 <doubles*> (e.residual + start), <doubles*> (e.curvature + start), &e.total_curvature,
             )
-        spend(w, 60 + vectors * (7 + 0.35 * node.count))
+        spend(w, 60 + vectors * (7 + pass_work(node)))
     return 0
 
 

@@ -6,6 +6,7 @@ cdef struct Search:
     const Node* root  # all rows and columns
     Costs* costs  # two: see Costs
     double* last_values  # by feature: its value in the latest relaxation of a tail
+    const ShrunkFit* shrunk  # of the nearest ancestor that has one, or NULL
     double budget  # at this much work on the meter, nodes are left open
     int depth
     void* open_tasks  # the list that takes those; NULL discards them, for a search that only finds models

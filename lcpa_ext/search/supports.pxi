@@ -15,7 +15,7 @@ cdef int visit_children(Search* s, Node* node, int room, int tail, const Expansi
     w.memory.top = mark
     while free > tail and room_left(s.proof, node) > 0:
         if suits_bits(node, node.chosen, room):
-            if not worth_planning(s.costs, node, True, free - 1, room - 1):
+            if not worth_splitting(s.costs, node, free - 1, room - 1):
                 return enumerate_supports(s, node, tail)
         if dropped and out_of_budget(s):
             return leave_open(s, node)
@@ -38,7 +38,11 @@ cdef int branch_on_supports(Search* s, Node* node, bint on_bits, int room) excep
     cdef Mark mark = w.memory.top
     cdef int free = node.count - node.chosen, tail = 0
     cdef double expected = plain_work(s.costs, node, on_bits, free, room), before
-    cdef bint planned = worth_planning(s.costs, node, on_bits, free, room)
+    cdef SubsetShape shape = subset_shape(s, node, room)
+    cdef bint only_subsets = prefers_subset_bound(s.costs, node, on_bits, room, node.count - shape.included, shape.room)
+    cdef bint planned = not only_subsets and worth_planning(s.costs, node, on_bits, free, room)
+    cdef const ShrunkFit* inherited = s.shrunk
+    cdef ShrunkFit shrunk
     cdef Plan plan
     cdef const Expansion* shared = NULL
     w.meter.counts[<int> NODES] += 1
@@ -49,6 +53,12 @@ cdef int branch_on_supports(Search* s, Node* node, bint on_bits, int room) excep
             shared = &plan.e
         else:
             w.memory.top = mark
+    if tail < free and room > 1 and suits_subset_bound(node, shape.room):
+        if only_subsets or worth_subset_scan(node, node.count - shape.included, shape.room, max(tail - shape.included + node.chosen, 0)):
+            tail = lengthen_tail(s, node, room, tail, &shrunk)
+        elif planned and worth_subset_scan(node, node.count - shape.included, shape.room - 1, 0):
+            fit_shrunk(w, node, node.chosen, room - 1, loss_limit(s.proof, node, 1), s.shrunk, &shrunk)
+            s.shrunk = &shrunk
     log_step(s.proof, "SUPPORTS", node, tail)
     before = w.meter.work
     visit_children(s, node, room, tail, shared)
@@ -57,5 +67,5 @@ cdef int branch_on_supports(Search* s, Node* node, bint on_bits, int room) excep
             learn_saving(&s.costs[on_bits], room, w.meter.work - before, expected)
         if room == 1 and not on_bits:
             learn_leaf_work(&s.costs[0], w.meter.work - before, free - tail + 1)
-    w.memory.top = mark
+    w.memory.top, s.shrunk = mark, inherited
     return 0

@@ -8,14 +8,17 @@ cdef int visit(Search* s, Node* node, const Expansion* given) except -1 nogil:
         return leave_open(s, node)
     cdef int free = node.count - node.chosen, room = room_left(s.proof, node)
     cdef bint on_bits = free > 0 and suits_bits(node, node.chosen, room)
+    cdef int places = places_to_branch_on(s.proof, node, room) if free else 0
     cdef double work = s.w.meter.work
     cdef Py_ssize_t logged = s.proof.logged
     s.depth += 1
     if free == 0:
         branch_on_values(s, node, given)
+    elif places:
+        branch_on_variables(s, node, places)
     elif node.by_value and worth_relaxing(s.costs, node, on_bits, room):
         branch_on_values(s, node, NULL)
-    elif on_bits and not worth_planning(s.costs, node, True, free, room):
+    elif on_bits and not worth_splitting(s.costs, node, free, room):
         s.w.meter.counts[<int> NODES] += 1
         node.by_value = False
         enumerate_supports(s, node, 0)

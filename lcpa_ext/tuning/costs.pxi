@@ -60,7 +60,8 @@ cdef double plain_work(const Costs* both, const Node* node, bint on_bits, int fr
 
 
 cdef inline double planning_work(const Node* node, int count) noexcept nogil:
-    return 4000 + 20.0 * node.rows + 2 * hessian_work(node.rows, count, count) + 0.05 * count * count * count
+    cdef double hessian = products_work(node) * (count / <double> node.count) ** 2
+    return 4000 + 20.0 * node.rows + 2 * hessian + 0.05 * count * count * count
 
 
 cdef bint worth_planning(
@@ -71,6 +72,30 @@ cdef bint worth_planning(
         return False
     cdef double work = planning_work(node, node.chosen + free) * (1 + both[on_bits].tries[0].work)
     return saving * plain_work(both, node, on_bits, free, room) > work
+
+
+cdef inline bint suits_subset_bound(const Node* node, int room) noexcept nogil:
+    return room <= MOST_SUBSET and node.count <= 400 and node.problem.floats_fit and most_levels(node) > 0 and TUNE[9] > 0
+
+
+cdef inline double subset_bound_work(const Node* node) noexcept nogil:
+    return 3000 + 4.0 * node.rows + products_work(node) + 0.03 * node.count ** 3
+
+
+cdef inline bint worth_subset_scan(const Node* node, int free, int room, int tail) noexcept nogil:
+    return 0.3 * (subsets(free, room) - subsets(tail, room)) < TUNE[9] * subset_bound_work(node)
+
+
+cdef bint prefers_subset_bound(const Costs* both, const Node* node, bint on_bits, int room, int others, int places) noexcept nogil:
+    if room < 2 or not suits_subset_bound(node, places):
+        return False
+    cdef double work = subset_bound_work(node), scan = 0.3 * subsets(others, places)
+    return scan < TUNE[8] * work and TUNE[12] * (work + scan) < plain_work(both, node, on_bits, node.count - node.chosen, room)
+
+
+cdef inline bint worth_splitting(const Costs* both, const Node* node, int free, int room) noexcept nogil:
+    """Whether a node that could be enumerated on bits had better look for a tail."""
+    return worth_planning(both, node, True, free, room) or prefers_subset_bound(both, node, True, room, free, room)
 
 
 cdef inline bint worth_relaxing(const Costs* both, const Node* node, bint on_bits, int room) noexcept nogil:

@@ -1,0 +1,105 @@
+# Finding the bundles of a table.
+
+cdef int join_codes(
+    const uint8_t* first, const uint8_t* second, int second_levels, Py_ssize_t rows, int most, uint8_t* out
+) noexcept nogil:
+    """Number the pairs of codes that occur. Return how many there are, or 0 if more than `most`."""
+    cdef uint8_t number[MOST_BUNDLE_LEVELS * MOST_BUNDLE_LEVELS]
+    cdef uint8_t* entry
+    cdef int count = 0
+    cdef Py_ssize_t i
+    memset(number, 255, MOST_BUNDLE_LEVELS * second_levels)
+    for i in range(rows):
+        entry = number + first[i] * second_levels + second[i]
+        if entry[0] == 255:
+            if count == most:
+                return 0
+            entry[0], count = count, count + 1
+        out[i] = entry[0]
+    return count
+
+
+cdef const uint8_t* codes_of(const Column* column, Py_ssize_t rows, uint8_t* buffer) noexcept nogil:
+    cdef Py_ssize_t i
+    if column.kind == BYTES:
+        return <const uint8_t*> column.data
+    for i in range(rounded_up(rows, 8) // 8):
+        (<uint64_t*> buffer)[i] = spread_bits((<const uint8_t*> column.data)[i]) if column.kind == BITS else 0
+    return buffer
+
+
+cdef int next_run(const Node* node, int first, uint8_t** buffers, int* levels) noexcept nogil:
+    """The end of the run of columns from `first` on that act as one variable: each adds no more levels than it
+    has of its own. Its codes are left in buffers[0], and the other two are scratch."""
+    cdef const Column* column
+    cdef int end, joined
+    memset(buffers[0], 0, node.rows)
+    levels[0] = 1
+    for end in range(first, node.count):
+        column = &node.columns[end]
+        if not 0 < column.levels <= MOST_BUNDLE_LEVELS:
+            return end
+        joined = join_codes(
+            buffers[0], codes_of(column, node.rows, buffers[2]), column.levels, node.rows,
+            min(levels[0] + column.levels - 1, <int> MOST_BUNDLE_LEVELS), buffers[1],
+        )
+        if not joined:
+            return end
+        levels[0], buffers[0], buffers[1] = joined, buffers[1], buffers[0]
+    return node.count
+
+
+cdef int describe_levels(Workspace* w, Node* node, int first, int end, int number) except -1 nogil:
+    """Give a bundle's columns their value at each of its levels, which are numbered as they first occur."""
+    cdef const Bundle* bundle = &node.bundles[number]
+    cdef double* values = take_rows(w, end - first, bundle.levels)
+    cdef Py_ssize_t row = 0
+    cdef int level, j
+    for j in range(first, end):
+        node.columns[j].bundle, node.columns[j].by_level = number, values + (j - first) * padded(bundle.levels)
+    for level in range(bundle.levels):
+        while bundle.codes[row] != level:
+            row += 1
+        for j in range(first, end):
+            values[(j - first) * padded(bundle.levels) + level] = value_of(
+                &node.columns[j], code_at(&node.columns[j], row)
+            )
+    return 0
+
+
+cdef int make_bundles(Workspace* w, Node* node) except -1 nogil:
+    """Join neighbouring runs while they have few levels. A table of two bundles' levels takes as long to add up
+    as a pass over three times as many rows as it has entries, which sets how few."""
+    cdef Bundle* bundles = <Bundle*> take(w, MOST_BUNDLES * sizeof(Bundle))
+    cdef uint8_t* buffers[3]
+    cdef uint8_t* codes = NULL
+    cdef int most = <int> clamp(sqrt(node.rows) / TUNE[10], 8, MOST_BUNDLE_LEVELS)
+    cdef int count = 0, start = 1, first = 1, end, levels, joined, j
+    if node.count < 8 or node.rows < 192:
+        return 0
+    for j in range(3):
+        buffers[j] = <uint8_t*> take(w, rounded_up(node.rows, 64))
+    node.bundles = bundles
+    while first < node.count:
+        end, joined = first + 1, 0
+        if 0 < node.columns[first].levels <= MOST_BUNDLE_LEVELS:
+            end = next_run(node, first, buffers, &levels)
+            spend(w, (end - first + 1) * node.rows)
+        else:
+            levels = 0
+        if codes != NULL and levels:
+            joined = join_codes(codes, buffers[0], levels, node.rows, most, buffers[1])
+        if joined:
+            bundles[count - 1].levels = joined
+            memcpy(codes, buffers[1], node.rows)
+        else:
+            if codes != NULL:
+                describe_levels(w, node, start, first, count - 1)
+            if count == MOST_BUNDLES:
+                return 0
+            codes, start = NULL, first
+            if levels:
+                codes = <uint8_t*> memcpy(zeros(w, rounded_up(node.rows, 64)), buffers[0], node.rows)
+                bundles[count], count = Bundle(codes, levels), count + 1
+        first = end
+    return describe_levels(w, node, start, first, count - 1) if codes != NULL else 0
