@@ -1,5 +1,5 @@
-"""A pytest plug-in for check-platforms. It enumerates each problem once, and keeps the result for the tests of
-the other builds. Enumeration does not use the engine, and takes most of the time under emulation."""
+"""A pytest plug-in for check-platforms. It enumerates each problem once, and keeps the result for the
+other builds. Enumeration does not use the engine, and takes most of the time under emulation."""
 
 import hashlib
 import os

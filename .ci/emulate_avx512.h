@@ -7,7 +7,7 @@
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
-/* SIMDe 0.7 lacks these. Each converts the lanes in order, or adds them. */
+/* SIMDe 0.7 lacks these, or their usual names. */
 #define LANES_OF(type, count) type __attribute__((vector_size(count * sizeof(type))))
 #define CONVERT(x, from, to) __builtin_convertvector((LANES_OF(from, 8))(x), LANES_OF(to, 8))
 #undef _mm512_cvtepi32_pd
@@ -18,6 +18,7 @@
 #undef _mm512_cvtps_pd
 #undef _mm512_extractf32x8_ps
 #undef _mm512_reduce_add_pd
+#undef _mm512_shuffle_f64x2
 #define _mm512_cvtepi32_pd(x) CONVERT(x, int32_t, double)
 #define _mm512_cvtepi64_pd(x) CONVERT(x, int64_t, double)
 #define _mm512_cvtepu8_epi64(x) CONVERT(_mm_cvtsi128_si64(x), uint8_t, int64_t)
@@ -26,5 +27,6 @@
 #define _mm512_cvtps_pd(x) CONVERT(x, float, double)
 #define _mm512_extractf32x8_ps(x, half) ((__m256)_mm512_extracti64x4_epi64((__m512i)(x), half))
 #define _mm512_reduce_add_pd(x) (((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7])))
+#define _mm512_shuffle_f64x2(a, b, which) simde_mm512_shuffle_f64x2(a, b, which)
 
 #define __AVX512VPOPCNTDQ__ 1

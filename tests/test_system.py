@@ -65,8 +65,9 @@ def test_the_deepest_search_fits_the_stack_of_a_small_thread(monkeypatch):
     assert results[0].model.size >= 318 and results[0].stats.nodes >= 300
 
 
-def test_spawned_processes_give_the_same_card():
-    wide = problem(45, max_size=6)
+def test_spawned_processes_give_the_same_card(monkeypatch):
+    monkeypatch.setattr(tuning, "SHORTEST_JOB", 1e5)
+    wide = problem(30, max_size=5)
     with ProcessPoolExecutor(1, get_context("spawn")) as executor:
         result = lcpa.solve(wide, executor=executor, time_limit=None)
     assert len(result.stats.task_seconds) > 1 and not result.notices

@@ -22,7 +22,8 @@ from scipy import sparse
 import lcpa
 from lcpa import Problem
 from lcpa.constraints import Accept, AtLeast, AtMost, Linear, OperatingPoint
-from lcpa.engine.checkpoint import file_format
+from lcpa.engine.checkpoint import file_format, parts
+from lcpa.engine.domain import Domain
 from lcpa.engine.native import tuning
 from lcpa.engine.native.jobs import JobRunner
 from lcpa.testing import brute_force, problems
@@ -137,6 +138,16 @@ def test_pieces_on_changing_numbers_of_threads(kind, path):
     assert all(result.lower_bound <= expected.objective for result in results)
 
 
+def test_required_variables_are_saved_and_restored(path):
+    problem = KINDS["variables"]()
+    piece(problem, path, 2, 1e4)
+    before = content(path)["searches"][1]["parts"]
+    assert any(part.get("one_of_each") for part in before)
+    domain, variables = Domain.of(problem), parts.variables_of(problem)
+    for part in file_format.read(path).searches[1].parts:
+        assert parts.part_of(problem, variables, parts.task_of(domain, variables, part)) == part
+
+
 def test_ten_pieces_repeat_little_work(path):
     problem, pieces = Problem(*planted(600, 70), max_size=6), []
     with stopping_after(math.inf, 1e6) as (_, whole):
@@ -153,15 +164,15 @@ def test_ten_pieces_repeat_little_work(path):
 
 def test_an_executor_continues_and_is_continued(solved, path):
     problem, expected = solved
-    piece(problem, path, 2)
+    piece(problem, path, 2, 1e4)
     with ThreadPoolExecutor(2) as executor:
-        assert piece(problem, path, 4, executor=executor)[0].status == "interrupted"
+        assert piece(problem, path, 4, 1e4, executor=executor)[0].status == "interrupted"
     assert model_of(solve(problem, checkpoint=path).model) == model_of(expected.model)
 
 
 @pytest.mark.parametrize("settings", [{"time_limit": 0}, {"certify": False}])
 def test_a_run_that_does_not_search_keeps_the_bound_and_the_search(solved, path, settings):
-    first, _ = piece(solved[0], path, 6)
+    first, _ = piece(solved[0], path, 12, 1e5)
     searches = content(path)["searches"]
     second = solve(solved[0], checkpoint=path, **settings)
     assert second.lower_bound >= first.lower_bound > 0 and second.objective <= first.objective
@@ -205,7 +216,9 @@ import os, pathlib, sys
 from promises import planted, solve
 from lcpa import Problem
 from lcpa.engine.checkpoint import keeper
+from lcpa.engine.native import tuning
 
+tuning.SHORTEST_JOB, tuning.SHORTEST_JOB_PER_ROW = 1e5, 0
 keeper._LONGEST_WAIT, keeper._MOST_SAVING_SHARE = 0, float("inf")
 saves, write = [], pathlib.Path.write_bytes
 

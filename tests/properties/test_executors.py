@@ -27,6 +27,13 @@ from lcpa.engine.native import tuning, workers
 from lcpa.testing import problems
 
 
+@pytest.fixture(autouse=True)
+def short_jobs(monkeypatch):
+    """So that a search has many jobs, however quick the kernels become."""
+    monkeypatch.setattr(tuning, "SHORTEST_JOB", 2e5)
+    monkeypatch.setattr(tuning, "SHORTEST_JOB_PER_ROW", 0)
+
+
 @pytest.fixture(scope="module")
 def solved():
     """A problem long enough to be split into tasks, and its result on one thread."""

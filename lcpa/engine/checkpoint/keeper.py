@@ -41,6 +41,7 @@ class Checkpoint:
         check_writable(self._path)
         self._statement = statement_of(problem)
         self._offsets = {j: problem.offsets.item(j) for j in np.flatnonzero(problem.offsets).tolist()}
+        self._variables = parts.variables_of(problem)
         self._saved: Saved | None = None
         self._searches: list[SavedSearch] = []
         self._failure: str | None = None  # of the latest save
@@ -111,7 +112,10 @@ class Checkpoint:
             if _limit(search.cap) < wanted:
                 kind = JobKind.CAPPED
             if search.parts or (kind != JobKind.CAPPED and search.unproved is not None):
-                tasks = [parts.task_of(run.domain, part)._replace(by_value=by_value) for part in search.parts]
+                tasks = [
+                    parts.task_of(run.domain, self._variables, part)._replace(by_value=by_value)
+                    for part in search.parts
+                ]
                 frontier = Frontier(kind, run.problem, tasks)
                 frontier.cap, frontier.unproved = _limit(search.cap), _limit(search.unproved)
                 frontiers.append(frontier)
@@ -131,7 +135,10 @@ class Checkpoint:
             SavedSearch(
                 cap=finite_or_none(min(frontier.cap, run.cutoff)),
                 unproved=finite_or_none(frontier.unproved),
-                parts=[parts.part_of(run.problem, run.domain.within(task)) for task in frontier.open_tasks()],
+                parts=[
+                    parts.part_of(run.problem, self._variables, run.domain.within(task))
+                    for task in frontier.open_tasks()
+                ],
                 branching="values" if frontier.kind == JobKind.VALUES else "supports",
             )
             for frontier in frontiers

@@ -6,10 +6,17 @@ import numpy as np
 from lcpa.core.problem import Problem
 from lcpa.engine.checkpoint.file_format import Part
 from lcpa.engine.domain import Domain
+from lcpa.engine.spec import variable_row
 from lcpa_ext.records import FEATURE, HIGH, LOW, Task
 
 
-def part_of(problem: Problem, task: Task) -> Part:
+def variables_of(problem: Problem) -> list[list[int]]:
+    """The features of each variable that a task can require."""
+    row = variable_row(problem)
+    return [] if row is None else [sorted(map(int, group)) for group in row.groups]
+
+
+def part_of(problem: Problem, variables: list[list[int]], task: Task) -> Part:
     features = task.ranges[1:, FEATURE].astype(np.int64)
     ranges = task.ranges[:, [LOW, HIGH]].astype(np.int64)
     intercept, points = tuple(ranges[0].tolist()), ranges[1:]
@@ -19,23 +26,27 @@ def part_of(problem: Problem, task: Task) -> Part:
         free=features[task.chosen - 1 :].tolist(),
         ranges=dict(zip(features[narrower].tolist(), map(tuple, points[narrower].tolist()), strict=True)),
         intercept=None if problem.free_scale or intercept == problem.intercept_range else intercept,
+        one_of_each=[variables[number] for number in sorted(task.required)],
         min_size=task.min_size,
         loss_bound=task.bound,
     )
 
 
-def task_of(domain: Domain, part: Part) -> Task:
-    """The part's models that are in the domain, to be searched from a cold start."""
+def task_of(domain: Domain, variables: list[list[int]], part: Part) -> Task:
+    """The part's models that are in the domain, to be searched from a cold start. A list of `one_of_each`
+    that is no variable is left out, which only adds models."""
     intercept = len(domain.low) - 1
     root = domain.task()
     ranges = root.ranges[np.argsort(root.ranges[:, FEATURE])]
     for j, (low, high) in (part.ranges | ({intercept: part.intercept} if part.intercept else {})).items():
         ranges[j, LOW], ranges[j, HIGH] = max(low, ranges[j, LOW]), min(high, ranges[j, HIGH])
+    required = {variables.index(group) for group in map(sorted, part.one_of_each) if group in variables}
     return root._replace(
         ranges=ranges[[intercept, *part.used, *part.free]],
         chosen=1 + len(part.used),
         min_size=max(part.min_size, root.min_size),
         bound=max(part.loss_bound, root.bound),
+        required=tuple(sorted(required)),
     )
 
 
