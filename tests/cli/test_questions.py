@@ -114,3 +114,9 @@ def test_a_card_that_does_not_beat_no_model_is_warned_of_first(run):
     out = run("fit noise.csv --target x0 --max-size 3 --cv 3").out
     assert out.startswith("Warning: The card does not beat no model")
     assert "no model  " in out.lower() and "\n  logistic" in out.lower()
+
+
+def test_figures_that_could_mislead(run, patients):
+    assert "100.00%" not in run(f"{CLEAN} --no-certify").out
+    patients.assign(died=patients.pain == "sharp").to_csv("raw.csv", index=False)
+    assert any("separat" in notice for notice in run(f"{RAW} --max-size 1 --json").json["notices"])

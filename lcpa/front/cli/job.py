@@ -144,6 +144,7 @@ class Job:
         say_notices(found.result.notices[len(prepared.notices) :])
         if found.training is not None:
             say(f"\n{summary.training_figures(found.training)}")
+            say_notices(found.training.notices)
         for validation in (found.cv, found.bootstrap):
             if validation is not None:
                 say(f"\n{validation.table()}")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from lcpa.card import exports
 from lcpa.card.scorecard import Scorecard
 from lcpa.front.cli.console import Exit, say
 
@@ -22,7 +21,7 @@ def run(args: Namespace) -> Exit:
     elif args.format == "sql":
         print(card.to_sql(args.dialect, output))
     elif args.format == "python":
-        print(exports.as_python(card, output, output))
+        print(card.to_python(output, output=output))
     else:
         print(getattr(card, f"to_{args.format}")())
     return Exit.OK

@@ -78,9 +78,9 @@ def outcome(found: Findings, problem: Problem) -> str:
         parts.append(f"{title}\n" + aligned([(path_over(problem), "objective", "gap", "points"), *steps]))
     lines = [f"Status: {result.status.value}, in {result.stats.seconds:.2f} s ({_MEANING[result.status]})"]
     if result.model is not None:
-        lines.append(
-            f"Objective {result.objective:.8f}, lower bound {result.lower_bound:.8f}, gap {_gap(result)}"
-        )
+        bound = f", lower bound {result.lower_bound:.8f}, gap {_gap(result)}"
+        known = result.lower_bound > 0 or result.gap == 0
+        lines.append(f"Objective {result.objective:.8f}{bound if known else ', with no lower bound'}")
     if result.conflict:
         causes = (flag(cause) if cause in PROBLEM_KEYWORDS else cause for cause in map(str, result.conflict))
         lines += ["These cannot hold together:", *(f"  {cause}" for cause in causes)]
@@ -105,6 +105,7 @@ def as_dict(found: Findings, labels: Labels, prepared: Prepared) -> dict[str, An
     if found.path:
         name, steps = f"max_{path_over(prepared.problem)}", enumerate(map(Result.to_dict, found.path), 1)
         data["path"] = [{name: limit} | {key: step[key] for key in _PATH_KEYS} for limit, step in steps]
+    data["notices"] += found.training.notices if found.training else ()
     data["training"] = None if found.training is None else found.training.to_dict()
     return data | {name: each.to_dict() for name in ("cv", "bootstrap") if (each := getattr(found, name))}
 
