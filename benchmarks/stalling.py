@@ -77,9 +77,9 @@ def draw_growth(axes: Any, rows: list[common.Row], along: str, limit: float) -> 
 def main() -> None:
     options = common.parser(__doc__)
     options.add_argument("--rows", nargs="+", type=int, default=[1_000, 10_000, 100_000, 1_000_000])
-    options.add_argument("--features", nargs="+", type=int, default=[5, 10, 15, 20, 30, 50])
+    options.add_argument("--features", nargs="+", type=int, default=[5, 10, 20, 30, 50])
     options.add_argument("--kind", choices=synthetic.KINDS, default="integer")
-    options.add_argument("--time-limit", type=float, default=5.0, metavar="S")
+    options.add_argument("--time-limit", type=float, default=3.0, metavar="S")
     options.add_argument("--plot", type=Path, default=Path("stalling.png"), metavar="FILE")
     args = options.parse_args()
     for settings in ALGORITHMS.values():
