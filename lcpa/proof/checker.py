@@ -271,7 +271,7 @@ def newton_step(point: Array, *model: Array) -> Array:
     (low, high, _, slope, _), coef, scale, k = model, point[:, :-1], point[:, -1:], point.shape[1] - 1
     side = 1.0 * ((coef >= scale * high) & (slope <= 0)) - ((coef <= scale * low) & (slope > 0))
     steps, apex, rows = np.zeros_like(point), np.zeros(len(point), bool), np.arange(len(point))
-    for _ in range(8):
+    for guess in range(8):  # the later guesses release no end, so that they cannot cycle
         low, high, scaled, slope, hessian, held, stopped, at = (a[rows] for a in (*model, side, apex, point))
         along = times(hessian, tied := np.where(held > 0, high, np.where(held < 0, low, 0)))
         step = np.c_[(at[:, k:] * ~stopped[:, None] * tied - at[:, :k]) * (held != 0), -at[:, k] * stopped]
@@ -283,7 +283,7 @@ def newton_step(point: Array, *model: Array) -> Array:
         steps[rows] = step = step - move - np.c_[tied * move[:, k:], np.zeros(len(rows))]
         left, coef, scale = slope + times(hessian, step[:, :k]), (at + step)[:, :k], (at + step)[:, k:]
         outside = 1.0 * (coef > scale.clip(1e-300) * high) - (coef < scale.clip(1e-300) * low)
-        side[rows] = np.where(held == 0, outside, held * ((held * left <= 0) | (low == high)))
+        side[rows] = np.where(held == 0, outside, held * ((held * left <= 0) | (low == high) | (guess > 2)))
         apex[rows] = scaled & np.where(stopped, np.vecdot(left, tied) >= 0, scale[:, 0] < 0)
         if not len(rows := rows[(held != side[rows]).any(axis=1) | (stopped != apex[rows])]):
             break
@@ -298,6 +298,9 @@ class Guide:
         self.enough, m = claim * (1 - 2e-12) - TOLERANCE, len(cover.member)
         self.binary = ((cover.root.cells == 0) | (cover.root.cells == 1)).all(axis=0)
         self.coarse = cover.scale * cover.spread > 5  # even one point is likely too much for such a column
+        self.recalled = np.zeros(
+            m
+        )  # from earlier fits: from 0, Newton's method crawls on long-tailed columns
         self.most_groups = cover.limits[(cover.terms[2 * m :] > 0).any(axis=0)].min(initial=np.inf)
         self.stack = [(cover.merge(cover.root), Notes(np.zeros((1, m + 1)), *np.zeros((3, 1), int)))]
 
@@ -379,9 +382,7 @@ class Guide:
         slack, floor = loss + lift * pivots[:, 0] / 2 - goal, 1e-9 * pivots + 1e-300
         for i in range(k):  # eliminate the chosen features, then always the one that adds least
             gain = np.where(must > 0, -1, slope * slope / (2 * (pivot := pivots.clip(0) + floor)))
-            order[:, i] = j = np.argmin(
-                np.where(left, gain + self.coarse[b.columns] * (1 - must), np.inf), axis=1
-            )
+            order[:, i] = j = np.where(left, gain + self.coarse[b.columns] * (1 - must), np.inf).argmin(1)
             gains[:, i], row, left[rows, j] = np.where(left, gain, -1)[rows, j], hessian[rows, j], False
             slope -= (factor := row / pivot[rows, j, None]) * slope[rows, j, None]
             hessian -= factor[..., None] * row[:, None]
@@ -432,6 +433,7 @@ class Guide:
         restart = np.where(saturated, 30 / forced, ~scaled * best[:, -1])  # a scale that keeps risks moderate
         if not cover.scale:
             low[:, 0], high[:, 0] = -np.inf, np.inf
+        best[:, :-1] = np.where(best[:, :-1] == 0, self.recalled[b.columns], best[:, :-1])
         point, rows, value = best.copy(), np.arange(len(low)), np.full(len(low), np.inf)
         hessians = np.zeros((*low.shape, low.shape[1]))
         for attempt in range(60):
@@ -461,6 +463,8 @@ class Guide:
             point[poor, :-1], point[poor, -1] = 0, restart[poor]
             if not len(rows := rows[~(done & kept)]) or time.monotonic() > self.deadline:
                 break
+        own = (allowed > 0) & ~self.binary[b.columns]
+        self.recalled[b.columns[own]] = best[:, :-1][own]
         return value, hessians
 
 
