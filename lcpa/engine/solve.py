@@ -16,6 +16,7 @@ from lcpa.engine.instance import Instance
 from lcpa.engine.progress import Progress
 from lcpa.engine.results import make_result
 from lcpa.engine.rounds import Rounds
+from lcpa.engine.spec import variable_row
 from lcpa_ext.records import Stopped
 
 if TYPE_CHECKING:
@@ -106,7 +107,9 @@ class Solver:
                     Rounds(progress, self._instance, adapter, known, smallest, initial, checkpoint).run()
             result = make_result(problem, progress, self._instance)
             if settings.proof is not None:
-                writer.write_proof(settings.proof, problem, result, progress.proof_steps)
+                writer.write_proof(
+                    settings.proof, problem, result, progress.proof_steps, variable_row(problem)
+                )
             return result
 
 

@@ -429,8 +429,8 @@ class Guide:
         (low, high), best = (end * allowed for end in b.parts()[:2]), notes.point
         scaled = ((low > 0) | (high < 0)).any(axis=1) & (not cover.scale)  # else any large scale will do
         forced = np.vecdot(np.maximum(low, -high).clip(0), spread := cover.spread[b.columns])
-        best[~scaled, -1], saturated = cover.scale or 1e40, (forced * cover.scale > 1e3) & (low < high).any(1)
-        restart = np.where(saturated, 30 / forced, ~scaled * best[:, -1])  # a scale that keeps risks moderate
+        best[~scaled, -1] = cover.scale or 1e40
+        restart = np.fmin(cover.scale, 3 / forced) if cover.scale else ~scaled * 1e40
         if not cover.scale:
             low[:, 0], high[:, 0] = -np.inf, np.inf
         best[:, :-1] = np.where(best[:, :-1] == 0, self.recalled[b.columns], best[:, :-1])
@@ -459,13 +459,19 @@ class Guide:
             done |= np.maximum(gain, loss - b.bound[rows]) < 0.03 * (short := goal[rows] - b.bound[rows])
             done |= short < np.where(gain < 1e-13, TOLERANCE, 1e-11)
             point[rows] = np.where(kept[:, None], at + share * step, 0.7 * best[rows] + 0.3 * at)
-            poor = rows[(loss > 1) & (attempt == 0)]  # worse than no model: start again from 0
-            point[poor, :-1], point[poor, -1] = 0, restart[poor]
-            if not len(rows := rows[~(done & kept)]) or time.monotonic() > self.deadline:
+            poor = rows[
+                (loss > 1) & (attempt == 0)
+            ]  # start again from 0, at a scale that keeps risks moderate
+            point[poor, :-1], point[poor, -1], value[poor] = 0, restart[poor], np.inf
+            grown = rows[done & kept & (scale[:, 0] < cover.scale)]  # and return to the true scale in stages
+            point[grown, -1], value[grown] = np.minimum(30 * point[grown, -1], cover.scale), np.inf
+            point[grown, :-1] *= point[grown, -1:] / best[grown, -1:]
+            rows = rows[~(done & kept) | (short > 0) & np.isinf(value[rows])]
+            if not len(rows) or time.monotonic() > self.deadline:
                 break
-        own = (allowed > 0) & ~self.binary[b.columns]
+        own = (allowed > 0) & ~self.binary[b.columns] & (value < 1)[:, None]
         self.recalled[b.columns[own]] = best[:, :-1][own]
-        return value, hessians
+        return np.where(best[:, -1] < cover.scale, np.inf, value), hessians
 
 
 # ---- Part 3: reading and reporting ----

@@ -29,7 +29,7 @@ def check_statable(problem: Problem) -> None:
 
 def statement_of(problem: Problem) -> dict[str, Any]:
     """Ready for JSON. The limits of constraints include their tolerance."""
-    d, groups = problem.n_features, groups_of(problem)
+    d, groups = problem.n_features, [group for row in problem.rows for group in row.groups]
     rows, risks = ([row for row in problem.rows if row.logit == logit] for logit in (False, True))
     weights, first = [], 0
     for row in rows:
@@ -49,11 +49,6 @@ def statement_of(problem: Problem) -> dict[str, Any]:
         "examples": [_dense(row.coef, d) for row in risks],
         "example_limits": [plain(row.limits) for row in risks],
     }
-
-
-def groups_of(problem: Problem) -> list[tuple[int, ...]]:
-    """Every group of features that some constraint counts, in the statement's order."""
-    return [group for row in problem.rows for group in row.groups]
 
 
 def plain(values: Iterable[float]) -> list[float | str]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from lcpa.base.digest import data_digest
 from lcpa.base.files import PathLike, atomic_path, check_writable
+from lcpa.core.constraints import Inequality
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result
 from lcpa.core.settings import Settings
@@ -27,8 +28,15 @@ def check_provable(problem: Problem, settings: Settings) -> None:
     check_writable(settings.proof)
 
 
-def write_proof(path: PathLike, problem: Problem, result: Result, steps: Sequence[Step]) -> None:
-    """`steps` is the log of the search that gave the bound. The checker closes whatever it leaves out."""
+def write_proof(
+    path: PathLike,
+    problem: Problem,
+    result: Result,
+    steps: Sequence[Step],
+    variables: Inequality | None = None,
+) -> None:
+    """`steps` is the log of the search that gave the bound, and `variables` the row of `problem` whose groups
+    it branched on. The checker closes whatever the log leaves out."""
     card, model = result.model, None
     if card is not None:
         model = {"points": card.coef.tolist(), "intercept": card.intercept, "scale": card.scale}
@@ -39,7 +47,7 @@ def write_proof(path: PathLike, problem: Problem, result: Result, steps: Sequenc
         "statement": statement_of(problem),
         "bound": plain([max(result.lower_bound, 0.0)])[0],
         "model": model,
-        "tree": tree_of(problem, steps),
+        "tree": tree_of(problem, steps, variables),
     }
     save(path, proof)
 
