@@ -58,8 +58,8 @@ def compare(args: Any) -> Iterator[Row]:
 
 def main() -> None:
     options = common.parser(__doc__)
-    options.add_argument("--table", choices=common.TABLES, default="mushroom")
-    options.add_argument("--size", type=int, default=7)
+    options.add_argument("--table", choices=common.TABLES, default="ionosphere")
+    options.add_argument("--size", type=int, default=5)
     options.add_argument("--workers", type=int, default=2)
     options.add_argument("--time-limit", type=float, default=300)
     args = options.parse_args()

@@ -59,7 +59,7 @@ class SavedModel(_Record, kw_only=True):
     scale: Annotated[float, msgspec.Meta(gt=0)]
 
 
-class Part(_Record, kw_only=True):
+class OpenPart(_Record, kw_only=True):
     """A set of models. They use all of `used`, any of `free` and no other feature."""
 
     used: list[Index]
@@ -76,7 +76,7 @@ class SavedSearch(_Record, kw_only=True):
 
     cap: float | None
     unproved: float | None = None
-    parts: list[Part]
+    parts: list[OpenPart]
     branching: Literal["supports", "values"] = "supports"
 
 

@@ -4,7 +4,7 @@ all that only steers the search: relaxed values, gain factors and the way of bra
 import numpy as np
 
 from lcpa.core.problem import Problem
-from lcpa.engine.checkpoint.file_format import Part
+from lcpa.engine.checkpoint.file_format import OpenPart
 from lcpa.engine.domain import Domain
 from lcpa.engine.spec import variable_row
 from lcpa_ext.records import FEATURE, HIGH, LOW, Task
@@ -16,12 +16,12 @@ def variables_of(problem: Problem) -> list[list[int]]:
     return [] if row is None else [sorted(map(int, group)) for group in row.groups]
 
 
-def part_of(problem: Problem, variables: list[list[int]], task: Task) -> Part:
+def part_of(problem: Problem, variables: list[list[int]], task: Task) -> OpenPart:
     features = task.ranges[1:, FEATURE].astype(np.int64)
     ranges = task.ranges[:, [LOW, HIGH]].astype(np.int64)
     intercept, points = tuple(ranges[0].tolist()), ranges[1:]
     narrower = (points[:, 0] != problem.low[features]) | (points[:, 1] != problem.high[features])
-    return Part(
+    return OpenPart(
         used=features[: task.chosen - 1].tolist(),
         free=features[task.chosen - 1 :].tolist(),
         ranges=dict(zip(features[narrower].tolist(), map(tuple, points[narrower].tolist()), strict=True)),
@@ -32,7 +32,7 @@ def part_of(problem: Problem, variables: list[list[int]], task: Task) -> Part:
     )
 
 
-def task_of(domain: Domain, variables: list[list[int]], part: Part) -> Task:
+def task_of(domain: Domain, variables: list[list[int]], part: OpenPart) -> Task:
     """The part's models that are in the domain, to be searched from a cold start. A list of `one_of_each`
     that is no variable is left out, which only adds models."""
     intercept = len(domain.low) - 1
@@ -50,7 +50,7 @@ def task_of(domain: Domain, variables: list[list[int]], part: Part) -> Task:
     )
 
 
-def fits(problem: Problem, part: Part) -> bool:
+def fits(problem: Problem, part: OpenPart) -> bool:
     """Whether the part names the problem's features, each once, and all that cannot be left out."""
     listed = set(part.used + part.free)
     needed = np.flatnonzero((problem.low > 0) | (problem.high < 0)).tolist()

@@ -70,13 +70,11 @@ class Schedule:
         self._relaxation_work = tuning.relaxation_work(rows, columns)
         self._supports = self._count_supports(self._by_supports.waiting)
         self._chance_by_values = self._splitting_work = 0.0
-        self._root_bounds = {  # each with the work after which it is due
-            self._probe: tuning.PROBING_AFTER * self._relaxation_work,
-            self._bound_by_size_budget: tuning.SIZE_BUDGET_WORK,
-        }
+        self._probing_due = tuning.PROBING_AFTER * self._relaxation_work
+        self._size_budget_due = tuning.SIZE_BUDGET_WORK
         self._root_bound: float | None = None  # from its relaxation
         if resumed and (bound := min((task.bound for task in self._by_supports.waiting), default=0)) > 0:
-            self._root_bounds[self._probe] = tuning.PROBING_AFTER_WHEN_RESUMED * self._relaxation_work
+            self._probing_due = tuning.PROBING_AFTER_WHEN_RESUMED * self._relaxation_work
             self._take_root_bound(bound)
 
     def _root(self) -> Task:
@@ -192,9 +190,12 @@ class Schedule:
 
     def bound_the_root(self) -> None:
         """Compute each bound on the whole problem that the search has by now run long enough to pay for."""
-        for step in [step for step, due in self._root_bounds.items() if self._by_supports.work > due]:
-            del self._root_bounds[step]
-            step()
+        if self._by_supports.work > self._probing_due:
+            self._probing_due = math.inf
+            self._probe()
+        if self._by_supports.work > self._size_budget_due:
+            self._size_budget_due = math.inf
+            self._bound_by_size_budget()
 
     def _probe(self) -> None:
         run = self._run
