@@ -21,7 +21,7 @@ class JobKind(IntEnum):
 
 
 class Job(NamedTuple):
-    """Search the tasks, last first, for models under the cap, until `budget` of work is spent."""
+    """Search the tasks, last first, for models under the cap, until about `budget` of work is spent."""
 
     kind: JobKind
     tasks: list[Task]
@@ -60,7 +60,9 @@ class JobRunner:
             if job.kind == JobKind.BEAM:
                 searcher.beam_search(tasks.pop(), job.width, self.pool.size)
             while tasks and (left := job.budget - (searcher.work - work)) > 0:
-                leftovers, bound = searcher.search(tasks[-1], job.cap, left, job.kind)
+                # A task that is handed back at once has to be planned again, so each gets a fair budget.
+                budget = max(left, job.budget / 2)
+                leftovers, bound = searcher.search(tasks[-1], job.cap, budget, job.kind)
                 tasks[-1:], unproved = reversed(leftovers), min(unproved, bound)
         searcher.logging, seconds = False, kernels.clock() - started
         return Done(
