@@ -7,8 +7,8 @@ from argparse import Namespace
 from sklearn.datasets import load_breast_cancer
 
 from lcpa.front.cli.console import Exit
+from lcpa.front.cli.fitting import Fitting
 from lcpa.front.cli.inputs import Labels, check_outputs
-from lcpa.front.cli.job import Job
 from lcpa.front.features.options import Binning
 
 TITLE = "Wisconsin breast cancer data (Wolberg, Street, Mangasarian), split near its medians"
@@ -21,4 +21,4 @@ def run(args: Namespace) -> Exit:
     malignant = data.target_names[data.target] == "malignant"
     labels = Labels("diagnosis", slice(None), malignant, ("malignant",), ("benign",), None, ())
     columns = dict(zip(map(str, data.feature_names), data.data.T, strict=True))
-    return Job(TITLE, columns, labels, {"binarize": Binning(bins=2)}).run(args, {})
+    return Fitting(TITLE, columns, labels, {"binarize": Binning(bins=2)}).run(args, {})

@@ -1,4 +1,4 @@
-"""`lcpa fit`: from a file to a `Job`."""
+"""`lcpa fit`: from a file to a `Fitting`."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ from lcpa.core.problem import PROBLEM_KEYWORDS
 from lcpa.core.settings import SOLVE_KEYWORDS, Settings
 from lcpa.front.cli.console import Exit
 from lcpa.front.cli.features import FlagAdvice, binning, column_options, comma_list, feature_columns
+from lcpa.front.cli.fitting import Fitting
 from lcpa.front.cli.inputs import check_outputs, flag, given, open_table, pair, read_labels
-from lcpa.front.cli.job import Job
 from lcpa.front.constraints_file import ConstraintsFile, load_constraints
 from lcpa.front.tables import Table
 
@@ -57,9 +57,11 @@ def run(args: Namespace) -> Exit:
         if name is not None
     }
     notices = (*table.notices, *labels.notices)
-    job = Job(Path(args.table).name, table.select(names, labels.rows), labels, keywords, notices, folding)
+    fitting = Fitting(
+        Path(args.table).name, table.select(names, labels.rows), labels, keywords, notices, folding
+    )
     with _executor(args.scheduler) as executor:
-        return job.run(args, {**settings, "executor": executor})
+        return fitting.run(args, {**settings, "executor": executor})
 
 
 def _check_flags(args: Namespace) -> None:

@@ -26,7 +26,7 @@ _ASCII_PADDING = " \t\n\x1a\0"
 PADDING = _ASCII_PADDING + "\xa0\ufeff"
 
 
-class Chunk(NamedTuple):
+class TextChunk(NamedTuple):
     """One block of one column. Row i holds `texts[codes[i]]`, or `texts[i]` if there are no codes."""
 
     texts: pa.StringArray
@@ -36,12 +36,12 @@ class Chunk(NamedTuple):
         """Turn a value for each text into a value for each row."""
         return by_text if self.codes is None else by_text.take(self.codes)
 
-    def select(self, rows: RowMask) -> Chunk:
+    def select(self, rows: RowMask) -> TextChunk:
         """Some rows, without the texts that they do not hold."""
         if self.codes is None:
-            return Chunk(_kept(self.texts, rows))
+            return TextChunk(_kept(self.texts, rows))
         held = np.bincount(codes := self.codes[rows], minlength=len(self.texts)) > 0
-        return Chunk(_kept(self.texts, held), (held.cumsum() - 1).astype(codes.dtype).take(codes))
+        return TextChunk(_kept(self.texts, held), (held.cumsum() - 1).astype(codes.dtype).take(codes))
 
 
 class Store:
@@ -56,12 +56,12 @@ class Store:
         weakref.finalize(self, file.close)
         return file
 
-    def put(self, chunks: list[Chunk], size: int) -> list[Chunk | int]:
+    def put(self, chunks: list[TextChunk], size: int) -> list[TextChunk | int]:
         """For each chunk, what `get` needs."""
         self._bytes += size
         if self._bytes <= IN_MEMORY_BYTES:
             return list(chunks)
-        places: list[Chunk | int] = []
+        places: list[TextChunk | int] = []
         try:
             for chunk in chunks:
                 places.append(self._file.tell())
@@ -72,13 +72,13 @@ class Store:
             raise OSError(error.errno, cause, tempfile.gettempdir()) from None
         return places
 
-    def get(self, place: Chunk | int | str) -> Chunk:
+    def get(self, place: TextChunk | int | str) -> TextChunk:
         """What was put, or a chunk of one row for a text."""
         if not isinstance(place, int):
-            return Chunk(as_arrow([place])) if isinstance(place, str) else place
+            return TextChunk(as_arrow([place])) if isinstance(place, str) else place
         with self._lock:
             self._file.seek(place)
-            return Chunk(*pickle.load(self._file))
+            return TextChunk(*pickle.load(self._file))
 
 
 def _kept(texts: pa.StringArray, keep: RowMask) -> pa.StringArray:
@@ -86,16 +86,16 @@ def _kept(texts: pa.StringArray, keep: RowMask) -> pa.StringArray:
     return texts.slice(first) if keep[first:].all() else texts.take(as_arrow(np.flatnonzero(keep)))
 
 
-def as_chunk(column: pa.ChunkedArray) -> Chunk:
+def as_chunk(column: pa.ChunkedArray) -> TextChunk:
     array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if not pa.types.is_dictionary(array.type):
-        return Chunk(array)
+        return TextChunk(array)
     codes = as_numpy(array.indices)
     held = int(codes.max(initial=-1)) + 1  # the empty row that was added at the end may have left a last text
-    return Chunk(array.dictionary.slice(0, held), codes.astype(np.min_scalar_type(held)))
+    return TextChunk(array.dictionary.slice(0, held), codes.astype(np.min_scalar_type(held)))
 
 
-def with_ragged(chunk: Chunk, position: int, ragged: dict[int, list[str]]) -> Chunk:
+def with_ragged(chunk: TextChunk, position: int, ragged: dict[int, list[str]]) -> TextChunk:
     """The chunk with the ragged rows' cells put back in their places."""
     cells = [row[position] if position < len(row) else "" for row in ragged.values()]
     added = np.arange(len(ragged))
@@ -103,7 +103,7 @@ def with_ragged(chunk: Chunk, position: int, ragged: dict[int, list[str]]) -> Ch
     codes = np.insert(
         chunk.by_row(np.arange(len(chunk.texts), dtype=np.int32)), places, len(chunk.texts) + added
     )
-    return Chunk(pa.concat_arrays([chunk.texts, as_arrow(cells)]), codes)
+    return TextChunk(pa.concat_arrays([chunk.texts, as_arrow(cells)]), codes)
 
 
 def tidy_text(text: str) -> str:

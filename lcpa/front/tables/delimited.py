@@ -23,8 +23,8 @@ import pyarrow.csv
 from lcpa.base.columns import Cells
 from lcpa.front.tables.chunks import (
     PADDING,
-    Chunk,
     Store,
+    TextChunk,
     as_arrow,
     as_chunk,
     as_numpy,
@@ -69,7 +69,7 @@ class TextGrid:
         self.ragged: dict[int, list[str]] = {}
         self.n_rows = 0
         # For each block: its rows, and what the store needs to give each column's chunk.
-        self._blocks: list[tuple[slice, Sequence[Chunk | int | str]]] = []
+        self._blocks: list[tuple[slice, Sequence[TextChunk | int | str]]] = []
         self._store = Store()
         if sample and len(sample[0]) == self.n_columns and not any("\n" in cell for cell in sample[0]):
             # The first row is usually the header. As a block of its own it need not be cut from each column.
@@ -136,7 +136,7 @@ class TextGrid:
         closed = len(block) + len(ragged) - 1 not in ragged and block[-1][-1].as_py() == ""
         return block.slice(0, max(len(block) - 1, 0)), ragged, closed
 
-    def _check_quotes(self, text: str, chunks: list[Chunk]) -> None:
+    def _check_quotes(self, text: str, chunks: list[TextChunk]) -> None:
         """Refuse the uses of quotes that Arrow would misread without a word."""
         escaped = rf'\\"[^"\n{re.escape(self.delimiter)}].{{0,20}}'
         if "\\" in text and (found := re.search(escaped, text)):
@@ -163,11 +163,11 @@ class TextGrid:
                     f"{cell[:60]!r}. {_QUOTE_ADVICE}. If it is one cell, give --quotes"
                 )
 
-    def _chunks(self, position: int, rows: RowMask) -> Iterator[tuple[slice, Chunk]]:
+    def _chunks(self, position: int, rows: RowMask) -> Iterator[tuple[slice, TextChunk]]:
         """The blocks of a column that hold some of `rows`, each with its range of rows."""
         return ((span, self._store.get(kept[position])) for span, kept in self._blocks if rows[span].any())
 
-    def _selected(self, position: int, rows: RowMask) -> Iterator[Chunk]:
+    def _selected(self, position: int, rows: RowMask) -> Iterator[TextChunk]:
         for span, chunk in self._chunks(position, rows):
             yield chunk if rows[span].all() else chunk.select(rows[span])
 
@@ -199,7 +199,7 @@ class TextGrid:
         return Cells(np.concatenate(codes), cell_texts(texts))
 
     def numbers(self, position: int, rows: RowMask, decimal: str) -> np.ndarray | None:
-        def convert(chunk: Chunk) -> np.ndarray | None:
+        def convert(chunk: TextChunk) -> np.ndarray | None:
             values = plain_numbers(chunk.texts, decimal)
             return None if values is None else chunk.by_row(narrowed(values))
 

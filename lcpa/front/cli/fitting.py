@@ -35,7 +35,7 @@ _MAIN_SOLVE_ONLY = ("proof", "checkpoint", "master_file", "pool_size")
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class Fitting:
     """A table's feature columns and labels, the keywords for `prepare`, and the folds' groups or time."""
 
     title: str
