@@ -57,9 +57,8 @@ def run(args: Namespace) -> Exit:
         if name is not None
     }
     notices = (*table.notices, *labels.notices)
-    fitting = Fitting(
-        Path(args.table).name, table.select(names, labels.rows), labels, keywords, notices, folding
-    )
+    columns = table.select(names, labels.rows)
+    fitting = Fitting(Path(args.table).name, columns, labels, keywords, notices, folding)
     with _executor(args.scheduler) as executor:
         return fitting.run(args, {**settings, "executor": executor})
 
