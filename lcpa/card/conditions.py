@@ -28,7 +28,7 @@ from lcpa.base.columns import (
 )
 from lcpa.base.numerals import format_number, parse_measurement, parse_number, single_precision
 
-Kind = Literal["number", "text", "boolean"]
+SourceKind = Literal["number", "text", "boolean"]
 Test = Literal["value", "at_least", "below", "above", "at_most", "equals", "differs", "missing", "present"]
 
 #: How each comparison is written, and what it does. Each is followed by its opposite.
@@ -83,7 +83,7 @@ class Source:
     """
 
     name: str
-    kind: Kind = "number"
+    kind: SourceKind = "number"
     levels: tuple[Any, ...] = ()
     blanks: bool = False
     missing: tuple[str, ...] = ()

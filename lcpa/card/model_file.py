@@ -19,7 +19,7 @@ from lcpa.base import limits
 from lcpa.base.files import PathLike, write_atomic
 from lcpa.card.conditions import Rule, Source, sources_of
 from lcpa.card.data import CardData
-from lcpa.card.model_schema import VERSION, Certificate, File2, Model2, Range, Rules2, migrate
+from lcpa.card.model_schema import VERSION, Certificate, File2, Model2, Rules2, SavedRange, migrate
 
 FORMAT = "lcpa scorecard"
 MAX_BYTES = 64 * 2**20
@@ -49,7 +49,7 @@ def encode(card: CardData) -> dict[str, Any]:
         "certificate": card.certificate,
         "settings": card.settings,
         "alternatives": models[1:],
-        "ranges": {card.feature_names[j]: asdict(Range(*span)) for j, span in ranges.items()},
+        "ranges": {card.feature_names[j]: asdict(SavedRange(*span)) for j, span in ranges.items()},
         "rules": None if card.rules is None else described,
         "features": card.feature_names,
     }

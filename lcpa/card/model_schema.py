@@ -30,13 +30,13 @@ class Certificate(Struct, forbid_unknown_fields=True):
     gap: float | None
 
 
-class Range(Struct, forbid_unknown_fields=True):
+class SavedRange(Struct, forbid_unknown_fields=True):
     least: float
     most: float
     whole: bool
 
 
-class Feature(Struct, forbid_unknown_fields=True):
+class SavedRule(Struct, forbid_unknown_fields=True):
     column: str
     test: str
     value: str | float | None
@@ -61,12 +61,12 @@ class Column2(Column1):
 
 class Rules1(Struct, forbid_unknown_fields=True):
     columns: list[Column1]
-    features: list[Feature]
+    features: list[SavedRule]
 
 
 class Rules2(Struct, forbid_unknown_fields=True):
     columns: list[Column2]
-    features: list[Feature]
+    features: list[SavedRule]
 
 
 class Model1(Struct, forbid_unknown_fields=True):
@@ -94,7 +94,7 @@ class File1(Model1):
     certificate: dict[str, Any]
     settings: dict[str, Any]
     alternatives: list[Model1]
-    ranges: dict[str, Range]
+    ranges: dict[str, SavedRange]
     rules: Rules1 | None
     features: tuple[str, ...]
 
@@ -110,7 +110,7 @@ class File2(Model2):
     certificate: dict[str, Any]
     settings: dict[str, Any]
     alternatives: list[Model2]
-    ranges: dict[str, Range]
+    ranges: dict[str, SavedRange]
     rules: Rules2 | None
     features: tuple[str, ...]
 

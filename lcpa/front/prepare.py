@@ -19,7 +19,7 @@ from lcpa.constraints import Constraint
 from lcpa.core.by_feature import DEFAULT_COEF_BOUNDS
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result
-from lcpa.front.features.advice import PYTHON, Advice
+from lcpa.front.features.advice import PYTHON, OptionWording
 from lcpa.front.features.binarize import Learner
 from lcpa.front.features.by_column import ByColumn, ColumnNames, opposites_wanted
 from lcpa.front.features.options import Binning, ColumnOptions
@@ -69,7 +69,7 @@ def prepare(
     feature_bounds: Mapping[Any, Any] | None = None,
     label_name: str | None = None,
     outcome: str | None = None,
-    advice: Advice = PYTHON,
+    advice: OptionWording = PYTHON,
     **keywords: Any,
 ) -> Prepared:
     """Build the Problem for a frame, a mapping of columns, or an array.
@@ -185,7 +185,9 @@ def _binarized_features(
     return rules, X if len(X) * len(rules) > MAX_BYTES else np.asfortranarray(X), tuple(notices)
 
 
-def _plain_features(table: Columns, binning: Binning, advice: Advice) -> tuple[tuple[Rule, ...], np.ndarray]:
+def _plain_features(
+    table: Columns, binning: Binning, advice: OptionWording
+) -> tuple[tuple[Rule, ...], np.ndarray]:
     """Each column as it is, in the narrowest type that holds them all."""
     for name, option in binning.columns.items():
         if option.cuts or option.categorical or option.missing or option.order:
@@ -202,7 +204,7 @@ def _plain_features(table: Columns, binning: Binning, advice: Advice) -> tuple[t
     return tuple(map(Rule, sources)), X
 
 
-def _plain_numbers(name: str, column: Column, advice: Advice) -> tuple[Source, np.ndarray]:
+def _plain_numbers(name: str, column: Column, advice: OptionWording) -> tuple[Source, np.ndarray]:
     if isinstance(column, np.ndarray) and column.dtype.kind in "biu":
         return Source(name), column
     unit = (

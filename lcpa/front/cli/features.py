@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lcpa.front.cli.inputs import flag, given, pair
-from lcpa.front.features.advice import Advice
+from lcpa.front.features.advice import OptionWording
 from lcpa.front.features.options import Binning, ColumnOptions
 from lcpa.front.tables import Table
 
 
 @dataclass(frozen=True)
-class FlagAdvice(Advice):
+class FlagAdvice(OptionWording):
     """Words that can be added to the command as they stand. `listed`: the command has --features."""
 
     listed: bool = False

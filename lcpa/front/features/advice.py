@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from lcpa.base.numerals import format_number, parse_number
 
 
-class Advice:
+class OptionWording:
     """Each phrase completes "use ...", for a Python caller."""
 
     def keep(self, name: str) -> str:
@@ -53,4 +53,4 @@ def _option(name: str, option: str, value: bool) -> str:
     return f"binarize=Binarizer({ {name: {option: value}} })"
 
 
-PYTHON = Advice()
+PYTHON = OptionWording()

@@ -14,7 +14,7 @@ from lcpa.base.columns import MISSING_MARKS, Column, Columns, as_cells
 from lcpa.card.conditions import BLANK_TESTS, THRESHOLDS, Rule, Source, TypedColumn, decided
 from lcpa.card.parsing import Phrase, make_rule
 from lcpa.front.features import left_out, notices
-from lcpa.front.features.advice import PYTHON, Advice
+from lcpa.front.features.advice import PYTHON, OptionWording
 from lcpa.front.features.options import Binning
 from lcpa.front.features.profiles import Profile, profile_column, round_off, tally
 from lcpa.front.features.thresholds import choose_splits, choose_thresholds
@@ -68,7 +68,7 @@ class Learner:
         binning: Binning,
         events: np.ndarray | None = None,
         weights: np.ndarray | None = None,
-        advice: Advice = PYTHON,
+        advice: OptionWording = PYTHON,
         named: Mapping[str, Sequence[Phrase]] | None = None,
         wants_opposite: Callable[[Rule], bool] = lambda rule: False,
     ) -> None:
@@ -183,7 +183,7 @@ def inspect_columns(
     binning: Binning,
     events: np.ndarray | None = None,
     weights: np.ndarray | None = None,
-    advice: Advice = PYTHON,
+    advice: OptionWording = PYTHON,
 ) -> list[ColumnSummary]:
     """One summary for each chosen column, also for one that would stop a fit."""
     columns, learner, summaries = Columns(table), Learner(binning, events, weights, advice), []

@@ -15,7 +15,7 @@ from lcpa.card.parsing import Phrase, make_rule, split_name
 from lcpa.constraints import AtLeast, AtMost, Constraint, Implies, Linear, MaxGroups, RiskRange
 from lcpa.core import by_feature
 from lcpa.core.constraints import checked_features
-from lcpa.front.features.advice import Advice
+from lcpa.front.features.advice import OptionWording
 from lcpa.front.features.binarize import opposite_of
 from lcpa.front.features.options import Binning
 
@@ -209,7 +209,7 @@ class ByColumn:
                 constraints.append(AtMost(names, option.max_thresholds))
         return constraints
 
-    def bounds(self, shared: Any, own: Mapping[Any, Any], binning: Binning, advice: Advice) -> Any:
+    def bounds(self, shared: Any, own: Mapping[Any, Any], binning: Binning, advice: OptionWording) -> Any:
         """`coef_bounds` for a Problem: `shared`, then each feature's `own`, then narrowed by directions."""
         directed = {name: option.direction for name, option in binning.columns.items() if option.direction}
         if not own and not directed:

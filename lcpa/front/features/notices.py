@@ -11,7 +11,7 @@ from lcpa.base import limits
 from lcpa.base.columns import spelling_key
 from lcpa.base.numerals import format_number, parse_numbers
 from lcpa.core.problem import Problem
-from lcpa.front.features.advice import PYTHON, Advice
+from lcpa.front.features.advice import PYTHON, OptionWording
 from lcpa.front.features.left_out import DATES, reason_to_skip, unix_times
 from lcpa.front.features.options import ColumnOptions
 from lcpa.front.features.profiles import CODE_WORDS, MAX_CODES, Profile, name_words, profile_column, tally
@@ -27,13 +27,13 @@ _HIGH_CODE = re.compile(r"9+[6-9]|9|8+|7+|6{3,}")
 _LOW_CODE = re.compile(rf"-([1-9]|{_HIGH_CODE.pattern}|100+)")
 
 
-def column_notices(profile: Profile, options: ColumnOptions, advice: Advice) -> Iterator[str]:
+def column_notices(profile: Profile, options: ColumnOptions, advice: OptionWording) -> Iterator[str]:
     """What the reader should know about how a column was read."""
     found = (_text_notices if profile.source.kind == "text" else _number_notices)(profile, options, advice)
     return (f"Column {profile.source.name!r} {notice}." for notice in found)
 
 
-def _text_notices(profile: Profile, options: ColumnOptions, advice: Advice) -> Iterator[str]:
+def _text_notices(profile: Profile, options: ColumnOptions, advice: OptionWording) -> Iterator[str]:
     source = profile.source
     if source.spellings:
         shown = ", ".join(
@@ -54,7 +54,7 @@ def _text_notices(profile: Profile, options: ColumnOptions, advice: Advice) -> I
         yield notice + f". If that means a blank, use {blank}" * (len(words) <= 8 and not source.ordered)
 
 
-def _number_notices(profile: Profile, options: ColumnOptions, advice: Advice) -> Iterator[str]:
+def _number_notices(profile: Profile, options: ColumnOptions, advice: OptionWording) -> Iterator[str]:
     name, values = profile.source.name, profile.distinct
     if profile.coded:
         yield f"is read as categories, as its name suggests codes. Otherwise use {advice.quantity(name)}"
@@ -112,7 +112,7 @@ def _special_codes(values: np.ndarray, counts: np.ndarray) -> list[float]:
 
 
 def giveaway_notices(
-    profile: Profile, events: np.ndarray, weights: np.ndarray | None, advice: Advice
+    profile: Profile, events: np.ndarray, weights: np.ndarray | None, advice: OptionWording
 ) -> list[str]:
     """A notice if the column's categories, or its best single threshold, all but fix the label."""
     sample = _sample(len(events), 5 * SAMPLE_ROWS)
@@ -146,7 +146,7 @@ def giveaway_notices(
     ]
 
 
-def plain_notices(problem: Problem, advice: Advice = PYTHON) -> tuple[str, ...]:
+def plain_notices(problem: Problem, advice: OptionWording = PYTHON) -> tuple[str, ...]:
     """Notices on columns that are used as they are: identifiers, dates, codes and giveaways."""
     rows = _sample(problem.n_rows, SAMPLE_ROWS)
     events, weights = problem.y[rows], None if problem.weights is None else problem.weights[rows]

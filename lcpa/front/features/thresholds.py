@@ -33,20 +33,20 @@ def choose_thresholds(distinct: np.ndarray, counts: np.ndarray, bins: int, min_c
         bins //= 2
     # A value that fills a bin by itself at an end, such as a 0 or a 999, gets a split right beside it.
     beside = [1] * bool(counts[0] >= total / bins) + [last] * bool(counts[-1] >= total / bins)
-    pinned = np.isin(splits, beside) | (len(distinct) <= bins)
+    exact = np.isin(splits, beside) | (len(distinct) <= bins)
     if len(distinct) <= bins:
         nearest = set(range(len(splits)))
     else:
         nearest = {_nearest(shares, share) for share in _quantiles(distinct, counts / total, bins)}
     chosen: dict[int, float] = {}
-    for k in sorted(nearest | set(np.flatnonzero(pinned).tolist())):
-        reach = 0.0 if pinned[k] else SLACK * min(1 / bins, shares[k], 1 - shares[k])
+    for k in sorted(nearest | set(np.flatnonzero(exact).tolist())):
+        reach = 0.0 if exact[k] else SLACK * min(1 / bins, shares[k], 1 - shares[k])
         first, final = (
             shares.searchsorted(shares[k] - reach),
             shares.searchsorted(shares[k] + reach, "right") - 1,
         )
         low, value, high = (_decimal(distinct[at]) for at in (splits[first] - 1, splits[k], splits[final]))
-        keep = pinned[k] and len(value.normalize().as_tuple().digits) <= 3
+        keep = exact[k] and len(value.normalize().as_tuple().digits) <= 3
         threshold = float(value if keep else roundest(low, high, value))
         chosen.setdefault(int(distinct.searchsorted(distinct.dtype.type(threshold))), threshold)
     return sorted(chosen.values())
