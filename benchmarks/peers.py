@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 import common
+import held_out
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -33,6 +34,10 @@ PLANS = {  # tables, sizes, and how often the peer's fit is repeated
     "imodels": (common.TABLES, common.SIZES, REPEATS),
     "fasterrisk": (common.RISKSLIM_TABLES, (3, 5, 7, 10), 1),
 }
+
+
+def load(table: str) -> common.Table:
+    return held_out.load(table) if table in held_out.TABLES else common.load(table)
 
 
 @contextmanager
@@ -50,7 +55,7 @@ def peer_process(peer: str, venv: Path) -> Iterator[Callable[[str, int], dict[st
             assert worker.stdin and worker.stdout
             path = Path(folder, f"{table}.npz")
             if not path.exists():
-                np.savez(path, X=common.load(table).X, y=common.load(table).y)
+                np.savez(path, X=load(table).X, y=load(table).y)
             request = {"path": str(path), "size": size, "repeats": PLANS[peer][2]}
             print(json.dumps(request), file=worker.stdin, flush=True)
             answer = worker.stdout.readline()
@@ -63,7 +68,7 @@ def peer_process(peer: str, venv: Path) -> Iterator[Callable[[str, int], dict[st
 
 
 def free_problem(table: str, size: int) -> lcpa.Problem:
-    return common.load(table).problem(max_size=size, scale="free", l0_penalty=0)
+    return load(table).problem(max_size=size, scale="free", l0_penalty=0)
 
 
 def compare(table: str, size: int, theirs: dict[str, Any]) -> common.Row:
@@ -103,7 +108,10 @@ def main() -> None:
     options.add_argument(
         "--reuse", type=Path, metavar="FILE", help="take the peers without a VENV from an earlier --json file"
     )
+    options.add_argument("--held-out", action="store_true", help="use the tables of held_out.py")
     args = options.parse_args()
+    if args.held_out:
+        args.tables = held_out.TABLES
     earlier = json.loads(args.reuse.read_text(encoding="utf-8")) if args.reuse else {}
     if not (earlier or args.imodels or args.fasterrisk):
         options.error("give --imodels, --fasterrisk or --reuse")

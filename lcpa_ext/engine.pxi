@@ -3,6 +3,7 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, ceil, exp, fabs, floor, isinf, log, log1p, rint, sqrt
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
@@ -94,10 +95,16 @@ include "search/variables.pxi"
 include "search/tree.pxi"
 
 # These only find models.
+include "heuristics/constants.pxi"
 include "heuristics/candidates.pxi"
+include "heuristics/cell_sums.pxi"
 include "heuristics/rounding.pxi"
-include "heuristics/descent.pxi"
+include "heuristics/proposals.pxi"
+include "heuristics/pairs.pxi"
+include "heuristics/supports.pxi"
+include "heuristics/offers.pxi"
 include "heuristics/beam.pxi"
+include "heuristics/strategy.pxi"
 
 # What Python calls.
 include "api/scan.pxi"

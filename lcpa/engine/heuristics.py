@@ -11,16 +11,24 @@ from lcpa.engine.pool import Solution
 from lcpa.engine.run import Run
 from lcpa_ext.records import FEATURE, GAIN_FACTOR
 
-BEAM_WIDTH = 7  # when the heuristics give the answer
-FIRST_WIDTH = 2  # when a search follows, which calls for wider beams if it takes long
+# A beam's time grows about in step with its width. These were chosen with benchmarks/heuristics.py.
+BEAM_WIDTH = 7  # when the heuristics give the answer; with 4 they miss features that separate the labels
+VARIABLES_WIDTH = 14  # the same under a limit on variables; with 7 they miss good sets by over 1%
+FIRST_WIDTH = 2  # when the native search follows, which calls for wider beams if it takes long
 
 
 def start(run: Run) -> None:
     """Find the first models. If the beam finds none, look for any, or show that none is feasible."""
+    problem, size = run.problem, run.progress.size
     task = run.searcher.with_gain_factors(run.domain.task())
     run.domain.gain_factors[task.ranges[:, FEATURE].astype(int)] = task.ranges[:, GAIN_FACTOR]
-    native = run.settings.certify and run.settings.backend == "native"
-    run.searcher.beam_search(task, FIRST_WIDTH if native else BEAM_WIDTH, run.settings.pool_size)
+    if run.settings.certify and run.settings.native:
+        run.searcher.beam_search(task, FIRST_WIDTH, size, False)
+    else:
+        # On a free scale rounding costs little, so without constraints the best fits lead to the best card.
+        thorough = not problem.free_scale or bool(problem.rows or problem.point_rules)
+        width = VARIABLES_WIDTH if any(row.groups for row in problem.rows) else BEAM_WIDTH
+        run.searcher.beam_search(task, width, size, thorough)
     if not run.progress.models:
         found = feasibility.find_model(run.problem, run.progress)
         if found is None:
@@ -30,7 +38,7 @@ def start(run: Run) -> None:
 
 
 def from_model(run: Run, model: Solution) -> None:
-    """Descend from a feasible model."""
+    """Search near a feasible model."""
     points = dict(zip(model.support, map(float, model.points), strict=True))
     run.searcher.improve(run.domain.task(), points, model.intercept * model.scale, model.scale, True)
 
@@ -49,7 +57,7 @@ def from_card(run: Run, card: Scorecard) -> None:
 
 
 def from_fractional(run: Run, point: NDArray[np.float64]) -> None:
-    """Round the features that weigh most in the point, and descend from there."""
+    """Round the features that weigh most in the point, and search from there."""
     domain = run.domain
     weight = np.abs(point[:-1]) * np.minimum(run.instance.most - run.instance.least, 1)
     leading = np.argsort(-weight, kind="stable")[: max(domain.max_size, 0)]

@@ -188,12 +188,12 @@ cdef class Searcher:
         ranges[:, 4] = [factors.get(feature, 1) for feature in ranges[:, 0].tolist()]
         return task._replace(ranges=ranges)
 
-    def beam_search(self, task, int width, int pool_size):
-        """Offer the models that a beam of this width leads to."""
-        run_beam(self, task, width, pool_size)
+    def beam_search(self, task, int width, int pool_size, bint thorough=True):
+        """Offer the models that a beam of this width leads to. If `thorough`, restart near the best."""
+        run_beam(self, task, width, pool_size, thorough)
 
     def improve(self, task, dict values, double intercept, double scale, bint whole):
-        """Descend from a model's points if `whole`, else from the rounding of coefficients in log-odds."""
+        """Search near a model. The values are its points if `whole`, else coefficients in log-odds."""
         improve_model(self, task, values, intercept, scale, whole)
 
     def fit(self, task):

@@ -1,205 +1,211 @@
-# Beam search over supports with real coefficients, then swaps, then rounding, after FasterRisk
-# (Liu, Zhong, Li, Seltzer and Rudin, 2022).
-
-cdef enum:
-    MOST_PROPOSALS = 40  # for one parent
-    MOST_FITS = 60000  # after which swapping stops; these two keep a wide beam within about 150 MB
-    ROUNDING_EFFORT = 10  # of the branch and bound on a promising support, over that of rounding it
-
-
-cdef list distinct(candidates):
-    """Best first. Equal objectives mean the same risks from other columns, which would only crowd a beam."""
-    cdef Candidate candidate
-    cdef list kept = []
-    cdef double last = -INFINITY
-    for candidate in sorted(candidates, key=objective_of):
-        if candidate.objective > last + 1e-7:
-            kept.append(candidate)
-            last = candidate.objective
-    return kept
+# The moves between supports: beam search and swaps, after FasterRisk (Liu, Zhong, Li, Seltzer and Rudin,
+# 2022).
 
 
 @cython.final
 cdef class Beam:
-    cdef Search* s
-    cdef const Node* domain
-    cdef dict fits  # by support; None where the constraints allow no model
-    cdef dict proposals  # by the parent's support
-    cdef set rounded, visited
-    cdef list starts  # rounded models
+    cdef Supports supports
+    cdef Workspace* w
+    cdef int max_size
+    cdef uint8_t* barred  # by feature: it may not be added for now
+    cdef uint8_t* untried  # by feature: it has a long tail, and no fit has measured its gain yet
+    cdef const uint8_t* overlaps  # see find_overlaps; NULL until a beam needs them
+    cdef int variables_so_far  # a support with this many may gain no other
+    cdef double next_offer  # the work after which the best model is offered again
 
-    cdef Candidate fitted(self, Candidate guess):
-        """The real fit on the guess's support, in which each feature gets at least a point."""
-        cdef Workspace* w = self.s.w
-        cdef Mark mark = w.memory.top
+    cdef int add_features(self, Candidate parent, const CellSums* sums, Proposals* proposals) except -1:
+        """Fit the parent with each promising feature, until several in a row get on no list."""
+        cdef Supports supports = self.supports
+        cdef Mark mark = self.w.memory.top
+        cdef Proposal proposal
         cdef Node node
-        cdef Column* column
-        cdef Candidate result = None
-        cdef double loss
-        cdef int j
-        key = frozenset(guess.values)
-        if key in self.fits:
-            return self.fits[key]
-        spend(w, 3000)  # for the Python objects
-        node_for(w, self.domain, guess, 1, is_constrained(self.domain), &node)
-        if propagate(w, self.s.proof, &node):
-            node.count = node.chosen
-            for j in range(1, node.count):
-                column = &node.columns[j]
-                if column.value > 0 and column.high > 0:
-                    column.low = max(column.low, 1.0)
-                elif column.value < 0 and column.low < 0:
-                    column.high = min(column.high, -1.0)
-            with nogil:
-                merge_if_coded(w, &node)
-                loss = fit(w, &node, 1e-5)
-            result = as_candidate(&node, loss + least_penalty(&node), False)
-        self.fits[key], w.memory.top = result, mark
-        return result
-
-    cdef list propose(self, Candidate parent, int wanted):
-        """The features that promise most when added, as (estimate, feature, coefficient, intercept)."""
-        cdef Workspace* w = self.s.w
-        cdef Mark mark = w.memory.top
-        cdef Node node
-        cdef Expansion e
-        cdef ScoreTest test
-        cdef double* estimates = take_doubles(w, 3 * self.domain.count)
-        cdef double* steps = estimates + self.domain.count
-        cdef double* diagonal = steps + self.domain.count
-        cdef int j
-        cdef list found = []
-        node_for(w, self.domain, parent, 1, True, &node)
-        if propagate(w, self.s.proof, &node) and node.chosen < node.count:
-            with nogil:
-                expand(w, &node, node.chosen, diagonal, True, &e)
-                start_score_test(w, &node, &e, diagonal, node.chosen, &test)
-                for j in range(node.chosen, node.count):
-                    estimates[j] = parent.objective + first_step(&node, &test, j, &steps[j])
-            for estimate, j in lowest_few(estimates, node.chosen, node.count, wanted):
-                offset = steps[j] * e.hessian[j] / (e.hessian[0] + 1e-9)
-                found.append((estimate, node.columns[j].feature, steps[j], parent.intercept - offset))
-        w.memory.top = mark
-        return found
-
-    cdef list grow(self, list parents, int tries):
-        """Fit the `tries` most promising new supports that add a feature to a parent. Best first."""
-        cdef Candidate parent, guess, child
-        cdef list options = []
-        cdef dict children = {}
-        for place, parent in enumerate(parents):
-            key = frozenset(parent.values)
-            if key not in self.proposals:
-                self.proposals[key] = self.propose(parent, min(tries, MOST_PROPOSALS))
-            options += [(option, place) for option in self.proposals[key]]
-        options.sort()
-        spend(self.s.w, 500 * len(options))
-        for (_, feature, step, intercept), place in options:
-            parent, guess = parents[place], Candidate.__new__(Candidate)
-            guess.values, guess.intercept, guess.scale = parent.values.copy(), intercept, parent.scale
-            guess.values[feature] = step
-            known = len(self.fits)
-            child = self.fitted(guess)
-            if child is not None:
-                children[frozenset(child.values)] = child
-                tries -= len(self.fits) - known
-            if tries <= 0:
+        cdef Candidate child
+        cdef uint64_t added
+        cdef double limit
+        cdef Py_ssize_t before
+        cdef int misses = 0, feature
+        while misses < MOST_MISSES and len(supports.fits) < MOST_FITS:
+            if not take_best(self.w, proposals, supports.fit_limit(NO_SET) - parent.relaxed, &proposal):
                 break
-        return distinct(children.values())
-
-    cdef list without_one(self, Candidate whole):
-        cdef Candidate guess
-        cdef list parts = []
-        for feature in whole.values:
-            guess = Candidate.__new__(Candidate)
-            guess.values, guess.intercept, guess.scale = whole.values.copy(), whole.intercept, whole.scale
-            del guess.values[feature]
-            guess = self.fitted(guess)
-            if guess is not None and len(guess.values) < len(whole.values):
-                parts.append(guess)
-        return parts
-
-    cdef int swap(self, list leaders, int width, int tries) except -1:
-        """Swap one feature of each of the best supports, until those have all had their turn."""
-        cdef Candidate leader
-        cdef set swapped = set()
-        leaders = leaders[:width]
-        for _ in range(4 * width + 2 * self.domain.problem.max_size):
-            for leader in leaders:
-                if leader not in swapped and len(self.fits) < MOST_FITS:
-                    break
+            feature = proposals.node.columns[proposal.column].feature
+            added = supports.new_variable_key(parent.lines, parent.count, feature)
+            limit = supports.fit_limit(parent.variables_key + added)
+            if self.barred[feature] or (added and parent.variables >= self.variables_so_far):
+                continue
+            if not parent.relaxed + proposal.estimate < limit:
+                continue
+            apply_steps(self.w, proposals, 1, &proposal.column, &proposal.step, &node)
+            before, child = supports.fits_done, supports.fitted(&node, sums, limit)
+            if child is not None and supports.enter(child):
+                misses = 0 if supports.fits_done > before else misses
             else:
-                break
-            swapped.add(leader)
-            leaders = distinct(leaders + self.grow(self.without_one(leader), tries))[:width]
+                misses += supports.fits_done > before and not self.untried[feature]
+            if child is not None and supports.fits_done > before:
+                self.learn_gain(feature, &proposal, parent.relaxed - supports.last_estimate)
+            self.w.memory.top = mark
         return 0
 
-    cdef int round_best(self, list fits, int most, double effort) except -1:
-        """Round the best fits whose real coefficients, at least, are under the cutoff."""
-        cdef Candidate fit, model
-        for fit in fits:
-            if most == 0 or fit.objective >= self.s.proof.limits.cutoff:
-                break
-            if (fit, effort) not in self.rounded and len(fit.values) >= self.domain.min_size:
-                self.rounded.add((fit, effort))
-                model, most = round_support(self.s, self.domain, fit, effort), most - 1
-                if model is not None:
-                    self.starts.append(model)
+    cdef void learn_gain(self, int feature, const Proposal* proposal, double gain) noexcept:
+        """Move the gain factor of a column with many values halfway to the one that this fit shows."""
+        cdef const Node* domain = &self.supports.domain
+        cdef Column* column = &domain.columns[self.supports.place[feature]]
+        cdef double factor
+        if column.levels != 2:
+            factor = factor_for_gain(proposal, gain, 0 if domain.problem.free_scale else domain.scale)
+            if factor:
+                column.gain_factor = factor if self.untried[feature] else sqrt(column.gain_factor * factor)
+        self.untried[feature] = False
+
+    cdef int add_pairs(
+        self, Candidate parent, const CellSums* sums, const Proposals* proposals, Shortlist wanted
+    ) except -1:
+        cdef Supports supports = self.supports
+        cdef PairProposal pairs[<int> PAIRS_FITTED]
+        cdef Node node
+        cdef Candidate child
+        cdef int k
+        if self.overlaps == NULL:
+            return 0
+        for k in range(best_pairs(self.w, proposals, self.overlaps, self.barred, supports.variable, pairs)):
+            if parent.relaxed + OPTIMISM * pairs[k].estimate < wanted.limit(NO_SET):
+                apply_steps(self.w, proposals, 2, pairs[k].columns, pairs[k].steps, &node)
+                child = supports.fitted(&node, sums, wanted.limit(NO_SET))
+                if child is not None:
+                    supports.enter(child)
+                    wanted.add(child)
         return 0
 
-    cdef int polish(self, int most) except -1:
-        """Descend from the best rounded models, and solve each support that they end on."""
-        cdef Candidate model, end
-        for model in sorted(self.starts, key=objective_of)[:most]:
-            end = descend(self.s, self.domain, model, self.visited)
-            if end is not model:
-                model = Candidate.__new__(Candidate)
-                model.values = {feature: points * end.scale for feature, points in end.values.items()}
-                model.intercept, model.scale = end.intercept, end.scale
-                model = self.fitted(model)
-                self.round_best([] if model is None else [model], 1, ROUNDING_EFFORT)
+    cdef int score_additions(self, Candidate parent, const CellSums* sums, Proposals* proposals) except -1:
+        """Return 0 if no feature may join the parent."""
+        cdef Node* node = &proposals.node
+        self.supports.load(parent, node)
+        if not (self.supports.add_free_columns(node) and node.chosen < node.count):
+            return 0
+        with nogil:
+            propose(self.w, sums, self.untried, proposals)
+        return 1
+
+    cdef int grow(self, Candidate first, int width, bint by_relaxed, bint paced) except -1:
+        """Beam search: add features, keeping the best `width` supports of each size.
+
+        If `paced`, variables come in no faster than the lines fill up. Otherwise they are all chosen by their
+        best single lines, which overlooks those that need several.
+        """
+        cdef Supports supports = self.supports
+        cdef Mark mark = self.w.memory.top
+        cdef list parents = [first]
+        cdef Candidate parent
+        cdef Shortlist children, grandchildren = new_shortlist(width, by_relaxed, supports.most_variables)
+        cdef CellSums sums
+        cdef Proposals proposals
+        cdef int stalls = 0
+        while parents and stalls < MOST_STALLS and first.count <= self.max_size:
+            children, grandchildren = grandchildren, new_shortlist(width, by_relaxed, supports.most_variables)
+            if paced:
+                self.variables_so_far = (first.count * supports.most_variables - 1) // self.max_size + 1
+            for parent in parents:
+                supports.sum_cells(parent, &sums)
+                if self.score_additions(parent, &sums, &proposals):
+                    supports.lists.append(children)
+                    self.add_features(parent, &sums, &proposals)
+                    supports.lists.pop()
+                    if parent.count < self.max_size:
+                        self.add_pairs(parent, &sums, &proposals, grandchildren)
+                self.w.memory.top = mark
+                self.offer_now_and_then()
+            parents = children.members
+            if parents:
+                parent = parents[0]
+                stalled = parent.relaxed >= first.relaxed and supports.incumbent() is not None
+                first, stalls = parent, stalls + 1 if stalled else 0
+        self.variables_so_far = self.max_size + 1
         return 0
 
-    cdef int run(self, int width, int pool_size) except -1:
-        cdef Candidate empty = self.fitted(as_candidate(self.domain, 0, False))
-        cdef list leaders = [] if empty is None else [empty], children
-        cdef double best, before
-        cdef int stalled = 0
-        self.round_best(leaders, 1, 0)
-        while leaders and stalled < 4:
-            children = self.grow(leaders, 2 * width)
-            if not children:
+    cdef Candidate without_barred(self, Candidate whole, const CellSums* sums):
+        """The fit of what is left; None if the constraints leave no smaller support."""
+        cdef Supports supports = self.supports
+        cdef Mark mark = self.w.memory.top
+        cdef Node node
+        cdef int j, feature
+        supports.load(whole, &node)
+        node.count = 0
+        for j in range(whole.count):
+            node.columns[node.count], feature = node.columns[j], whole.lines[j].feature
+            node.count += supports.place[feature] < supports.domain.chosen or not self.barred[feature]
+        node.chosen = node.count
+        cdef Candidate part = supports.fitted(&node, sums, INFINITY)
+        self.w.memory.top = mark
+        return part if part is not None and part.count < whole.count else None
+
+    cdef int extend_once(self, Candidate parent, const CellSums* sums) except -1:
+        cdef Mark mark = self.w.memory.top
+        cdef Proposals proposals
+        if not parent.extended and parent.count <= self.max_size:
+            parent.extended = True
+            if self.score_additions(parent, sums, &proposals):
+                self.add_features(parent, sums, &proposals)
+        self.w.memory.top = mark
+        return 0
+
+    cdef int swap_features(self, Candidate leader) except -1:
+        """Try adding a feature, removing one, and both. That shifts thresholds and turns signs too."""
+        cdef Mark mark = self.w.memory.top
+        cdef CellSums sums
+        cdef Candidate part
+        cdef int j
+        leader.swapped = True
+        self.supports.sum_cells(leader, &sums)
+        self.extend_once(leader, &sums)
+        for j in range(1, leader.count):
+            self.barred[leader.lines[j].feature] = True
+            part = self.without_barred(leader, &sums)
+            self.barred[leader.lines[j].feature] = False
+            if part is not None:
+                self.supports.enter(part)
+                self.extend_once(part, &sums)
+        self.w.memory.top = mark
+        return self.offer_now_and_then()
+
+    cdef Candidate next_leader(self):
+        """Of the leaders that have not had their turn, the one that is highest on its list."""
+        cdef Shortlist shortlist
+        cdef Candidate leader = None, member
+        cdef Py_ssize_t place, highest = MOST_FITS
+        for shortlist in self.supports.lists:
+            for place in range(min(highest, shortlist.leaders, len(shortlist.members))):
+                member = shortlist.members[place]
+                if not member.swapped:
+                    if shortlist.cutoff == NULL or member.objective < shortlist.cutoff[0]:
+                        leader, highest = member, place
+                    break
+            spend(self.w, 20 + 3 * min(shortlist.leaders, len(shortlist.members)))
+        return leader
+
+    cdef int swap(self, Py_ssize_t most_turns, double last_work) except -1:
+        """Give the leaders their turns, until all have had one or a limit is reached."""
+        cdef Candidate leader
+        for _ in range(most_turns):
+            leader = self.next_leader()
+            if leader is None or self.w.meter.work > last_work or len(self.supports.fits) >= MOST_FITS:
                 break
-            best, before = self.s.proof.limits.cutoff, objective_of(leaders[0])
-            leaders = children[:width]
-            self.round_best(leaders, 1, 0)
-            on_the_way = best <= objective_of(leaders[0]) < before  # improving, but not yet under the cutoff
-            stalled = stalled + 1 if best == self.s.proof.limits.cutoff < INFINITY and not on_the_way else 0
-        self.swap(leaders, max(3 * width // 10, pool_size // 4, 1), 3 * width // 2 + pool_size)
-        fits = sorted([fit for fit in self.fits.values() if fit is not None], key=objective_of)
-        self.round_best(fits, 2 * (width + pool_size), 0)
-        self.round_best(fits, width + pool_size, ROUNDING_EFFORT)
-        return self.polish(2 * width // 5)
+            self.swap_features(leader)
+        return 0
+
+    cdef int offer_now_and_then(self) except -1:
+        cdef Candidate best = self.supports.incumbent()
+        if self.w.meter.work >= self.next_offer and best is not None and not best.offered:
+            offer_candidate(self.supports, best)
+            self.next_offer = self.w.meter.work + WORK_BETWEEN_OFFERS + 100 * self.supports.domain.rows
+        return 0
 
 
-cdef inline double first_step(const Node* node, const ScoreTest* test, int j, double* step) noexcept nogil:
-    """A free column's Newton step within its range, and the change in loss that it promises."""
-    cdef const Column* column = &node.columns[j]
-    cdef double slope = test.gradient[j], bend = max(test.diagonal[j], test.least[j]) / column.gain_factor
-    cdef double sign = 1 if column.low >= 0 or (slope < 0 and column.high > 0) else -1
-    cdef double length = max(-sign * slope / bend, 0.0) if test.diagonal[j] > test.least[j] else 0
-    cdef double jump = length * fabs(column.step)
-    if column.levels == 2 and jump > 2:  # the curvature grows on the way to a risk near 1/2
-        bend *= jump * jump / (4 * jump - 4 + 2.4 * (jump * log(jump / 2) - jump + 2))
-        length = min(-sign * slope / bend, (3 + 1.8 * log(jump / 2)) / fabs(column.step))
-    if not node.problem.free_scale:
-        length = clamp(length, node.scale, node.scale * (column.high if sign > 0 else -column.low))
-    step[0] = sign * length
-    return step[0] * (slope + step[0] * bend / 2)
-
-
-cdef Beam new_beam(Search* s, const Node* domain):
+cdef Beam new_beam(Search* s, const Node* domain, Py_ssize_t kept, bint ask_host):
     cdef Beam beam = Beam.__new__(Beam)
-    beam.s, beam.domain = s, domain
-    beam.fits, beam.proposals, beam.rounded, beam.visited, beam.starts = {}, {}, set(), set(), []
+    cdef int features = domain.problem.features + 1, j
+    beam.w, beam.max_size, beam.supports = s.w, domain.problem.max_size, Supports.__new__(Supports)
+    beam.variables_so_far, beam.barred = beam.max_size + 1, <uint8_t*> zeros(s.w, 2 * features)
+    beam.untried = beam.barred + features
+    for j in range(domain.count):
+        beam.untried[domain.columns[j].feature] = domain.columns[j].gain_factor > LONG_TAIL_FACTOR
+    beam.supports.start(s, domain, kept, ask_host)
     return beam
