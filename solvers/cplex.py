@@ -71,7 +71,7 @@ class CplexAdapter(Adapter):
             raise ValueError("a lazy adapter needs an oracle")
         with self._configured(limits) as solver:
             _load(solver, model)
-            return _Search(solver, limits, oracle).run()
+            return _CplexSolve(solver, limits, oracle).run()
 
     @contextmanager
     def _configured(self, limits: Limits) -> Iterator[cplex.Cplex]:
@@ -129,7 +129,7 @@ def _dense(point: Vector) -> list[Any]:
     return [list(range(len(point))), point.tolist()]
 
 
-class _Search:
+class _CplexSolve:
     """One solve, and its callback."""
 
     def __init__(self, solver: cplex.Cplex, limits: Limits, oracle: Oracle) -> None:

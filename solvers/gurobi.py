@@ -52,7 +52,7 @@ class GurobiAdapter(Adapter):
         if oracle is None:
             raise ValueError("a lazy adapter needs an oracle")
         with self._configured(limits) as gurobi:
-            return _Search(gurobi, model, limits, oracle).run()
+            return _GurobiSolve(gurobi, model, limits, oracle).run()
 
     @contextmanager
     def _configured(self, limits: Limits) -> Iterator[gurobipy.Model]:
@@ -89,7 +89,7 @@ def _set(environment: gurobipy.Env, name: str, value: Any) -> None:
         raise ValueError(f"Gurobi has no parameter {name!r} that takes {value!r}") from None
 
 
-class _Search:
+class _GurobiSolve:
     """One solve: the model in Gurobi, and its callback."""
 
     def __init__(self, gurobi: gurobipy.Model, model: Model, limits: Limits, oracle: Oracle) -> None:

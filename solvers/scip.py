@@ -49,7 +49,7 @@ class ScipAdapter(Adapter):
             raise ValueError("a lazy adapter needs an oracle")
         scip = self._configured(limits)
         try:
-            search = _Search(scip, model, limits, oracle)
+            search = _ScipSolve(scip, model, limits, oracle)
             return search.run() if search.load() else Outcome(Ending.STOPPED)
         finally:
             scip.freeProb()  # now, since its plug-ins refer back to it and delay the collector
@@ -68,7 +68,7 @@ class ScipAdapter(Adapter):
         return scip
 
 
-class _Search:
+class _ScipSolve:
     """One solve: the model in SCIP, and what its plug-ins share."""
 
     def __init__(self, scip: pyscipopt.Model, model: Model, limits: Limits, oracle: Oracle) -> None:
@@ -191,7 +191,7 @@ def _guarded(on_error: int) -> Callable[[Callable[..., int]], Callable[..., dict
 
 
 class _Handler(pyscipopt.Conshdlr):
-    def __init__(self, search: _Search) -> None:
+    def __init__(self, search: _ScipSolve) -> None:
         self.search = search
 
     @_guarded(SCIP_RESULT.INFEASIBLE)
@@ -231,7 +231,7 @@ class _Handler(pyscipopt.Conshdlr):
 class _Adviser(pyscipopt.Conshdlr):
     """Once a node's LP is solved: add the oracle's rows and bounds, and when it is solved again, branch."""
 
-    def __init__(self, search: _Search, oracle: NodeOracle) -> None:
+    def __init__(self, search: _ScipSolve, oracle: NodeOracle) -> None:
         self.search, self.oracle = search, oracle
         self.node = -1
         self.branch: Branch | None = None
@@ -290,7 +290,7 @@ class _Adviser(pyscipopt.Conshdlr):
 
 
 class _Suggestions(pyscipopt.Heur):
-    def __init__(self, search: _Search) -> None:
+    def __init__(self, search: _ScipSolve) -> None:
         self.search = search
 
     @_guarded(SCIP_RESULT.DIDNOTRUN)
@@ -302,7 +302,7 @@ class _Suggestions(pyscipopt.Heur):
 
 
 class _Progress(pyscipopt.Eventhdlr):
-    def __init__(self, search: _Search) -> None:
+    def __init__(self, search: _ScipSolve) -> None:
         self.search = search
 
     def eventinit(self) -> None:

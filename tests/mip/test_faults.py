@@ -54,6 +54,7 @@ def at_step(patch, n, fault):
     return fired
 
 
+@pytest.mark.parametrize("backend", ["scip", "highs", "ortools"])  # the others' Ctrl-C is tried below
 def test_a_stop_at_any_step_leaves_a_valid_bound(tiny, backend, cuts, monkeypatch):
     problem, optimum = tiny
     for n in itertools.count(1):

@@ -16,6 +16,7 @@ from lcpa.testing import brute_force
 
 SMALL = {"max_size": 2, "coef_bounds": (-2, 2), "intercept_bounds": (-3, 3)}
 BARE = {"heuristics": False, "tightening": False}
+ONE_OF_EACH = pytest.mark.parametrize("backend", ["scip", "highs"])  # a lazy solver and an iterated one
 
 
 @pytest.fixture(scope="module")
@@ -103,6 +104,7 @@ def test_a_master_of_supports_takes_no_cut_on_the_loss(small):
         lcpa.solve(small[0], backend="highs", user_cuts=lambda values: UserCut({"loss": 1}, 0), **BARE)
 
 
+@ONE_OF_EACH
 def test_the_users_heuristic_gives_the_incumbent(small, backend, cuts):
     problem, best = small
     points = dict(zip(problem.feature_names, best.model.coef, strict=True))
@@ -135,6 +137,7 @@ def test_a_row_that_an_adapter_adds_is_not_ignored(small, backend, cuts):
         lcpa.solve(problem, backend=Adding(), cuts=cuts, tightening=False)
 
 
+@ONE_OF_EACH
 def test_rounds_can_be_limited_and_the_trace_counts_the_work(planted, backend, cuts):
     problem = planted(16, rows=200, max_size=4)
     result = lcpa.solve(problem, backend=backend, cuts=cuts, max_rounds=1, **BARE)

@@ -11,7 +11,7 @@ from lcpa.engine.mip import audit
 from lcpa.engine.mip.claims import ACCEPT, Claims
 from lcpa.engine.mip.hooks import Hooks
 from lcpa.engine.mip.master import Master
-from lcpa.engine.mip.run import Plane
+from lcpa.engine.mip.run import LossPlane
 from lcpa.engine.mip.supports import Region, Supports
 
 # A fractional point is cut only if that closes this share of its distance to the cutoff. At 0.25 SCIP needed
@@ -138,7 +138,7 @@ class Cuts:
 
     # Rows
 
-    def plane_at(self, point: Vector) -> Plane:
+    def plane_at(self, point: Vector) -> LossPlane:
         return self.run.cut(point, lattice=self.mode != "loss")
 
     def touch_best(self) -> None:

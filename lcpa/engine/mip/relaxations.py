@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lcpa.engine.mip.run import MipRun, Plane, Point
+from lcpa.engine.mip.run import LossPlane, MipRun, Point
 from lcpa_ext import kernels
 from lcpa_ext.records import FEATURE, VALUE, Task
 
@@ -18,7 +18,7 @@ MOST_REMEMBERED = 2_000_000
 class Relaxed(NamedTuple):
     """Only the plane and the task's ranges are proved. The rest chooses what to try."""
 
-    plane: Plane  # at the optimum, so that it gives the relaxation's whole bound
+    plane: LossPlane  # at the optimum, so that it gives the relaxation's whole bound
     task: Task  # after propagation
     point: Point  # the optimum
     excess: float  # of the plane's bound over the cutoff
@@ -45,7 +45,7 @@ class Relaxations:
         if len(self._by_chosen) * len(gradient) > MOST_REMEMBERED:
             self._by_chosen.clear()
         self._latest = self._by_chosen[chosen] = self.run.domain.point_of(task)
-        return Relaxed(Plane(constant, gradient), task, self._latest, excess, price, split)
+        return Relaxed(LossPlane(constant, gradient), task, self._latest, excess, price, split)
 
 
 def chosen_in(task: Task) -> frozenset[int]:

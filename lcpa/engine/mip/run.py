@@ -16,7 +16,7 @@ from lcpa_ext.records import FEATURE, HIGH, LOW, Stopped
 _SATURATED = 30.0  # log-odds at which a risk is all but 0 or 1
 
 
-class Plane(NamedTuple):
+class LossPlane(NamedTuple):
     """loss(v) >= constant + gradient . v at every feasible v in the domain."""
 
     constant: float
@@ -44,12 +44,12 @@ class MipRun(Run):
     def as_point(self, point: ArrayLike) -> Point:
         return np.ascontiguousarray(point, dtype=np.float64).reshape(self.problem.n_features + 1)
 
-    def cut(self, point: ArrayLike, lattice: bool) -> Plane:
+    def cut(self, point: ArrayLike, lattice: bool) -> LossPlane:
         """The tangent plane at `point`. With `lattice` it is lifted as far as whole scores allow."""
         reach = self.reach()
         gradient = np.empty(len(reach))
         constant = self.searcher.cut(self.as_point(point), self.problem.scale, reach, lattice, gradient)
-        return Plane(constant, gradient)
+        return LossPlane(constant, gradient)
 
     def reach(self) -> Point:
         return np.maximum(-self.domain.low, self.domain.high).astype(np.float64)

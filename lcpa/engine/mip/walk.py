@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from lcpa.core.adapter import Row
 from lcpa.engine.mip.cuts import Cuts
 from lcpa.engine.mip.relaxations import Relaxations, Relaxed
-from lcpa.engine.mip.run import Plane, Point
+from lcpa.engine.mip.run import LossPlane, Point
 from lcpa_ext.records import Stopped
 
 # Planes in one walk. A longer one saves rounds, but holds back the next bound.
@@ -59,7 +59,7 @@ class Walk:
     def _enough(self) -> bool:
         return len(self._rows) >= MOST_PLANES or self.run.stopped()
 
-    def _add(self, plane: Plane) -> None:
+    def _add(self, plane: LossPlane) -> None:
         self._planes = np.vstack([self._planes[-MOST_CONSULTED:], np.append(plane.gradient, plane.constant)])
         self._rows.append(self.cuts.keep(self.cuts.master.loss_row(*plane)))
 
@@ -107,7 +107,7 @@ class Walk:
 
     # Choosing planes
 
-    def _plane_against(self, point: Point) -> Plane:
+    def _plane_against(self, point: Point) -> LossPlane:
         """One that rules out a whole set of features if it can, and else the point with those beyond it."""
         support = tuple(np.flatnonzero(point[:-1]).tolist())
         if support not in self._fits:
@@ -138,7 +138,7 @@ class Walk:
                 most = middle - 1
         return fit
 
-    def _at_contour(self, point: Point, centre: Point, limit: float) -> Plane:
+    def _at_contour(self, point: Point, centre: Point, limit: float) -> LossPlane:
         """The plane where the line from `point` to `centre` meets the limit on loss. It rules out more than
         the plane at the point does (Veinott's supporting hyperplane)."""
         plane, at = self.cuts.plane_at(point), point
