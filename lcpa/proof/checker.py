@@ -176,7 +176,7 @@ class Cover:
             height -= LARGEST_TERM * (abs(slope[:, 0]) + error[:, 0])
         boxes.bound[rows] = np.fmax(b.bound, height + (self.scale or 1) * least)
 
-    def mean(self, weighted: Array, cells: Array) -> tuple[Array, float]:
+    def mean(self, weighted: Array, cells: Array) -> tuple[Any, float]:
         """Also a share of the terms' magnitudes that covers the rounding of this sum and of a plane."""
         total = sum(weighted[:, i : i + 512] @ cells[i : i + 512] for i in range(0, len(cells), 512))
         steps = min(len(cells), 512) + len(cells) / 512 + len(self.member) + len(self.examples) + 64
@@ -227,7 +227,7 @@ def moments(x: Array, weights: Array, size: int) -> Array:
 
 # ---- Part 2: not trusted ----
 TOLERANCE = 7e-9  # a box is closed once its bound is this near to the claim
-STIFFNESS = 1e6  # of the penalty that holds an example within its limits during a fit
+STIFFNESS = 200.0  # of the augmented Lagrangian that holds an example within its limits during a fit
 FOLLOW, COUNT, PLAN, RELAX = range(4)  # what to do next with a box: see the Guide's methods
 
 
@@ -278,7 +278,7 @@ def newton_step(point: Array, *model: Array) -> Array:
         moves, left = np.c_[held == 0, scaled & ~stopped], slope + times(hessian, step[:, :k])
         matrix = np.block([[hessian, along[..., None]], [np.c_[along, np.vecdot(along, tied)][:, None]]])
         matrix *= moves[:, None] & moves[..., None]
-        matrix[:, *np.diag_indices(k + 1)] += 1e-12 * abs(matrix.diagonal(0, 1, 2)) + 1e-100
+        matrix[:, range(k + 1), range(k + 1)] += 2e-15 * abs(matrix.diagonal(0, 1, 2)) + 1e-100
         move = np.linalg.solve(matrix, (np.c_[left, np.vecdot(left, tied)] * moves)[..., None])[..., 0]
         steps[rows] = step = step - move - np.c_[tied * move[:, k:], np.zeros(len(rows))]
         left, coef, scale = slope + times(hessian, step[:, :k]), (at + step)[:, :k], (at + step)[:, k:]
@@ -298,9 +298,7 @@ class Guide:
         self.enough, m = claim * (1 - 2e-12) - TOLERANCE, len(cover.member)
         self.binary = ((cover.root.cells == 0) | (cover.root.cells == 1)).all(axis=0)
         self.coarse = cover.scale * cover.spread > 5  # even one point is likely too much for such a column
-        self.recalled = np.zeros(
-            m
-        )  # from earlier fits: from 0, Newton's method crawls on long-tailed columns
+        self.recalled = np.zeros(m)  # earlier fits: from 0, Newton's method crawls on long-tailed columns
         self.most_groups = cover.limits[(cover.terms[2 * m :] > 0).any(axis=0)].min(initial=np.inf)
         self.stack = [(cover.merge(cover.root), Notes(np.zeros((1, m + 1)), *np.zeros((3, 1), int)))]
 
@@ -426,7 +424,7 @@ class Guide:
     def fit(self, b: Boxes, notes: Notes, allowed: Array) -> tuple[Array, Array]:
         """Newton's method on each box's relaxation. The risks that a step predicts are offered as planes."""
         cover, entire, (goal, lift, _, _) = self.cover, np.array_equal(allowed, b.parts()[3]), self.survey(b)
-        (low, high), best = (end * allowed for end in b.parts()[:2]), notes.point
+        (low, high), best, limits = (a * allowed for a in b.parts()[:2]), notes.point, cover.example_limits
         scaled = ((low > 0) | (high < 0)).any(axis=1) & (not cover.scale)  # else any large scale will do
         forced = np.vecdot(np.maximum(low, -high).clip(0), spread := cover.spread[b.columns])
         best[~scaled, -1] = cover.scale or 1e40
@@ -435,34 +433,40 @@ class Guide:
             low[:, 0], high[:, 0] = -np.inf, np.inf
         best[:, :-1] = np.where(best[:, :-1] == 0, self.recalled[b.columns], best[:, :-1])
         point, rows, value = best.copy(), np.arange(len(low)), np.full(len(low), np.inf)
-        hessians = np.zeros((*low.shape, low.shape[1]))
+        hessians, paid = np.zeros((*low.shape, low.shape[1])), np.zeros((len(low), len(cover.examples)))
         for attempt in range(60):
             at, weights = point[rows], (b.weights[rows] if len(b.weights) > 1 else b.weights) / cover.total
             at[:, -1:] = scale = at[:, -1:].clip(1e-300)
             at[:, :-1] = coef = at[:, :-1].clip(scale * low[rows], scale * high[rows])
             loss, slope, hessian, risk, rise = evaluate(b.cells, weights, coef, allowed[rows])
-            kept, examples = loss <= value[rows] + 1e-14, cover.examples.T[b.columns[rows]]
-            excess = (logits := times(examples.mT, coef)) - logits.clip(*cover.example_limits)
-            loss += STIFFNESS * np.vecdot(excess, excess) / 2
-            stiff = STIFFNESS * (excess != 0)[:, None] * examples
-            best[rows[kept]], value[rows[kept]], hessians[rows[kept]] = at[kept], loss[kept], hessian[kept]
-            slope, curved = slope + times(stiff, excess), hessian + stiff @ examples.mT
-            step = newton_step(at, low[rows], high[rows], scaled[rows], slope, curved)
+            examples, ridged = cover.examples.T[b.columns[rows]], hessian * (1 + 1e-12 * np.eye(len(coef.T)))
+            after = logits = times(examples.mT, coef) + (before := paid[rows]) / STIFFNESS
+            for _ in range(5 if examples.size else 1):  # guess the examples' limits that bind after the step
+                stiff = STIFFNESS * (binds := after != (ends := after.clip(*limits)))[:, None] * examples
+                model = slope + times(stiff, logits - ends), ridged + stiff @ examples.mT
+                step = newton_step(at, low[rows], high[rows], scaled[rows], *model)
+                after = logits + times(examples.mT, step[:, :-1])
+                if (np.where(binds, ends, after) == after.clip(*limits)).all():
+                    break
+            prices, excess = STIFFNESS * (after - ends) * binds, ((logits - logits.clip(*limits)) ** 2).sum(1)
+            fall = np.vecdot(step[:, :-1], slope + times(hessian, step[:, :-1]) / 2)
+            gain = abs(fall + (prices**2).sum(axis=1) / (2 * STIFFNESS) - STIFFNESS * excess / 2)
             change, longest = step[:, :-1] @ b.cells.T, 2 + np.vecdot(abs(coef), spread[rows])
-            gain = abs(np.vecdot(step[:, :-1], slope + times(curved, step[:, :-1]) / 2))
             share = 1 / np.maximum(np.vecdot(weights.sum(axis=1), abs(change)) / longest, 1)[:, None]
-            prices = STIFFNESS * excess + share * times(stiff.mT, step[:, :-1])
-            gap = goal[rows] - loss - lift * hessian[:, 0, 0] - (prices**2).sum(axis=1) / (2 * STIFFNESS)
-            if entire and (hopeful := kept & (gap + np.minimum(gain, loss / 2) <= TOLERANCE)).any():
+            kept = (loss := loss + STIFFNESS * excess / 2) <= value[rows] + 1e-14
+            moved, ceiling = ((prices - before) ** 2).sum(1) / STIFFNESS, loss + (prices**2).sum(1) / 50
+            for stored, latest in (best, at), (value, ceiling), (hessians, hessian), (paid, share * prices):
+                stored[rows[kept]] = latest[kept]
+            gap = goal[rows] - loss - lift * hessian[:, 0, 0] + (before**2).sum(axis=1) / (2 * STIFFNESS)
+            if entire and (hopeful := kept & (gap + np.minimum(gain, loss / 2) <= TOLERANCE + moved)).any():
                 cover.plane(b, rows[hopeful], (risk + share * rise * change)[hopeful], prices[hopeful])
+            gain += 10 * moved
             done = (gain < 0.03 * abs(gap)) & ((gap > TOLERANCE) | (not entire)) | (gain < 1e-20)
             done |= np.maximum(gain, loss - b.bound[rows]) < 0.03 * (short := goal[rows] - b.bound[rows])
             done |= short < np.where(gain < 1e-13, TOLERANCE, 1e-11)
             point[rows] = np.where(kept[:, None], at + share * step, 0.7 * best[rows] + 0.3 * at)
-            poor = rows[
-                (loss > 1) & (attempt == 0)
-            ]  # start again from 0, at a scale that keeps risks moderate
-            point[poor, :-1], point[poor, -1], value[poor] = 0, restart[poor], np.inf
+            poor = rows[(loss > 1) & (attempt == 0)]  # start again, at a scale that keeps risks moderate
+            point[poor, :-1], point[poor, -1], value[poor], paid[poor] = 0, restart[poor], np.inf, 0
             grown = rows[done & kept & (scale[:, 0] < cover.scale)]  # and return to the true scale in stages
             point[grown, -1], value[grown] = np.minimum(30 * point[grown, -1], cover.scale), np.inf
             point[grown, :-1] *= point[grown, -1:] / best[grown, -1:]
@@ -537,9 +541,9 @@ def read_tree(entries: Any) -> list[Any]:
 
 def in_words(p: SimpleNamespace, names: Array) -> Any:
     yield f"Objective: mean logistic loss plus penalties, using {p.size[0]:g} to {p.size[1]:g} features."
-    kinds, kind = np.unique(np.c_[p.points, p.penalty], axis=0, return_inverse=True)
-    for i, (low, high, cost) in enumerate(kinds):
-        yield f"With points from {low:g} to {high:g} and penalty {cost:g}: {', '.join(names[kind.flat == i])}"
+    for low, high, cost in np.unique(kinds := np.c_[p.points, p.penalty], axis=0):
+        alike = names[(kinds == (low, high, cost)).all(axis=1)]
+        yield f"With points from {low:g} to {high:g} and penalty {cost:g}: {', '.join(alike)}"
     fixed = "{:.12g} log-odds a point, with a whole intercept from {:g} to {:g}".format(p.scale, *p.intercept)
     yield f"Scale: {fixed if p.scale else f'free, with terms that average up to {LARGEST_TERM:g} log-odds'}."
     terms = [*(f"points of {name}" for name in names), *(f"[{name} is used]" for name in names)]
@@ -575,7 +579,7 @@ def check(proof: Any, X: Array, y: Array, weights: Array, stated: Any, seconds: 
         cover.root.weights[:], cover.penalty[:] = 0, 0
     Guide(cover, 1e-7 if no_model else claim, tree, seconds).run()
     bound = claim if no_model and cover.closed > 0 else min(cover.closed, claim, objective)
-    require(not cover.open and bound >= claim * (1 - 1e-6) - 1e-6, f"rounding left a bound of only {bound:g}")
+    require(not cover.open and bound >= claim * (1 - 1e-6) - 1e-6, f"the proof shows only {bound:.10g}")
     verdict = f"has an objective below {bound:.10f}" if bound < math.inf else "is feasible"
     optimal = ", so this one is optimal to within 1e-8" * (objective - bound <= 1e-8)
     return bound, objective, "\n".join([*words, f"Verified: no model of this problem {verdict}{optimal}."])
@@ -585,7 +589,7 @@ if __name__ == "__main__":
     try:
         require(len(sys.argv) in (4, 5), "usage: python checker.py PROOF TABLE.csv STATEMENT.json [SECONDS]")
         table = np.loadtxt(sys.argv[2], delimiter=",", skiprows=1, ndmin=2, encoding="utf-8")
-        stated, seconds = json.loads(Path(sys.argv[3]).read_bytes()), float([*sys.argv, TIME_LIMIT][4])
+        stated, seconds = json.loads(Path(sys.argv[3]).read_bytes()), float([*sys.argv, str(TIME_LIMIT)][4])
         print(check(load(sys.argv[1]), table[:, 2:], table[:, 0] == 1, table[:, 1], stated, seconds)[2])
     except (OSError, ValueError, IndexError) as error:
         sys.exit(f"Not verified: {error}")

@@ -48,7 +48,7 @@ class _Log:
 
     def __init__(self, problem: Problem, steps: Sequence[Step], variables: Inequality | None) -> None:
         self._count, self._groups = problem.n_features, variables.groups if variables else ()
-        self._most_variables = variables.high if variables else math.inf
+        self._most_variables, self._max_size = variables.high if variables else math.inf, problem.max_size
         self._variable_of = {j: g for g, group in enumerate(self._groups) for j in group}
         before = takewhile(lambda row: row is not variables, problem.rows)
         self._first_group = 2 * self._count + 2 + sum(len(row.groups) for row in before)
@@ -74,7 +74,8 @@ class _Log:
     def entry_for(self, node: _Node) -> tuple[Entry, list[_Node]]:
         """The node's entry, and its parts."""
         steps = self._splits.get((node.chosen, node.required), [])
-        while steps and node not in self._planes:
+        last = len(node.chosen) + 1 >= self._max_size  # the checker closes such nodes sooner in batches
+        while steps and not last and node not in self._planes:
             split = self._by_variables if steps[-1].kind == StepKind.VARIABLE else self._by_features
             cuts, parts = split(node, steps)
             if cuts:

@@ -1,0 +1,56 @@
+"""What a proof costs: the time to solve with and without one, its size, and the time to check it.
+
+python benchmarks/proofs.py [--problems bank:5 churn:5v]     table:size, or table:Nv for N variables
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+from common import Report, Row, data_dir, load, parser, timed, warm_up
+
+import lcpa
+
+PROBLEMS = (
+    *(f"{table}:5" for table in ("adult", "bank", "breastcancer", "mammo")),
+    *(f"{table}:{size}" for size in (4, 5) for table in ("mushroom", "spambase")),
+    "churn:5v",
+    "cardiac:5v",
+)
+
+
+def problem_of(name: str) -> lcpa.Problem:
+    table, size = name.split(":")
+    if not size.endswith("v"):
+        return load(table).problem(max_size=int(size))
+    variables = json.loads((data_dir() / "variables.json").read_text(encoding="utf-8"))[table]
+    return load(table).problem(variables=variables, max_variables=int(size[:-1]), scale="free")
+
+
+def measure(name: str, path: Path, check: bool) -> Row:
+    problem = problem_of(name)
+    repeats = 5 if timed(lambda: lcpa.solve(problem, threads=1))[1] < 0.3 else 1
+    _, plain = timed(lambda: lcpa.solve(problem, threads=1), repeats)
+    result, proving = timed(lambda: lcpa.solve(problem, threads=1, proof=path), repeats)
+    checked, checking = timed(lambda: lcpa.check_proof(path, problem)) if check else (None, None)
+    return {
+        "problem": name,
+        "solve s": plain,
+        "with a proof s": proving,
+        "ratio": proving / plain,
+        "file kB": path.stat().st_size / 1e3,
+        "check s": checking,
+        "reported bound": result.lower_bound,
+        "verified bound": checked and checked.lower_bound,
+    }
+
+
+if __name__ == "__main__":
+    options = parser(__doc__)
+    options.add_argument("--problems", nargs="+", default=PROBLEMS, metavar="PROBLEM")
+    options.add_argument("--no-check", action="store_true", help="only solve")
+    given = options.parse_args()
+    warm_up()
+    with tempfile.TemporaryDirectory() as folder:
+        rows = (measure(name, Path(folder) / "proof", not given.no_check) for name in given.problems)
+        Report(given.json).table("Proofs, on one thread", rows)

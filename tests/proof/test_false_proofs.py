@@ -1,0 +1,288 @@
+"""No damaged, altered or false proof gives a bound above the optimum.
+
+break_bounds.py does the same for faults in the compiled bounds.
+"""
+
+import gzip
+import json
+import math
+import pickle
+
+import examples
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import lcpa
+from lcpa.base.digest import data_digest
+from lcpa.constraints import AtMost
+from lcpa.engine import tightening
+from lcpa.engine.native.frontier import Frontier
+from lcpa.proof import checker, writer
+from lcpa.proof.checking import check_table
+from lcpa.proof.statement import statement_of
+from lcpa.testing import brute_force, problems
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("proofs") / "card.proof"
+
+
+@pytest.fixture(scope="module")
+def true_proof(path):
+    problem = examples.binary(0, 80, 5, max_size=2, constraints=[AtMost([0, 1], 1)])
+    result = lcpa.solve(problem, proof=path)
+    tree = [["split", [7, 1], [2, 1]], ["leaf"], ["plane", [0, -1.0], [2, 0.5]], ["leaf"]]
+    return problem, result.objective, checker.load(path) | {"tree": tree}
+
+
+def trees(coordinates):
+    pairs = st.lists(
+        st.tuples(st.integers(-1, coordinates), st.sampled_from([1, 1, 0, -1, 2, 0.5])), max_size=3
+    )
+    leaves = st.just([["leaf"]]) | pairs.map(lambda pairs: [["plane", *pairs]])
+
+    def split(subtrees):
+        return pairs.flatmap(
+            lambda cuts: st.lists(subtrees, min_size=len(cuts) + 1, max_size=len(cuts) + 1).map(
+                lambda parts: [["split", *cuts], *(entry for part in parts for entry in part)]
+            )
+        )
+
+    return st.recursive(leaves, split, max_leaves=8)
+
+
+def drop_a_branch(data, proof, problem):
+    del proof["tree"][data.draw(st.integers(0, len(proof["tree"]) - 1))]
+    return problem
+
+
+def move_a_split(data, proof, problem):
+    pair = (data.draw(st.integers(0, 2 * problem.n_features + 2)), data.draw(st.integers(-3, 3)))
+    entries = [entry for entry in proof["tree"] if len(entry) > 1]
+    if entries:
+        entry = data.draw(st.sampled_from(entries))
+        entry[data.draw(st.integers(1, len(entry) - 1))] = pair
+    return problem
+
+
+def swap_the_data(data, proof, problem):
+    """The digest and the statement are forged too, so that only the mathematics is left to object."""
+    y = np.random.default_rng(data.draw(st.integers(0, 99))).permutation(problem.y)
+    other = lcpa.Problem(problem.X, y, max_size=2, coef_bounds=(-2, 2), scale=problem.scale)
+    proof.update(table=data_digest(other.X, other.y, None), statement=statement_of(other), model=None)
+    return other
+
+
+def leave_the_tree(data, proof, problem):
+    return problem
+
+
+@settings(max_examples=120)
+@given(problems(scale="any", max_features=5, max_rows=40, max_models=500), st.data())
+def test_an_altered_proof_is_refused_or_still_right(path, problem, data):
+    lcpa.solve(problem, proof=path, threads=1)
+    proof = checker.load(path)
+    if data.draw(st.booleans(), label="another tree"):
+        proof["tree"] = data.draw(trees(2 * problem.n_features + 3))
+    alter = data.draw(st.sampled_from([leave_the_tree, move_a_split, drop_a_branch, swap_the_data]))
+    problem = alter(data, proof, problem)
+    rise = data.draw(st.sampled_from([0, 3e-8, 1e-6, 1e-3, 0.1, math.inf]), label="rise")
+    proof["bound"] = str(float(proof["bound"]) + rise)
+    if data.draw(st.sampled_from([True, True, False]), label="hide the model"):
+        proof["model"] = None
+    writer.save(path, proof)
+    try:
+        checked = lcpa.check_proof(path, problem)
+    except lcpa.ProofError:
+        assert rise or alter in (drop_a_branch, swap_the_data)  # any whole tree serves a true claim
+    else:
+        optimum = brute_force(problem).objective
+        assert checked.lower_bound <= optimum + 1e-10
+        assert checked.objective >= optimum - 1e-8
+
+
+@settings(max_examples=100)
+@given(problems(scale="any", max_features=5, max_rows=40, max_models=500), st.integers(0, 2**32 - 1))
+def test_the_trusted_rules_hold_whoever_applies_them(problem, seed):
+    """Each rule is applied at random, and no open box may ever overstate the best model."""
+    rng, optimum = np.random.default_rng(seed), brute_force(problem).objective
+    stated = checker.read_statement(statement_of(problem), problem.n_features)
+    weights = np.ones(problem.n_rows) if problem.weights is None else problem.weights
+    with np.errstate(all="ignore"):
+        cover = checker.Cover(problem.X.astype(float), problem.y, weights, stated)
+        boxes = [cover.root]
+        for _ in range(40):
+            b = boxes.pop(rng.integers(len(boxes)))
+            count, rule = len(b.ends), rng.integers(5)
+            if not 0 < count < 300:
+                boxes.append(b)
+            elif rule == 0:
+                at = rng.integers(b.ends.shape[2], size=(count, 2))
+                boxes.append(cover.split(b, at, rng.choice([1, 1, 0, 2, -1, 0.5, np.nan], at.shape))[0])
+            elif rule == 1:
+                boxes += [part for part, _ in cover.sort(b, rng.integers(3, size=count))]
+            elif rule == 2:
+                boxes.append(cover.count(b, rng.random()) if count == 1 else cover.merge(b))
+            else:
+                rates = b.weights[:, 1] / b.weights.sum(axis=1) if rule == 3 else np.mean(problem.y)
+                risks = np.nan_to_num(rates) + rng.normal(0, 10 ** rng.uniform(-6, 0), (count, len(b.cells)))
+                cover.plane(b, np.arange(count), risks, rng.normal(0, 0.1, (count, len(cover.examples))))
+                boxes.append(b)
+    assert set(boxes) == cover.open
+    assert min(cover.closed, *(cover.least(b).min(initial=np.inf) for b in boxes)) <= optimum + 1e-10
+
+
+def narrow_the_intercept(monkeypatch):
+    def narrow(run):
+        run.domain.low[-1] = run.domain.high[-1] = 3
+
+    monkeypatch.setattr(tightening, "_narrow_intercept", narrow)
+
+
+def drop_columns_that_are_not_zero(monkeypatch):
+    def drop(run):
+        run.domain.low[:10] = run.domain.high[:10] = 0
+
+    monkeypatch.setattr(tightening, "_drop_zero_columns", drop)
+
+
+def lose_the_open_tasks(monkeypatch):
+    monkeypatch.setattr(Frontier, "bound", lambda frontier: math.inf)
+    hand_out = Frontier.hand_out
+    monkeypatch.setattr(
+        Frontier,
+        "hand_out",
+        lambda frontier, domain, shares, _, *rest: hand_out(frontier, domain, shares, 1, *rest),
+    )
+
+
+@pytest.mark.parametrize("fault", [narrow_the_intercept, drop_columns_that_are_not_zero, lose_the_open_tasks])
+def test_the_false_result_of_a_broken_driver_is_refused(path, monkeypatch, fault):
+    problem = examples.binary(1)
+    optimum = lcpa.solve(problem).objective
+    fault(monkeypatch)
+    assert lcpa.solve(problem, proof=path, heuristics=False, threads=1).lower_bound > optimum + 1e-7
+    with pytest.raises(lcpa.ProofError, match="claim is false"):
+        lcpa.check_proof(path, problem)
+
+
+def test_the_second_best_model_is_not_accepted_as_optimal(path):
+    problem = examples.binary(2)
+    result = lcpa.solve(problem, pool_size=2)
+    second = result.pool[1]
+    forged = lcpa.Result(result.status, second.objective, second.objective, second, [], [], result.stats)
+    writer.write_proof(path, problem, forged, ())
+    with pytest.raises(lcpa.ProofError, match="claim is false"):
+        lcpa.check_proof(path, problem)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"max_size": 3}, "size"),
+        ({"coef_bounds": (-6, 5)}, "points"),
+        ({"l0_penalty": 0}, "penalty"),
+        ({"scale": "free"}, "scale"),
+        ({"intercept_bounds": (-9, 9)}, "intercept"),
+        ({"constraints": []}, "rows"),
+    ],
+)
+def test_a_proof_of_another_problem_is_refused(path, true_proof, change, cause):
+    problem, _, proof = true_proof
+    writer.save(path, proof)
+    with pytest.raises(lcpa.ProofError, match=f"differs in '{cause}'"):
+        lcpa.check_proof(path, problem.replace(**change))
+
+
+def test_a_proof_for_another_table_is_refused(path, true_proof):
+    problem, _, proof = true_proof
+    writer.save(path, proof)
+    X, y, first = problem.X, problem.y, np.arange(problem.n_rows) == 0
+    for other in (
+        (X + first[:, None], y, None),
+        (X, y ^ first, None),
+        (X, y, 1 + first),
+        (X[1:], y[1:], None),
+    ):
+        with pytest.raises(lcpa.ProofError, match="other rows, labels or weights"):
+            check_table(path, lcpa.Problem(*other[:2], sample_weight=other[2]))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"version": 2}, "version is 2"),
+        ({"format": "other"}, "another kind of file"),
+        ({"bound": 5.0}, "bound is wrong"),
+        ({"bound": "nan"}, "bound is wrong"),
+        ({"tree": [["split", [1, 1]], ["leaf"]]}, "branch of its tree is missing"),
+        ({"tree": [["leaf"], ["leaf"]]}, "out of place"),
+        ({"tree": [["split", *[[1, 1]] * 20_000], ["leaf"]]}, "too large"),
+        ({"model": {"points": [1, 1, 0, 0, 0], "intercept": 0, "scale": 1}}, "not feasible"),
+        ({"model": {"points": [0.5, 0, 0, 0, 0], "intercept": 0, "scale": 1}}, "not feasible"),
+        ({"model": {"points": [1, 0, 0, 0, 0], "intercept": 0.5, "scale": 1}}, "not feasible"),
+        ({"model": {"points": [1, 0, 0, 0, 0], "intercept": 0, "scale": 2}}, "not feasible"),
+        ({"model": {"points": [6, 0, 0, 0, 0], "intercept": 0, "scale": 1}}, "not feasible"),
+    ],
+)
+def test_each_wrong_part_is_named(path, true_proof, change, cause):
+    problem, _, proof = true_proof
+    writer.save(path, proof | change)
+    with pytest.raises(lcpa.ProofError, match=cause):
+        lcpa.check_proof(path, problem)
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(["", "inf", "-inf", "leaf"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.just("points"), inner),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=150)
+@given(st.data())
+def test_any_value_in_any_place_gives_an_error_or_a_right_bound(path, true_proof, data):
+    problem, optimum, proof = true_proof
+    holder = proof = json.loads(json.dumps(proof))
+    while True:
+        key = data.draw(st.sampled_from(list(holder) if isinstance(holder, dict) else range(len(holder))))
+        if not (holder[key] and isinstance(holder[key], list | dict) and data.draw(st.integers(0, 4))):
+            break
+        holder = holder[key]
+    holder[key] = data.draw(JSON)
+    path.write_bytes(gzip.compress(json.dumps(proof).encode()))
+    for check, most in ((lcpa.check_proof, optimum + 1e-10), (check_table, math.inf)):
+        try:
+            checked = check(path, problem)
+        except lcpa.ProofError:
+            continue
+        assert checked.lower_bound <= min(most, checked.objective)
+
+
+def test_damaged_files_are_refused(path, true_proof):
+    problem, _, proof = true_proof
+    writer.save(path, proof)
+    whole = path.read_bytes()
+    damaged = [whole[:end] for end in range(0, len(whole), 7)]
+    damaged += [whole[:at] + bytes([whole[at] ^ 16]) + whole[at + 1 :] for at in range(10, len(whole) - 9, 7)]
+    damaged += [pickle.dumps(proof), gzip.compress(pickle.dumps(proof)), gzip.compress(b"[" * 100_000)]
+    damaged += [gzip.compress(b" " * 2**20) * 10_000]  # ten gigabytes, if it were all unpacked
+    for content in damaged:
+        path.write_bytes(content)
+        with pytest.raises(lcpa.ProofError, match="as a proof"):
+            lcpa.check_proof(path, problem)
+    with pytest.raises(lcpa.ProofError, match="missing.proof"):
+        lcpa.check_proof(path.with_name("missing.proof"), problem)
+
+
+def test_the_time_limit_ends_a_check(path, true_proof, monkeypatch):
+    problem, _, proof = true_proof
+    writer.save(path, proof)
+    ticks = iter(range(10**6))
+    monkeypatch.setattr(checker, "time", type("Clock", (), {"monotonic": lambda: next(ticks)}))
+    with pytest.raises(lcpa.ProofError, match="time limit"):
+        lcpa.check_proof(path, problem, time_limit=3)
+    assert lcpa.check_proof(path, problem, time_limit=None).optimal

@@ -1,0 +1,207 @@
+"""True proofs are accepted, with the bound that the solve reported."""
+
+import math
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import examples
+import numpy as np
+import pytest
+import scipy.sparse
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import lcpa
+from lcpa.constraints import Accept, AtLeast, AtMost, OperatingPoint, RiskRange
+from lcpa.proof import checker
+from lcpa.testing import brute_force, problems
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("proofs") / "card.proof"
+
+
+def proved(problem, path, **options):
+    result = lcpa.solve(problem, proof=path, **{"threads": 1, "time_limit": None} | options)
+    checked = lcpa.check_proof(path, problem)
+    assert checked.lower_bound == pytest.approx(result.lower_bound, rel=2e-12, abs=1e-8)
+    assert checked.objective == pytest.approx(result.objective, abs=1e-9)
+    return result, checked
+
+
+@settings(max_examples=60)
+@given(problems(scale="any"))
+def test_the_verified_bound_is_the_enumerated_optimum(path, problem):
+    optimum = brute_force(problem).objective
+    _, checked = proved(problem, path)
+    assert optimum - 2e-8 <= checked.lower_bound <= optimum + 1e-10
+
+
+@pytest.mark.parametrize("kind", examples.KINDS)
+@settings(max_examples=3)
+@given(seed=st.integers(0, 10**6), threads=st.sampled_from([1, 2]), heuristics=st.booleans())
+def test_the_checker_confirms_optima_that_cannot_be_enumerated(path, kind, seed, threads, heuristics):
+    result, checked = proved(examples.KINDS[kind](seed), path, threads=threads, heuristics=heuristics)
+    assert result.status == "optimal"
+    assert checked.optimal
+
+
+def test_a_proof_holds_the_search_tree(path):
+    problem = examples.banded(0, max_variables=4, max_size=7)
+    proved(problem, path)
+    tree = checker.load(path)["tree"]
+    assert {entry[0] for entry in tree} == {"split", "plane", "leaf"}
+    assert tree[0][0] == "split"
+    assert tree[0][1][0] >= 2 * problem.n_features + 2  # the root is split on a variable
+
+
+def test_an_executor_gives_a_proof(path):
+    with ThreadPoolExecutor(2) as executor:
+        assert proved(examples.real(1), path, executor=executor)[1].optimal
+
+
+@pytest.mark.parametrize("scale", [1.0, "free"])
+@pytest.mark.parametrize(
+    "options",
+    [{"gap": 0.05}, {"certify": False}, {"time_limit": 0}, {"callback": lambda entry: entry.lower_bound > 0}],
+    ids=["gap", "heuristics", "no time", "callback"],
+)
+def test_an_early_stop_proves_its_own_bound(path, scale, options):
+    problem = examples.binary(2, features=40, scale=scale)
+    result, checked = proved(problem, path, **options)
+    assert checked.lower_bound <= lcpa.solve(problem).objective
+    assert checked.optimal == (result.status == "optimal")
+
+
+def test_a_resumed_search_gives_a_proof(path, tmp_path):
+    problem, checkpoint = examples.binary(3, features=30), tmp_path / "search"
+    proved(problem, path, checkpoint=checkpoint, gap=0.05)
+    assert proved(problem, path, checkpoint=checkpoint)[1].optimal
+
+
+@pytest.mark.parametrize("scale", [1.0, "free"])
+@pytest.mark.parametrize(
+    "rules",
+    [
+        [AtLeast([0, 1, 2], 2), AtMost([0, 1], 0)],
+        [RiskRange({}, low=0.6), RiskRange({0: 1}, high=0.4), AtMost([0], 0)],
+    ],
+)
+def test_infeasibility_is_proved(path, scale, rules):
+    _, checked = proved(examples.binary(0, 100, 4, max_size=2, scale=scale, constraints=rules), path)
+    assert checked.lower_bound == checked.objective == math.inf
+    assert "no model of this problem is feasible" in str(checked)
+
+
+@pytest.mark.parametrize("scale", [1.0, "free"])
+@pytest.mark.parametrize(("unit", "offset"), [(1, 1.7e9), (3e7, 1.7e9), (1e5, 0), (1e-9, 0)])
+def test_columns_of_any_unit_and_origin(path, scale, unit, offset):
+    plain = examples.binary(4, 200, 5)
+    X = plain.X.copy()
+    X[:, 0] = (X[:, 0] + np.arange(200) % 3) * unit + offset
+    assert proved(lcpa.Problem(X, plain.y, max_size=3, scale=scale), path)[1].optimal
+
+
+def test_a_proof_fits_any_storage_and_names_of_its_table(path):
+    problem = examples.binary(0, 100, 6)
+    result, _ = proved(problem, path)
+    for X in (problem.X.astype(bool), np.asfortranarray(problem.X), scipy.sparse.csr_array(problem.X)):
+        same = lcpa.Problem(X, problem.y, max_size=4, feature_names=list("abcdef"))
+        assert lcpa.check_proof(path, same).objective == pytest.approx(result.objective)
+
+
+def test_the_words_state_the_problem(path):
+    rules = [AtMost(["a", "b"], 1), RiskRange({"c": 2}, high=0.5)]
+    problem = examples.binary(
+        0, 100, 3, feature_names=list("abc"), coef_bounds={"b": (0, 2)}, constraints=rules, scale=0.5
+    )
+    result, checked = proved(problem, path)
+    for words in (
+        f"100 rows, {problem.y.sum()} events",
+        "using 0 to 3 features",
+        "from -5 to 5 and penalty 1e-06: 'a', 'c'",
+        "from 0 to 2 and penalty 1e-06: 'b'",
+        "0.5 log-odds a point",
+        "1 x ['a' is used] + 1 x ['b' is used] <= 1.",
+        "scale x (intercept + 2 x points of 'c') <= 1e-09",
+        f"below {result.objective:.7f}"[:-1],
+        "optimal",
+    ):
+        assert words in str(checked)
+
+
+@pytest.mark.parametrize(
+    ("rules", "options", "cause"),
+    [
+        ([], {"backend": "highs"}, "MIP backend"),
+        ([], {"pool_size": 2}, "pool"),
+        ([OperatingPoint(sensitivity=0.9)], {}, "OperatingPoint"),
+        ([Accept(lambda points: True)], {}, "Accept"),
+        ([], {"proof": "no/such/folder/card.proof"}, "cannot write"),
+    ],
+)
+def test_what_cannot_be_proved_is_refused_before_the_search(tmp_path, rules, options, cause):
+    entries, problem = [], examples.binary(0, 50, 4, constraints=rules)
+    with pytest.raises(ValueError, match=cause):
+        lcpa.solve(problem, callback=entries.append, **{"proof": tmp_path / "card.proof"} | options)
+    assert not entries
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_table_too_wide_to_check_is_refused(path):
+    with pytest.raises(ValueError, match="at most 2,000 features"):
+        lcpa.solve(lcpa.Problem(scipy.sparse.eye_array(4, 2001), [0, 1, 0, 1]), proof=path)
+
+
+def test_the_checker_runs_alone(path, tmp_path):
+    problem = examples.weighted(0)
+    _, checked = proved(problem, path)
+    lcpa.check_proof(path, problem, export=tmp_path)
+    without_lcpa = "import runpy, sys; sys.modules['lcpa'] = sys.modules['scipy'] = None; "
+    command = [sys.executable, "-c", without_lcpa + "runpy.run_path('checker.py', run_name='__main__')"]
+
+    def run(proof):
+        files = [proof, "table.csv", "statement.json"]
+        return subprocess.run([*command, *files], cwd=tmp_path, capture_output=True, text=True)
+
+    assert run(path).stdout.strip() == str(checked)
+    refused = run("table.csv")
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert refused.stderr.startswith("Not verified: cannot use table.csv as a proof")
+    with pytest.raises(ValueError, match="exists already"):
+        lcpa.check_proof(path, problem, export=tmp_path)
+
+
+def test_the_checker_is_short():
+    lines = Path(checker.__file__).read_text(encoding="utf-8").splitlines()
+    first, second, _ = (i for i, line in enumerate(lines) if line.startswith("# ---- Part"))
+    assert len(lines) <= 600
+    assert len("\n".join(lines[first + 1 : second]).strip().splitlines()) <= 200
+
+
+def stored_problem():
+    """Made by arithmetic, which unlike a random generator cannot change."""
+    rows = np.arange(400)[:, None]
+    values = (rows * np.array([37, 53, 71, 89, 101, 113, 131, 151]) + rows**2 * np.arange(1, 9)) % 211
+    X = (values[:, :, None] > np.array([50, 100, 150])).reshape(400, -1)
+    y = values @ np.array([3, -2, 2, 1, -1, 1, 0, 0]) + 4 * (rows[:, 0] * 61 % 199) > 820
+    return lcpa.Problem(
+        X,
+        y,
+        sample_weight=1 + rows[:, 0] % 3 / 2,
+        variables={f"v{g}": range(3 * g, 3 * g + 3) for g in range(8)},
+        max_variables=3,
+        scale="free",
+        constraints=[AtMost([0, 1, 2], 2), RiskRange({}, high=0.2)],
+    )
+
+
+def test_a_stored_proof_of_version_1_is_verified():
+    stored = Path(__file__).with_name("version1.proof")
+    checked = lcpa.check_proof(stored, stored_problem())
+    assert checked.optimal
+    assert checked.objective == pytest.approx(lcpa.solve(stored_problem()).objective, abs=1e-8)
+    assert {entry[0] for entry in checker.load(stored)["tree"]} == {"split", "plane", "leaf"}
