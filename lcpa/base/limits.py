@@ -16,6 +16,7 @@ MAX_WHOLE = 2**53 - 1  # magnitude of any whole intercept: past it, doubles skip
 MAX_VALUE = 1e12  # magnitude of an entry of X, or of a number in a constraint
 MIN_SCALE = 1e-12
 MAX_SCALE = 1e6
+MAX_FREE_SCALE = 1e100  # the most that a card holds
 MAX_PENALTY = 1e6
 MAX_WEIGHT = 1e100  # with the limits above, no weighted sum of squares can overflow
 MIN_TOTAL_WEIGHT = 1e-100  # nor can a division by the total

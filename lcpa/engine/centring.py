@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from fractions import Fraction
 
 import numpy as np
 
@@ -20,7 +21,7 @@ def uncentred(problem: Problem, model: Solution) -> Solution | None:
     """
     exact = problem.shifted_intercept(model.support, model.points, model.intercept, -1)
     nearest = float(exact)
-    error = abs(nearest - exact) * model.scale
+    error = float(abs(Fraction(nearest) - exact)) * model.scale
     if nearest == exact or (error <= _NEGLIGIBLE and not any(row.logit for row in problem.rows)):
         return model._replace(intercept=nearest)
     coef = np.zeros(problem.n_features, np.int64)

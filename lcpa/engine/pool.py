@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lcpa.base import limits
 from lcpa.core import tolerances
 from lcpa.core.problem import Problem
 from lcpa_ext import kernels
@@ -62,7 +63,7 @@ class Pool:
     ) -> bool:
         """Keep a model within the bounds and size limits, if it is among the best and feasible."""
         objective = loss + self.problem.penalty(support)
-        if not math.isfinite(objective):
+        if not math.isfinite(objective) or scale > limits.MAX_FREE_SCALE:
             return False
         level, magnitude = math.floor(objective / tolerances.TIE), sum(map(abs, points))
         model = Solution(

@@ -70,7 +70,7 @@ def stretched(rng: np.random.Generator, X: NDArray[np.float64]) -> NDArray[np.fl
     for column in X.T:
         largest = max(np.abs(column).max(), 1)
         column *= 2.0 ** rng.choice(
-            [0, 0, rng.integers(-40, 39 - np.log2(largest)), -600, 38 - np.log2(largest) // 1]
+            [0, 0, rng.integers(-40, 39 - np.log2(largest)), -250, 38 - np.log2(largest) // 1]
         )
         if rng.random() < 0.4:
             column += rng.choice([-1, 1]) * rng.choice([1.7e9, 4e11, np.round(10 ** rng.uniform(0, 11))])
