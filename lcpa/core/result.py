@@ -7,13 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from lcpa.base.lazy import LazySequence
+from lcpa.card.scorecard import Scorecard
 from lcpa.core import tolerances
-
-if TYPE_CHECKING:
-    from lcpa.card.scorecard import Scorecard
 
 _CARDS_KEPT = 100  # a larger pool builds each card when it is asked for
 

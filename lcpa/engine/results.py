@@ -18,17 +18,20 @@ from lcpa.engine.pool import Solution
 from lcpa.engine.progress import Progress
 from lcpa_ext import kernels
 
+_LARGE_LOG_ODDS = 1e5  # their last digit is worth 1e-11
+
 
 def make_result(problem: Problem, progress: Progress, instance: Instance | None) -> Result:
     """`progress` solved `problem` or its centred copy. `instance` is None if it stopped before the data."""
-    members, stats, status = progress.members(), progress.stats, progress.status()
+    members = [_recomputed(progress.problem, member) for member in progress.members()]
+    stats, status = progress.stats, progress.status()
     if progress.problem is not problem:
         members = [member for model in members if (member := uncentred(problem, model))]
     members = _rising(members)
     objective = members[0].objective if members else math.inf
     lower_bound = min(progress.lower_bound, objective)
     if status == Status.OPTIMAL and relative_gap(objective, lower_bound) > 0:
-        status = Status.NUMERICAL_LIMIT  # the intercept had to be rounded
+        status = Status.NUMERICAL_LIMIT  # the objective rose when it was recomputed
     certificate = {
         "status": status.value,
         "objective": finite_or_none(objective),
@@ -45,6 +48,15 @@ def make_result(problem: Problem, progress: Progress, instance: Instance | None)
     remarks = list(dict.fromkeys(remarks))
     return Result(
         status, objective, lower_bound, model, pool, progress.trace, stats, tuple(remarks), conflict
+    )
+
+
+def _recomputed(problem: Problem, model: Solution) -> Solution:
+    """The kernels multiply by the scale before they add, which loses digits if the terms nearly cancel."""
+    if model.scale * model.offset < _LARGE_LOG_ODDS:
+        return model
+    return model._replace(
+        objective=problem.objective(model.coef(problem.n_features), model.intercept, model.scale)
     )
 
 
