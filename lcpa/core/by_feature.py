@@ -20,7 +20,7 @@ def coef_bounds(
     if isinstance(given, Mapping):
         shared, own = DEFAULT_COEF_BOUNDS, _indexed(given, "coef_bounds", index_of)
     elif _is_list(given) and any(map(_is_list, given)):
-        shared, own = DEFAULT_COEF_BOUNDS, dict(enumerate(_pairs(list(given), len(names))))
+        shared, own = DEFAULT_COEF_BOUNDS, dict(enumerate(_pairs(given, len(names))))
     else:
         shared, own = given, {}
     least, most = limits.whole_range(shared, "coef_bounds", limits.MAX_POINTS)
@@ -30,26 +30,29 @@ def coef_bounds(
     return low, high
 
 
-def _pairs(given: list[Any], count: int) -> list[Any]:
+def _pairs(given: Any, count: int) -> list[Any]:
     """One (low, high) for each feature, from (lows, highs) or from a list of pairs."""
     if len(given) != 2:
         if len(given) != count:
             raise ValueError(f"coef_bounds has {len(given):,} pairs, but there are {count:,} features")
-        return given
+        return list(given)
     for end in given:
         if _is_list(end) and len(end) != count:
             raise ValueError(f"an end of coef_bounds has {len(end):,} values for {count:,} features")
     pairs = list(zip(*(end if _is_list(end) else [end] * count for end in given), strict=True))
-    if count == 2 and all(map(_is_list, given)):
-        rows = [tuple(end) for end in given]
-        if all(low <= high for low, high in rows):
-            if rows != pairs and all(low <= high for low, high in pairs):
-                raise ValueError(
-                    "with two features, coef_bounds could be (lows, highs) or a pair for each feature; "
-                    "give {feature: (low, high)}"
-                )
-            return rows
-    return pairs
+    if count != 2 or not all(map(_is_list, given)):
+        return pairs
+    # With two features either reading may fit. A tuple marks the pair; failing that, the order of the ends.
+    rows, inner_tuples = [tuple(end) for end in given], all(isinstance(end, tuple) for end in given)
+    if isinstance(given, tuple) != inner_tuples:
+        return rows if inner_tuples else pairs
+    readings = [reading for reading in (rows, pairs) if all(low <= high for low, high in reading)]
+    if len(readings) == 2 and rows != pairs:
+        raise ValueError(
+            "with two features, coef_bounds could be (lows, highs) or a pair for each feature; "
+            "give {feature: (low, high)}"
+        )
+    return readings[0] if readings else rows
 
 
 def penalties(given: Any, names: Sequence[str], index_of: IndexOf) -> NDArray[np.float64]:

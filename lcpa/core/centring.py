@@ -30,7 +30,7 @@ def find_offsets(X: Matrix, whole: bool) -> NDArray[np.float64]:
             _is_far(sample.min(axis=0).astype(float), sample.max(axis=0).astype(float))
         )
     offsets = np.zeros(X.shape[1])
-    for j in candidates:
+    for j in candidates.tolist():
         values = column(X, j)
         least, most = float(values.min()), float(values.max())
         offset = math.floor(least) if whole else least

@@ -44,7 +44,7 @@ def threshold_sets(
     found = np.flatnonzero((sets @ first >= least * (1 - _SINGLE)) & (sets @ last <= most * (1 + _SINGLE)))
     for start in range(0, len(found), _CHUNK):
         which, signs = np.divmod(found[start : start + _CHUNK], 2**size)
-        yield (sets[which, None] @ reflected[signs])[:, 0]
+        yield (sets[which, None].astype(np.float64) @ reflected[signs])[:, 0]
 
 
 @cache

@@ -60,7 +60,7 @@ class RateTest:
     ) -> None:
         self.rule, self._X, self._weights = rule, X, weights
         by = column(X, index_of(rule.by)) if isinstance(rule.by, str) else rule.by
-        self._groups, group = ([None], np.zeros(len(y), np.intp)) if by is None else _groups(by, len(y))
+        self._groups, group = _groups(by, len(y))
         count = len(self._groups)
         self._classes = np.where(y, group, count + group)  # each group's events, then each group's others
         self._totals = np.bincount(self._classes, weights, 2 * count).astype(np.float64)
@@ -187,7 +187,9 @@ def _rates(group: str | None, caught: float, wrong: float) -> dict[str, Any]:
 
 
 def _groups(by: Any, n_rows: int) -> tuple[list[Any], NDArray[np.intp]]:
-    """The groups' names, and each row's group."""
+    """The groups' names, and each row's group. Without `by`, all rows are in one with no name."""
+    if by is None:
+        return [None], np.zeros(n_rows, np.intp)
     values = as_vector(by, "OperatingPoint's by", n_rows).tolist()
     distinct = list(dict.fromkeys(values))
     if any(map(is_missing, distinct)):

@@ -44,7 +44,7 @@ def random_variables(
     rng: np.random.Generator, n_rows: int, n_features: int
 ) -> tuple[NDArray[np.float64], dict[str, list[int]]]:
     """Variables as binarising gives them: nested thresholds, exclusive categories, and single columns."""
-    latent, X, variables = rng.normal(size=n_rows), np.zeros((n_rows, n_features)), {}
+    latent, X, variables = rng.normal(size=n_rows), np.zeros((n_rows, n_features)), dict[str, list[int]]()
     order = rng.permutation(n_features) if rng.random() < 0.3 else np.arange(n_features)
     while len(order):
         members, order = np.split(order, [rng.choice([1, 2, 2, 3, 3, 4])])

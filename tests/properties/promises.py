@@ -8,11 +8,18 @@ import pytest
 from hypothesis import strategies as st
 
 import lcpa
+from lcpa.engine.mip.registry import unavailable
 from lcpa.testing import brute_force
 
 MIP_BACKENDS = ["scip", "highs", "ortools"]
 BACKENDS = ["native", *MIP_BACKENDS]
-DRIVERS = [("native", "all"), *((name, cuts) for name in MIP_BACKENDS for cuts in ("all", "loss"))]
+CUT_MODES = ("all", "lattice", "loss")
+DRIVERS = [("native", "all"), *((name, cuts) for name in MIP_BACKENDS for cuts in CUT_MODES)]
+LICENSED_DRIVERS = [
+    pytest.param(name, cuts, marks=pytest.mark.skipif(bool(reason), reason=str(reason)))
+    for name, reason in [(name, unavailable(name)) for name in ("gurobi", "cplex")]
+    for cuts in CUT_MODES
+]
 UNAIDED = {"heuristics": False, "tightening": False}
 switches = st.fixed_dictionaries({"heuristics": st.booleans(), "tightening": st.booleans()})
 
@@ -20,6 +27,17 @@ switches = st.fixed_dictionaries({"heuristics": st.booleans(), "tightening": st.
 def solve(problem, **settings):
     """One thread unless asked, and no clock, so that a busy machine changes nothing."""
     return lcpa.solve(problem, **{"threads": 1, "time_limit": None, **settings})
+
+
+class StopAfter:
+    """For `stop`: it is set once the solve has asked this often."""
+
+    def __init__(self, questions):
+        self.left = questions
+
+    def is_set(self):
+        self.left -= 1
+        return self.left < 0
 
 
 def rounding(value):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from promises import (
     BACKENDS,
     DRIVERS,
+    LICENSED_DRIVERS,
     MIP_BACKENDS,
     UNAIDED,
     assert_matches_enumeration,
@@ -34,10 +35,36 @@ def test_fixed_scale(backend, cuts, aids, problem):
     assert_matches_enumeration(problem, backend=backend, cuts=cuts, **aids)
 
 
-@pytest.mark.parametrize(("backend", "cuts"), DRIVERS)
+@pytest.mark.parametrize(("backend", "cuts"), DRIVERS + LICENSED_DRIVERS)
 @given(problem=problems(constraints=True, max_features=5, max_models=1000), aids=switches)
 def test_constraints(backend, cuts, problem, aids):
     assert_matches_enumeration(problem, backend=backend, cuts=cuts, **aids)
+
+
+@pytest.mark.parametrize("backend", MIP_BACKENDS)
+@given(problem=problems(variables=True, max_features=5, max_models=500), aids=switches)
+def test_a_limit_on_variables_on_a_mip_backend(backend, problem, aids):
+    assert_matches_enumeration(problem, backend=backend, **aids)
+
+
+@many
+@given(
+    problems(scale="any", variables=True, max_features=8, max_models=400),
+    st.sampled_from([1, 1, 3]),
+    switches,
+)
+def test_the_native_search_under_a_limit_on_variables(problem, pool_size, aids):
+    assert_matches_enumeration(problem, pool_size, **aids)
+
+
+@given(problems(scale="any", variables=True, max_models=300), st.sampled_from([3, "auto"]))
+def test_the_path_over_variables_solves_each_limit(problem, max_size):
+    problem = problem.replace(max_variables=2, max_size=max_size, min_size=0, coef_bounds=(-1, 1))
+    results = lcpa.solve_path(problem, over="variables", threads=1, time_limit=None)
+    assert len(results) == min(2, len(problem.variables))
+    for limit, result in enumerate(results, start=1):
+        oracle = brute_force(problem.replace(max_variables=limit))
+        assert (result.status, result.objective) == (oracle.status, same(oracle.objective))
 
 
 @pytest.mark.parametrize("scale", ["fixed", "free"])

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from promises import BACKENDS, MIP_BACKENDS, UNAIDED, assert_valid, model_of, planted, same, solve
 from scipy import sparse
 
-from lcpa import Problem
+from lcpa import Problem, Scorecard
 from lcpa.constraints import AtLeast, AtMost, Implies, Linear, MaxGroups, RiskRange
 from lcpa.testing import problems
 
@@ -55,6 +55,29 @@ def test_a_weight_is_a_count_of_rows_in_any_unit(table, scale, unit):
 def test_the_unit_of_the_columns_does_not_matter_to_a_free_scale(table, unit):
     X, y = table
     assert optimum(X * unit, y, scale="free") == same(optimum(X, y, scale="free"))
+
+
+@pytest.mark.parametrize("scale", [1.0, "free"])
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "n_rows", "n_features"), [("binary", 9000, 22), ("integer", 2500, 14), ("mixed", 1500, 14)]
+)
+def test_a_large_table_has_one_optimum_in_every_form(kind, n_rows, n_features, weighted, scale):
+    """At these sizes the search merges rows, counts cells in bit words and uses single precision."""
+    X, y = planted(n_rows, n_features, kind)
+    X, rng = X.astype(float), np.random.default_rng(0)
+    weights = rng.uniform(0.1, 3, n_rows) if weighted else np.ones(n_rows)
+    counts, rows, columns = rng.integers(0, 3, n_rows), rng.permutation(n_rows), rng.permutation(n_features)
+    unit = 2.0 ** rng.integers(-60, 38) if scale == "free" else 1  # a whole intercept has a unit
+    forms = {
+        "shifted": (X + rng.choice([0, 1, -3, 50, 1.7e9], n_features), y, weights * counts, scale),
+        "rescaled": (X * unit, y, weights * counts * 1e90, scale),
+        "permuted": (X[rows][:, columns], ~y[rows], (weights * counts)[rows] * 1e-90, scale),
+        "complemented": (np.where(columns % 2, 1 - X, X), y, weights * counts, scale),
+        "repeated": (*(np.repeat(part, counts, axis=0) for part in (X, y, weights)), scale),
+    }
+    found = {name: optimum(X, y, sample_weight=w, scale=s) for name, (X, y, w, s) in forms.items()}
+    assert found == dict.fromkeys(forms, same(optimum(X, y, sample_weight=weights * counts, scale=scale)))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -124,7 +147,16 @@ def test_an_always_true_column_gets_no_points(backend):
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_an_always_true_column_stands_in_for_a_bounded_intercept(backend):
     problem = Problem(np.ones((100, 1)), np.arange(100) < 5, intercept_bounds=(0, 0))
-    assert solve(problem, backend=backend).model.coef.tolist() == [-3]  # logit(0.05) is -2.94
+    result = solve(problem, backend=backend)
+    assert result.model.coef.tolist() == [-3]  # logit(0.05) is -2.94
+    assert any("'x0', the same in every row" in notice for notice in result.notices)
+
+
+def test_a_typed_in_card_is_a_start_by_its_names():
+    problem = Problem(*planted(300, 6), max_size=2)
+    best = solve(problem).model
+    typed = Scorecard.from_points(dict(reversed(best.points.items())))
+    assert solve(problem, initial=typed, certify=False, heuristics=False).model.points == best.points
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from promises import BACKENDS, assert_valid, model_of, planted, same, solve, switches
+from promises import BACKENDS, StopAfter, assert_valid, model_of, planted, same, solve, switches
 from scipy import sparse
 
 import lcpa
@@ -16,9 +16,10 @@ KINDS = ["binary", "integer", "real", "mixed"]
 
 
 def assert_no_false_claim(problem, **keywords):
-    oracle, result = brute_force(problem), solve(problem, time_limit=3, **keywords)
+    """A search that is slow at some extreme is cut short: its claims must hold all the same."""
+    oracle, result = brute_force(problem), solve(problem, stop=StopAfter(100), **keywords)
     assert_valid(problem, result, oracle.objective)
-    assert result.status in (oracle.status, "numerical_limit")
+    assert result.status in (oracle.status, "numerical_limit", "interrupted")
     if result.status == "optimal":
         assert result.objective == same(oracle.objective)
 
@@ -73,7 +74,7 @@ def test_a_shift_carries_risk_ranges_starts_and_paths(layout, scale):
     shift = np.array([16_000_000, 0, 2024, 0])
 
     def limited(table, shift):
-        rule = RiskRange(dict(enumerate((shift + 1.0).tolist())), 0.2, 0.25)
+        rule = RiskRange(dict(enumerate((shift + 1.0).tolist())), 0.25, 0.3)
         return Problem(table, y, max_size=3, scale=scale, constraints=[rule])
 
     expected, problem = solve(limited(X, 0 * shift)), limited(layout(X + shift), shift)

@@ -87,11 +87,10 @@ def test_a_conflict_of_linear_constraints_leaves_the_rule_out():
 
 
 def test_a_free_scale_tries_the_multiples_of_points_that_fail():
-    rule = Accept(lambda points: points["x0"] == 4)
-    X, y = planted(200, 1)
-    assert (
-        solve(Problem(X, y ^ (y[X[:, 0] > 0].mean() < y.mean()), scale="free", constraints=[rule])).gap == 0
-    )
+    problem = Problem(*planted(200, 1), scale="free")
+    result = solve(problem.replace(constraints=[Accept(lambda points: abs(points["x0"]) == 4)]))
+    assert (result.status, abs(result.model.coef[0])) == ("optimal", 4)
+    assert result.objective == pytest.approx(solve(problem).objective, abs=1e-8)
 
 
 def test_the_function_sees_points_by_name_by_index_and_as_an_array():

@@ -1,11 +1,9 @@
 """However a solve ends, its bound is valid, nothing is lost and the process is left as it was."""
 
 import itertools
-import math
 import signal
 import subprocess
 import sys
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,8 +11,18 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from promises import BACKENDS, DRIVERS, UNAIDED, assert_valid, endless, model_of, planted, same, solve
-from scipy import sparse
+from promises import (
+    BACKENDS,
+    DRIVERS,
+    UNAIDED,
+    StopAfter,
+    assert_valid,
+    endless,
+    model_of,
+    planted,
+    same,
+    solve,
+)
 
 from lcpa import Problem
 from lcpa.testing import brute_force, problems
@@ -84,9 +92,9 @@ def test_a_stop_on_any_problem_brackets_the_optimum(problem, n, heuristics, pool
 def test_a_long_search_cut_short_keeps_a_valid_bound(scale, threads):
     problem = Problem(*planted(500, 24), max_size=5, scale=scale)
     full = solve(problem)
-    for seconds in np.geomspace(0.02, 1, 6) * full.stats.seconds:
-        result = solve(problem, time_limit=seconds, threads=threads, **UNAIDED)
-        assert result.status in ("time_limit", "optimal")
+    for questions in (2, 4, 6, 9, 14, 25):
+        result = solve(problem, stop=StopAfter(questions), threads=threads, **UNAIDED)
+        assert result.status in ("interrupted", "optimal")
         assert_valid(problem, result, full.objective)
 
 
@@ -97,6 +105,13 @@ def test_a_gap_limit_is_met(backend, problem, gap):
     assert_valid(problem, result, brute_force(problem).objective)
     assert result.status == "infeasible" or result.gap <= gap + 1e-12
     assert result.status in ("gap_limit", "optimal", "infeasible")
+
+
+@pytest.mark.parametrize("settings", [{"scale": "free"}, {"l0_penalty": 0}], ids=str)
+@pytest.mark.parametrize("gap", [1e-7, 1e-3, 0.05])
+def test_reaching_the_gap_is_a_gap_limit_where_no_ties_are_kept(settings, gap):
+    result = solve(Problem(*planted(300, 12), max_size=3, **settings), gap=gap)
+    assert result.status in ("gap_limit", "optimal") and result.gap <= gap
 
 
 @pytest.mark.parametrize("seconds", [0, 0.3])
@@ -117,24 +132,20 @@ def test_the_callback_sees_the_whole_trace(backend, small):
 
 
 CTRL_C = """
-import os, signal, sys, threading, time
+import signal, sys
 from promises import assert_valid, endless, solve
 
-timer = threading.Timer(0.7, os.kill, (os.getpid(), signal.SIGINT))
-started = []
-
-def arm(entry):
-    if entry.objective < float("inf") and not started:
-        started.append(timer.start())
+def press(entry):
+    if entry.lower_bound > 1e-3 and entry.objective < float("inf"):
+        signal.raise_signal(signal.SIGINT)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 problem = endless()
-result = solve(problem, backend=sys.argv[1], threads=2, callback=arm)
+result = solve(problem, backend=sys.argv[1], threads=2, callback=press)
 assert_valid(problem, result, result.objective)
 print(result.status, result.model is not None)
 try:
     signal.raise_signal(signal.SIGINT)
-    time.sleep(5)
 except KeyboardInterrupt:
     print("restored")
 """
@@ -144,7 +155,7 @@ except KeyboardInterrupt:
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_ctrl_c_returns_the_best_model_and_restores_the_handler(backend):
     command = [sys.executable, "-c", CTRL_C, backend]
-    output = subprocess.check_output(command, cwd=Path(__file__).parent, text=True, timeout=120)
+    output = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
     assert output.split() == ["interrupted", "True", "restored"]
 
 
@@ -177,8 +188,8 @@ def test_a_solve_is_silent_and_leaves_the_input_alone(backend, capfd):
 
 
 def test_an_unknown_backend_or_setting_is_an_error(small):
-    with pytest.raises(ValueError, match="gurobi"):
-        solve(small[0], backend="gurobi")
+    with pytest.raises(ValueError, match="abacus"):
+        solve(small[0], backend="abacus")
     with pytest.raises((TypeError, ValueError), match="timelimit"):
         solve(small[0], timelimit=1)
 
@@ -192,7 +203,7 @@ def test_extreme_magnitudes_get_no_false_certificate(backend, size, scale, min_s
     X, y = planted(30, 3, "binary")
     problem = Problem(X * [size, size / 3, 1], y, scale=scale, min_size=min_size, coef_bounds=(-2, 2))
     optimum = brute_force(problem).objective
-    result = solve(problem, backend=backend, time_limit=60)
+    result = solve(problem, backend=backend)
     assert result.status in ("optimal", "numerical_limit")
     assert_valid(problem, result, optimum)
 
@@ -204,13 +215,24 @@ def test_the_widest_coefficient_range_is_searched_not_enumerated():
     assert fine.status == "optimal" and fine.objective <= coarse.objective
 
 
+PEAK_MEMORY = """
+import re, numpy as np, lcpa
+from pathlib import Path
+from scipy import sparse
+
+def peak():
+    return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
+
+X = sparse.random_array((100_000, 1000), density=0.001, rng=0, format="csr")
+y = X[:, :3].sum(axis=1) * 5 + np.random.default_rng(0).logistic(size=X.shape[0]) > 1
+solve, before = lcpa.solve, peak()
+result = solve(lcpa.Problem(X, y, max_size=1), threads=1, time_limit=None)
+print(result.status, peak() - before)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the process's peak memory from /proc")
 def test_sparse_input_is_never_made_dense():
-    n_rows, n_features = 40_000, 500
-    X = sparse.random_array((n_rows, n_features), density=0.002, rng=0, format="csr")
-    y = X[:, :3].sum(axis=1) * 5 + np.random.default_rng(0).logistic(size=n_rows) > 1
-    tracemalloc.start()
-    result = solve(Problem(X, y, max_size=1))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert result.objective < math.inf
-    assert peak < n_rows * n_features * 2
+    """The process's own peak counts the kernels' allocations too. One byte a cell would be 100 MB."""
+    status, growth = subprocess.check_output([sys.executable, "-c", PEAK_MEMORY], text=True).split()
+    assert status == "optimal" and int(growth) < 60e6
