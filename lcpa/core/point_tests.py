@@ -45,7 +45,7 @@ class AcceptTest:
         return True
 
 
-class Cells(NamedTuple):
+class CellShares(NamedTuple):
     """The training rows, merged where they are equal on a support."""
 
     values: Floats  # a row for each feature of the support, and a column for each cell
@@ -67,7 +67,7 @@ class RateTest:
         self._present = np.flatnonzero(self._totals)
         self._event_classes = int(np.count_nonzero(self._totals[:count]))
         self._possible: dict[Support, bool] = {}
-        self._cells: dict[Support, Cells] = {}
+        self._cells: dict[Support, CellShares] = {}
         self._cached_numbers = 0
 
     def passes(self, support: Support, points: Sequence[int]) -> bool:
@@ -131,13 +131,13 @@ class RateTest:
                 misses = np.maximum(misses, spread - (self.rule.max_difference + tolerances.RATE))
         return misses
 
-    def _cells_of(self, support: Support) -> Cells:
+    def _cells_of(self, support: Support) -> CellShares:
         if (cells := self._cells.get(support)) is None:
             if self._cached_numbers > _CACHED_NUMBERS:
                 self._cells, self._cached_numbers = {}, 0
             values, weights = self._rows.cells(support)
             shares = weights[:, self._present] / self._totals[self._present]
-            cells = self._cells[support] = Cells(values, shares)
+            cells = self._cells[support] = CellShares(values, shares)
             self._cached_numbers += values.size + shares.size + 100
         return cells
 
@@ -145,7 +145,7 @@ class RateTest:
     def _rows(self) -> CodedRows:
         return CodedRows(self._X, self._classes, len(self._totals), self._weights)
 
-    def _can_pass(self, cells: Cells) -> bool:
+    def _can_pass(self, cells: CellShares) -> bool:
         values, shares = cells
         least, most = self._limits
         slack = tolerances.RATE  # these sums round otherwise than those of a card's own test
@@ -164,7 +164,7 @@ class RateTest:
         return any(self._misses(flagged).min() <= _STEEPEST * slack for flagged in sets)
 
 
-def _cutoffs(cells: Cells, vectors: NDArray[Any]) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+def _cutoffs(cells: CellShares, vectors: NDArray[Any]) -> tuple[Floats, Floats, NDArray[np.bool_]]:
     """For each vector: the cells' scores falling, after one above them all; the shares flagged down to each;
     and which are cut-offs, in that the next cell's score is lower."""
     scores = np.zeros((len(vectors), len(cells.shares)))

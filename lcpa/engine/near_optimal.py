@@ -70,12 +70,14 @@ class Collector(Progress):
         factor = math.gcd(*points) if self.problem.free_scale else 1
         return support, points if factor <= 1 else tuple(value // factor for value in points)
 
-    def _beats(self, model: Solution, rival: Solution | None) -> bool:
+    def _beats(self, model: Solution, incumbent: Solution | None) -> bool:
         if model.objective >= self._threshold():
             return False
-        if rival and rival.points != model.points and self._key(rival) == self._key(model):
-            return model.magnitude < rival.magnitude  # their objectives differ only by the error of the fit
-        return super()._beats(model, rival)
+        if incumbent and incumbent.points != model.points and self._key(incumbent) == self._key(model):
+            return (
+                model.magnitude < incumbent.magnitude
+            )  # their objectives differ only by the error of the fit
+        return super()._beats(model, incumbent)
 
     def _threshold(self) -> float:
         """The slack admits the ties of a card that is exactly at the limit."""

@@ -70,7 +70,7 @@ class Pool:
             level, len(support), support, magnitude, abs(intercept), points, intercept, scale, objective
         )
         return (
-            self._beats(model, self._rival(self._key(model)))
+            self._beats(model, self._incumbent(self._key(model)))
             and self.meets_rows(support, points, (intercept, scale))
             and self._passes(support, points)
             and self.add(model)
@@ -105,12 +105,12 @@ class Pool:
         """Return whether the pool changed."""
         with self.lock:
             key = self._key(model)
-            rival = self._rival(key)
-            if not self._beats(model, rival):
+            incumbent = self._incumbent(key)
+            if not self._beats(model, incumbent):
                 return False
-            if rival is not None:
-                del self._by_key[self._key(rival)]
-                del self.models[bisect.bisect_left(self.models, rival)]
+            if incumbent is not None:
+                del self._by_key[self._key(incumbent)]
+                del self.models[bisect.bisect_left(self.models, incumbent)]
             self._by_key[key] = model
             bisect.insort(self.models, model)
             self.reset_cutoff(self.cutoff)
@@ -126,13 +126,13 @@ class Pool:
         """The pool holds one model for each value of this."""
         return model.support
 
-    def _rival(self, key: Hashable) -> Solution | None:
+    def _incumbent(self, key: Hashable) -> Solution | None:
         """The member that a model with this key has to beat."""
         with self.lock:
             return self._by_key.get(key) or (self.models[-1] if len(self.models) == self.size else None)
 
-    def _beats(self, model: Solution, rival: Solution | None) -> bool:
-        return rival is None or model < rival
+    def _beats(self, model: Solution, incumbent: Solution | None) -> bool:
+        return incumbent is None or model < incumbent
 
     def _cutoff_of_members(self) -> float:
         return self._cutoff_from(self.models[-1]) if len(self.models) == self.size else math.inf
@@ -150,14 +150,14 @@ class Pool:
         return self._cutoff_of_support(support)
 
     def _cutoff_of_support(self, support: tuple[int, ...]) -> float:
-        rival = self._rival(support)
-        return self.cutoff if rival is None else min(self.cutoff, self._cutoff_from(rival))
+        incumbent = self._incumbent(support)
+        return self.cutoff if incumbent is None else min(self.cutoff, self._cutoff_from(incumbent))
 
     def loss_of(self, model: Solution) -> float:
         return model.objective - self.problem.penalty(model.support)
 
     def outranks(self, bound: float, support: tuple[int, ...], points: float, intercept: float) -> bool:
-        """No model on the support sorts before the best that these bounds allow, so none beats the rival."""
-        rival = self._rival(support)
+        """No model on the support sorts before the best that these bounds allow, so none is kept."""
+        incumbent = self._incumbent(support)
         best = (math.floor(bound / tolerances.TIE), len(support), support, points, intercept)
-        return rival is not None and rival[:5] < best
+        return incumbent is not None and incumbent[:5] < best

@@ -105,12 +105,12 @@ def _best_by_support(fits: Iterator[_Fit]) -> list[_Fit]:
 
     best: dict[bytes, _Fit] = {}
     for fit in fits:
-        rival = best.setdefault((fit.coef != 0).tobytes(), fit)
-        if fit.objective < rival.objective + tolerances.TIE and rank(fit) < rank(rival):
-            objective = min(fit.objective, rival.objective)
+        incumbent = best.setdefault((fit.coef != 0).tobytes(), fit)
+        if fit.objective < incumbent.objective + tolerances.TIE and rank(fit) < rank(incumbent):
+            objective = min(fit.objective, incumbent.objective)
             best[(fit.coef != 0).tobytes()] = fit._replace(objective=objective)
-        elif fit.objective < rival.objective:
-            best[(fit.coef != 0).tobytes()] = rival._replace(objective=fit.objective)
+        elif fit.objective < incumbent.objective:
+            best[(fit.coef != 0).tobytes()] = incumbent._replace(objective=fit.objective)
     return sorted(best.values(), key=lambda fit: fit.objective)
 
 

@@ -218,7 +218,7 @@ def _constraint(draw: st.DrawFn, X: NDArray[np.float64], kind: type[Constraint],
             return OperatingPoint(rates[0], rates[1], by, _pick(draw, None, 0.25, 0.1))
         return OperatingPoint(*rates)
     if kind is Accept:
-        return Accept(Remainder(_pick(draw, 2, 3, 7), _pick(draw, 1, 0)))
+        return Accept(SumModulo(_pick(draw, 2, 3, 7), _pick(draw, 1, 0)))
     if kind is Linear and extreme:
         cents = st.dictionaries(feature, st.integers(-(10**14), 10**14), min_size=1, max_size=4)
         costs = {name: value // _pick(draw, 10**5, 1) / 100 for name, value in draw(cents).items()}
@@ -234,7 +234,7 @@ def _constraint(draw: st.DrawFn, X: NDArray[np.float64], kind: type[Constraint],
 
 
 @dataclass(frozen=True)
-class Remainder:
+class SumModulo:
     """A test of the points that no bound can foresee: their magnitudes add up to this remainder."""
 
     divisor: int

@@ -135,13 +135,25 @@ CTRL_C = """
 import signal, sys
 from promises import assert_valid, endless, solve
 
-def press(entry):
-    if entry.lower_bound > 1e-3 and entry.objective < float("inf"):
-        signal.raise_signal(signal.SIGINT)
+class Press:
+    '''As `stop` it is never set, but presses Ctrl-C when asked for the 20th time after the first model.'''
 
+    left = float("inf")
+
+    def arm(self, entry):
+        if entry.objective < float("inf"):
+            self.left = min(self.left, 20)
+
+    def is_set(self):
+        self.left -= 1
+        if self.left == 0:
+            signal.raise_signal(signal.SIGINT)
+        return False
+
+press = Press()
 signal.signal(signal.SIGINT, signal.default_int_handler)
 problem = endless()
-result = solve(problem, backend=sys.argv[1], threads=2, callback=press)
+result = solve(problem, backend=sys.argv[1], threads=2, callback=press.arm, stop=press)
 assert_valid(problem, result, result.objective)
 print(result.status, result.model is not None)
 try:
@@ -155,7 +167,7 @@ except KeyboardInterrupt:
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_ctrl_c_returns_the_best_model_and_restores_the_handler(backend):
     command = [sys.executable, "-c", CTRL_C, backend]
-    output = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
+    output = subprocess.check_output(command, cwd=Path(__file__).parent, text=True, timeout=120)
     assert output.split() == ["interrupted", "True", "restored"]
 
 
