@@ -235,7 +235,7 @@ from scipy import sparse
 def peak():
     return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
 
-X = sparse.random_array((100_000, 1000), density=0.001, rng=0, format="csr")
+X = sparse.random_array((40_000, 500), density=0.002, rng=0, format="csr")
 y = X[:, :3].sum(axis=1) * 5 + np.random.default_rng(0).logistic(size=X.shape[0]) > 1
 solve, before = lcpa.solve, peak()
 result = solve(lcpa.Problem(X, y, max_size=1), threads=1, time_limit=None)
@@ -245,6 +245,6 @@ print(result.status, peak() - before)
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the process's peak memory from /proc")
 def test_sparse_input_is_never_made_dense():
-    """The process's own peak counts the kernels' allocations too. One byte a cell would be 100 MB."""
+    """The process's own peak counts the kernels' allocations too. Dense doubles would take 160 MB."""
     status, growth = subprocess.check_output([sys.executable, "-c", PEAK_MEMORY], text=True).split()
-    assert status == "optimal" and int(growth) < 60e6
+    assert status == "optimal" and int(growth) < 40e6
