@@ -5,15 +5,17 @@ arithmetic: far from 0 a column is nearly a multiple of the intercept's, and sum
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lcpa.base.arrays import Matrix, is_sparse
+from lcpa.base.arrays import Matrix, is_sparse, score_blocks
 
 _FAR = 4  # a column is far if its distance from 0 is over this many times its span
+_LARGE_INTERCEPT = 1000  # below it, plain sums lose at most 1e-13 where they cancel it
 _SAMPLE = 32  # rows that rule most columns out
 
 
@@ -60,6 +62,19 @@ def subtract(X: Matrix, offsets: NDArray[np.float64]) -> Matrix:
     X.data -= np.repeat(offsets.astype(X.dtype), np.diff(X.indptr))
     X.eliminate_zeros()
     return X
+
+
+def totals(X: Matrix, coef: NDArray[Any], intercept: float) -> Iterator[tuple[slice, NDArray[np.float64]]]:
+    """Yield (rows, X[rows] @ coef + intercept). Where a large intercept cancels a wide column, the whole
+    parts are summed first, which is exact, so that the fractions keep their digits."""
+    if abs(intercept) < _LARGE_INTERCEPT or X.dtype.kind != "f":
+        yield from ((rows, scores + intercept) for rows, scores in score_blocks(X, coef))
+        return
+    used = np.flatnonzero(coef)
+    whole = X[:, used].rint() if is_sparse(X) else np.rint(X[:, used])
+    parts = score_blocks(whole, coef[used]), score_blocks(X[:, used] - whole, coef[used])
+    for (rows, wholes), (_, fractions) in zip(*parts, strict=True):
+        yield rows, (wholes + intercept) + fractions
 
 
 def exact_sum(constant: float, terms: Iterable[tuple[float, float]]) -> Fraction:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lcpa.base import limits
-from lcpa.base.arrays import as_matrix, as_weights, score_blocks
+from lcpa.base.arrays import as_matrix, as_weights
 from lcpa.base.labels import as_events, label_name
 from lcpa.core import by_feature, centring
 from lcpa.core.by_feature import DEFAULT_COEF_BOUNDS, DEFAULT_PENALTY
@@ -241,8 +241,8 @@ class Problem:
         if self.offsets[used].any():
             intercept = float(self.shifted_intercept(used, points[used], intercept))
             X, points = centring.subtract(X[:, used], self.offsets[used]), points[used]
-        for rows, scores in score_blocks(X, points):
-            logits = scale * (scores + intercept)
+        for rows, totals in centring.totals(X, points, intercept):
+            logits = scale * totals
             losses = np.logaddexp(0.0, np.where(self.y[rows], -logits, logits))
             total += float((losses if self.weights is None else losses * self.weights[rows]).sum())
         weight = self.n_rows if self.weights is None else float(self.weights.sum())

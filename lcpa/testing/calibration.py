@@ -18,6 +18,15 @@ _SAME_SCORE = 1e-12  # scores closer than this, relative to the largest, differ 
 _GOLDEN = (5**0.5 - 1) / 2
 
 
+def pivots(scores: Floats, events: Floats, others: Floats) -> Floats:
+    """For each row of scores, the one above which lies as much weight as the events have."""
+    order = np.argsort(scores, axis=1)
+    below = np.cumsum((events + others)[order], axis=1)
+    position = np.minimum((below < others.sum()).sum(axis=1), scores.shape[1] - 1)
+    models = np.arange(len(scores))
+    return scores[models, order[models, position]]
+
+
 class Batch:
     """Many coefficient vectors at once: arrays have one row, or one entry, per vector.
 
@@ -30,11 +39,7 @@ class Batch:
     ) -> None:
         """`events` and `others` weigh the distinct rows; `lows` and `highs` limit the examples' log-odds."""
         self.events, self.others, self.lows, self.highs = events, others, lows, highs
-        order = np.argsort(scores, axis=1)
-        below = np.cumsum((events + others)[order], axis=1)
-        position = np.minimum((below < others.sum()).sum(axis=1), scores.shape[1] - 1)
-        models = np.arange(len(scores))
-        self.pivot = scores[models, order[models, position]]
+        self.pivot = pivots(scores, events, others)
         self.scores, self.examples = scores - self.pivot[:, None], examples - self.pivot[:, None]
 
     def fit_intercept(self, scale: float, bounds: tuple[Floats, Floats]) -> tuple[Floats, Floats, Floats]:

@@ -19,12 +19,13 @@ from lcpa.constraints import MaxGroups, RiskRange
 from lcpa.core import tolerances
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result, Stats, Status, TraceEntry
-from lcpa.testing.calibration import Batch, Floats
+from lcpa.testing.calibration import Batch, Floats, pivots
 from lcpa.testing.meanings import dense, obeys, vector
 
 MAX_MODELS = 5_000_000
 _BATCH_CELLS = 200_000
 _FREE_SCALE_ERROR = 1e-9  # how far above the infimum a fitted scale and intercept can leave a loss
+_LARGE = 1e4  # of a score
 _FAR = 100  # a column this many spans from 0 is moved there
 
 
@@ -167,9 +168,14 @@ def _fitted_models(problem: Problem, rows: Floats, events: Floats, others: Float
         if not len(coefs):
             continue
         scores, shift = coefs @ rows.T, coefs @ origin
-        noise = 1e-15 * (np.abs(coefs) @ np.abs(rows.T))
+        pivot = np.zeros(len(coefs))
+        if np.abs(scores).max() > _LARGE:  # whole parts sum exactly, so the fractions keep their digits
+            pivot = np.rint(pivots(scores, events, others))
+            scores = (coefs @ np.rint(rows).T - pivot[:, None]) + coefs @ (rows - np.rint(rows)).T
+            shift = shift + pivot
+        noise = 1e-15 * np.minimum(np.abs(coefs) @ np.abs(rows.T), _LARGE)
         scores[np.abs(scores) < noise] = 0  # a free scale would fit it
-        batch = Batch(scores, events, others, coefs @ examples.T, lows, highs)
+        batch = Batch(scores, events, others, coefs @ examples.T - pivot[:, None], lows, highs)
         if problem.free_scale:
             loss, intercept, scale = batch.fit_free_scale()
         else:

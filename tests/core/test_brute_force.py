@@ -124,3 +124,15 @@ lcpa.testing.brute_force(lcpa.Problem([[0], [1]], [0, 1]))
 assert not [name for name in sys.modules if name.startswith(("hypothesis", "lcpa.engine", "lcpa_ext"))]
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
+def test_a_wide_column_costs_the_fractions_of_another_no_digits(layout):
+    rng = np.random.default_rng(0)
+    known, small = np.arange(60) % 5 > 0, rng.normal(size=60)
+    y = known & (small + rng.logistic(size=60) > 0)
+    bounds = {"coef_bounds": {0: (1, 1), 1: (-2, 2)}, "scale": 0.7}
+    narrow, wide = (Problem(layout(np.c_[known * top, small]), y, **bounds) for top in (100, 5e11))
+    expected, result = brute_force(narrow).objective, brute_force(wide)
+    assert result.objective == pytest.approx(expected, abs=1e-13)
+    assert wide.objective(result.model.coef, result.model.intercept) == pytest.approx(expected, abs=1e-13)
