@@ -13,6 +13,7 @@ from lcpa.engine.native.jobs import JobKind, JobRunner
 HURRIED = {
     "SHORTEST_JOB": 1e4,
     "SHORTEST_JOB_PER_ROW": 0,
+    "AFTER_OVERRUN": 0,
     "CAPPED_AFTER": -1e5,
     "PROJECT_AFTER": 0,
     "HOPELESS_SEARCH": 0,

@@ -32,6 +32,7 @@ def short_jobs(monkeypatch):
     """So that a search has many jobs, however quick the kernels become."""
     monkeypatch.setattr(tuning, "SHORTEST_JOB", 2e5)
     monkeypatch.setattr(tuning, "SHORTEST_JOB_PER_ROW", 0)
+    monkeypatch.setattr(tuning, "AFTER_OVERRUN", 0)
 
 
 @pytest.fixture(scope="module")

@@ -148,6 +148,8 @@ class Schedule:
 
     def take_back(self, job: Job, done: Done) -> None:
         (self._by_supports, self._by_values, self._capped, self._beams)[job.kind].take_back(job, done)
+        if job.kind == JobKind.SUPPORTS and done.work > tuning.OVERRUN * job.budget:
+            self._shortest = max(self._shortest, min(tuning.AFTER_OVERRUN * done.work, tuning.LONGEST_JOB))
 
     def _allowance_by_values(self) -> float:
         run, work, chance = self._run, self._by_supports.work, self._chance_by_values

@@ -11,6 +11,10 @@ SHORTEST_JOB = 5e6
 LONGEST_JOB = 2e8
 # On a large table the shortest job is this times rows times sqrt(columns), well above a task's set-up.
 SHORTEST_JOB_PER_ROW = 30.0
+# A job that takes OVERRUN times its budget met a node whose planning alone is longer. Jobs so short would
+# plan it again for each child, so the shortest job becomes AFTER_OVERRUN times that job's work.
+OVERRUN = 2.0
+AFTER_OVERRUN = 1.5
 # A job takes at most this share of the work so far, so that the other kinds of job start early.
 JOB_SHARE = 1 / 4
 # A stop loses the task in hand. So with a checkpoint, a job gets at most this much work for each second that
