@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from lcpa.engine import heuristics, tightening
 from lcpa.engine.run import Point, Run
-from lcpa_ext import kernels
 from lcpa_ext.records import FEATURE, HIGH, LOW, Stopped
 
 _SATURATED = 30.0  # log-odds at which a risk is all but 0 or 1
@@ -29,9 +28,6 @@ class LossPlane(NamedTuple):
 class MipRun(Run):
     """No method raises at a stop: it returns the answer that claims nothing."""
 
-    def remaining(self) -> float:
-        return max(self.progress.deadline - kernels.clock(), 0.0)
-
     def count_cut(self, kind: str) -> None:
         self.stats.cuts[kind] = self.stats.cuts.get(kind, 0) + 1
 
@@ -41,28 +37,12 @@ class MipRun(Run):
     def out_of_rounds(self) -> bool:
         return self.settings.max_rounds is not None and self.stats.rounds >= self.settings.max_rounds
 
-    def as_point(self, point: ArrayLike) -> Point:
-        return np.ascontiguousarray(point, dtype=np.float64).reshape(self.problem.n_features + 1)
-
     def cut(self, point: ArrayLike, lattice: bool) -> LossPlane:
         """The tangent plane at `point`. With `lattice` it is lifted as far as whole scores allow."""
-        reach = self.reach()
-        gradient = np.empty(len(reach))
-        constant = self.searcher.cut(self.as_point(point), self.problem.scale, reach, lattice, gradient)
-        return LossPlane(constant, gradient)
+        return LossPlane(*super().cut(point, lattice))
 
     def reach(self) -> Point:
         return np.maximum(-self.domain.low, self.domain.high).astype(np.float64)
-
-    def relax(self, chosen: Iterable[int], excluded: Iterable[int] = ()) -> tuple[float, Point]:
-        """A bound on the objective of those models under the cutoff, and their relaxation's point."""
-        task = self.domain.task(chosen, excluded)
-        with suppress(Stopped):
-            if (relaxed := self.searcher.probe(task, math.inf, 0)) is None:
-                return self.cutoff, self.domain.point_of(task)
-            task = relaxed
-        penalty = self.problem.l0_penalty * max(task.chosen - 1, task.min_size)
-        return task.bound + penalty, self.domain.point_of(task)
 
     def pool_points(self, most: int | None = None) -> list[Point]:
         points = []
