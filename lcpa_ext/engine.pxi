@@ -13,16 +13,6 @@ import numpy
 
 from lcpa_ext.records import Step, StepKind, Stopped, Task
 
-cdef double TUNE[32]
-cdef double STATS[32]
-def tune(int k, double value):
-    TUNE[k] = value
-def stats():
-    out = [STATS[k] for k in range(32)]
-    memset(STATS, 0, sizeof(STATS))
-    return out
-for _k, _v in enumerate([1, 1.5, 2, 0.003, 4, 1.0, 8, 1, 4, 20, 2.5, 1, 1.5, 0, 0, 1.15, 0.003, 0, 2, 6, 0.15, 0.5, 1, 0.3, 0.7, 1.4, 0.001, 3, 3, 2, 0.3, 2]):
-    TUNE[_k] = _v
 # Vectors, memory, the meter, and the records of a problem and of a node.
 include "base/vectors.pxi"
 include "base/memory.pxi"
@@ -58,6 +48,7 @@ include "relax/duals.pxi"
 include "bounds/margins.pxi"
 include "bounds/decisions.pxi"
 include "bounds/planes.pxi"
+include "bounds/reduced_costs.pxi"
 include "bounds/polynomials.pxi"
 include "bounds/cell_entropy.pxi"
 include "bounds/cell_fit.pxi"
@@ -65,6 +56,7 @@ include "bounds/dual_step.pxi"
 include "bounds/rows.pxi"
 include "bounds/variables.pxi"
 include "bounds/propagation.pxi"
+include "bounds/step_lengths.pxi"
 include "bounds/subset_bound.pxi"
 include "bounds/subset_scan.pxi"
 include "bounds/models.pxi"
@@ -90,6 +82,7 @@ include "search/subsets.pxi"
 include "search/values.pxi"
 include "search/screening.pxi"
 include "search/enumeration.pxi"
+include "search/size_budget.pxi"
 include "search/supports.pxi"
 include "search/variables.pxi"
 include "search/tree.pxi"
@@ -109,5 +102,6 @@ include "heuristics/strategy.pxi"
 # What Python calls.
 include "api/scan.pxi"
 include "api/searcher.pxi"
+include "api/costs.pxi"
 include "api/planes.pxi"
 include "api/heuristics.pxi"

@@ -20,6 +20,8 @@ FEATURE, LOW, HIGH, VALUE, GAIN_FACTOR = range(5)
 COUNTED = (
     "nodes",
     "variable splits",
+    "size budget nodes",
+    "dropped by slope",
     "tails proved",
     "ends probed",
     "rows merged",

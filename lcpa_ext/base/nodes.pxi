@@ -70,10 +70,8 @@ cdef inline void choose(Node* node, int j) noexcept nogil:
     node.chosen += 1
 
 
-cdef inline void choose_last(Node* node, int count) noexcept nogil:
-    cdef int j
-    for j in range(node.count - count, node.count):
-        choose(node, j)
+cdef inline void swap_columns(Node* node, int j, int k) noexcept nogil:
+    node.columns[j], node.columns[k] = node.columns[k], node.columns[j]
 
 
 cdef inline void drop(Node* node, int j) noexcept nogil:

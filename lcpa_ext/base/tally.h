@@ -58,6 +58,40 @@ SCALAR void tally(int count, double **tables, const uint8_t **codes, const uint8
     switch (count) { TALLY(1) TALLY(2) TALLY(3) TALLY(4) }
 }
 
+/* Counting the bits that two vectors share, for many pairs of the same vectors. AVX2 counts four bits at a time,
+ * so each vector is stored as two, with the lower and the upper halves of its bytes. */
+#if VECTOR_BYTES == 32
+#define STORED_VECTORS 2
+
+INLINE void store_for_counting(words *out, words x) { out[0] = x & 0x0F0F0F0F, out[1] = (x >> 4) & 0x0F0F0F0F; }
+
+/* Each lane of `second` against the one lane at `first`, summed over 1 to 31 stored vectors. */
+INLINE words count_shared(const uint32_t *first, const words *second, int count) {
+    __m256i table = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
+    __m256i low = _mm256_setzero_si256(), high = low;
+    do {
+        low = _mm256_add_epi8(low, _mm256_shuffle_epi8(table, (__m256i)(second[0] & first[0])));
+        high = _mm256_add_epi8(high, _mm256_shuffle_epi8(table, (__m256i)(second[1] & first[LANES])));
+        first += 2 * LANES, second += 2;
+    } while (--count);
+    __m256i pairs = _mm256_maddubs_epi16(_mm256_add_epi8(low, high), _mm256_set1_epi8(1));
+    return (words)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
+}
+#else
+#define STORED_VECTORS 1
+
+INLINE void store_for_counting(words *out, words x) { out[0] = x; }
+
+INLINE words count_shared(const uint32_t *first, const words *second, int count) {
+    words even = {0}, odd = count & 1 ? count_lanes(second[count - 1] & first[(count - 1) * LANES]) : even;
+    for (int i = 0; i + 1 < count; i += 2) {
+        even += count_lanes(second[i] & first[i * LANES]);
+        odd += count_lanes(second[i + 1] & first[(i + 1) * LANES]);
+    }
+    return even + odd;
+}
+#endif
+
 /* Byte k of the result is bit k of the argument. */
 INLINE uint64_t spread_bits(uint8_t bits) {
     return (((bits * 0x0101010101010101ULL) & 0x8040201008040201ULL) + 0x7F7F7F7F7F7F7F7FULL) >> 7 &

@@ -64,6 +64,10 @@ cdef extern from "base/tally.h" nogil:
     )
     void to_whole(const doubles* weights, size_t vectors, double factor, int64_t* out)
     void from_whole(double* table, size_t vectors, double unit)
+    enum:
+        STORED_VECTORS
+    void store_for_counting(words* out, words x)
+    words count_shared(const uint32_t* first, const words* second, int count)
     uint64_t spread_bits(uint8_t bits)
 
 

@@ -16,10 +16,15 @@ cdef struct Scan:
     floats* entropy  # for each entry, in units of a non-event's weight; infinite in lanes that are closed
     double unit  # turns those into a lower bound on the loss
 
+# Up to 31 words in a row, of one label and one weight.
+cdef struct WordRun:
+    int start, count, shift  # `start` is in stored vectors
+
 # One cell, ready for counting.
 cdef struct LoadedCell:
-    int size, events_from, stride  # its words; where the events' begin; layers times vectors
-    const int* shifts
+    int size  # of one layer of one vector, in stored vectors
+    int runs_to[2]  # where the non-events' runs end, and the events'
+    WordRun* runs
     words* bits  # [vector][layer][word], masked
     words* single  # [vector][layer][label]: each lane's weight
     uint32_t weight[2]
@@ -32,26 +37,19 @@ cdef inline floats entropy_of(const LoadedCell* loaded, words neg, words pos, bi
     return entropy_from_below(to_floats(neg), to_floats(pos) * float_splat(loaded.ratio))
 
 
-cdef inline words count_word(
-    const LoadedCell* loaded, const uint32_t* first, const words* second, int i, bint plain
-) noexcept nogil:
-    cdef words count = count_lanes(second[i] & first[i * LANES])
-    return count if plain else count << word_splat(loaded.shifts[i])
-
-
 cdef inline words count_both(
-    const LoadedCell* loaded, const uint32_t* first, const words* second, int start, int end, bint plain
+    const LoadedCell* loaded, const uint32_t* first, const words* second, int label, bint plain
 ) noexcept nogil:
-    cdef words weight = word_splat(0), other = word_splat(0)
-    cdef int k
-    while start + 4 <= end:
-        for k in range(2):
-            weight += count_word(loaded, first, second, start + k, plain)
-            other += count_word(loaded, first, second, start + k + 2, plain)
-        start += 4
-    for k in range(start, end):
-        weight += count_word(loaded, first, second, k, plain)
-    return weight + other
+    """The weight of the label's rows that are marked in both."""
+    cdef const WordRun* run = loaded.runs + (loaded.runs_to[0] if label else 0)
+    cdef words weight = word_splat(0), count
+    while True:
+        count = count_shared(first + run.start * LANES, second + run.start, run.count)
+        weight += count if plain else count << word_splat(run.shift)
+        run += 1
+        if run == loaded.runs + loaded.runs_to[label]:
+            break
+    return weight
 
 
 cdef inline floats pair_entropy(
@@ -77,8 +75,8 @@ cdef inline floats pair_entropy(
         first = <const uint32_t*> (loaded.bits + (own + level) * loaded.size) + lane
         for layer in range(layers):
             second = loaded.bits + (other + layer) * loaded.size
-            neg = count_both(loaded, first, second, 0, loaded.events_from, plain)
-            pos = count_both(loaded, first, second, loaded.events_from, loaded.size, plain)
+            neg = count_both(loaded, first, second, 0, plain)
+            pos = count_both(loaded, first, second, 1, plain)
             entropy += entropy_of(loaded, neg, pos, plain)
             left_neg, left_pos = left_neg - neg, left_pos - pos
             rest[2 * layer], rest[2 * layer + 1] = rest[2 * layer] - neg, rest[2 * layer + 1] - pos
@@ -92,31 +90,43 @@ cdef inline floats pair_entropy(
     return entropy + entropy_of(loaded, left_neg, left_pos, plain)
 
 
+cdef void find_runs(const CellWords* cells, int cell, LoadedCell* loaded) noexcept nogil:
+    """The cell must hold both labels."""
+    cdef WordRun* run = loaded.runs - 1
+    cdef int first = cells.start[2 * cell], label, i
+    for label in range(2):
+        for i in range(cells.start[2 * cell + label], cells.start[2 * cell + label + 1]):
+            if i == cells.start[2 * cell + label] or run.count == 31 or run.shift != cells.words[i].shift:
+                run += 1
+                run[0] = WordRun((i - first) * STORED_VECTORS, 0, cells.words[i].shift)
+            run.count += 1
+        loaded.runs_to[label], loaded.weight[label] = run + 1 - loaded.runs, cells.weight[2 * cell + label]
+    loaded.size = (cells.start[2 * cell + 2] - first) * STORED_VECTORS
+
+
 cdef void load_cell(
-    const BitTable* table, const Cells* cells, int cell, int vectors, LoadedCell* loaded, int* shifts
+    const BitTable* table, const CellWords* cells, int cell, int vectors, LoadedCell* loaded
 ) noexcept nogil:
-    cdef const Word* word = first_word(cells, 2 * cell)
+    cdef const Word* word
     cdef words* bits
-    cdef words weight
-    cdef int vector, layer, label, i, start, end
-    loaded.size = cells.start[2 * cell + 2] - cells.start[2 * cell]
-    loaded.events_from = cells.start[2 * cell + 1] - cells.start[2 * cell]
-    loaded.weight[0], loaded.weight[1] = cells.weight[2 * cell], cells.weight[2 * cell + 1]
-    for i in range(loaded.size):
-        shifts[i] = word[i].shift
+    cdef words weight, marked
+    cdef int vector, layer, label, i
+    find_runs(cells, cell, loaded)
     for vector in range(vectors):
         for layer in range(table.vector_layers[vector]):
             bits = loaded.bits + (vector * table.layers + layer) * loaded.size
             for label in range(2):
-                start, end = label * loaded.events_from, loaded.size if label else loaded.events_from
                 weight = word_splat(0)
-                for i in range(start, end):
-                    bits[i] = (<const words*> (word[i].bits + layer * table.stride))[vector] & word[i].mask
-                    weight += count_lanes(bits[i]) << word[i].shift
+                for i in range(cells.start[2 * cell + label], cells.start[2 * cell + label + 1]):
+                    word = &cells.words[i]
+                    marked = (<const words*> (word.bits + layer * table.stride))[vector] & word.mask
+                    store_for_counting(bits, marked)
+                    weight += count_lanes(marked) << word.shift
+                    bits += <int> STORED_VECTORS
                 loaded.single[2 * (vector * table.layers + layer) + label] = weight
 
 
-cdef int order_cells(const Cells* cells, int* order) noexcept nogil:
+cdef int order_cells(const CellWords* cells, int* order) noexcept nogil:
     """The cells that hold both labels, those with the most entropy first. Return how many."""
     cdef int count = 0, cell, i
     cdef uint32_t rare
@@ -134,7 +144,7 @@ cdef int order_cells(const Cells* cells, int* order) noexcept nogil:
 
 
 cdef int list_pairs(
-    Workspace* w, const BitTable* table, const Cells* cells, int first, int last, bint alone, Scan* scan
+    Workspace* w, const BitTable* table, const CellWords* cells, int first, int last, bint alone, Scan* scan
 ) except -1 nogil:
     """An entry for each first lane in the range, with each vector of lanes up to it; or the lanes `alone`."""
     cdef size_t most = (1 if alone else last - first) * <size_t> ((last + LANES - 1) // LANES)
@@ -183,11 +193,11 @@ cdef inline uint32_t lanes_open(const Scan* scan, int i, double limit) noexcept 
 
 
 cdef int scan_pairs(
-    Workspace* w, const BitTable* table, const Cells* cells, int last, double limit, Scan* scan
+    Workspace* w, const BitTable* table, const CellWords* cells, int last, double limit, Scan* scan
 ) except -1 nogil:
     """Add up the entropies, and leave open the entries with a lane that never reaches `limit`."""
     cdef Mark mark = w.memory.top
-    cdef int vectors = (last + LANES - 1) // LANES, most = 0, i
+    cdef int vectors = (last + LANES - 1) // LANES, most = 0, size, i
     cdef int before = scan.count
     cdef int* order = take_ints(w, cells.count)
     cdef int mixed = order_cells(cells, order)
@@ -195,13 +205,13 @@ cdef int scan_pairs(
     cdef floats threshold = threshold_of(scan, limit)
     for i in range(mixed):
         most = max(most, cells.start[2 * order[i] + 2] - cells.start[2 * order[i]])
-    loaded.single = <words*> take(w, (most + 2) * <size_t> (vectors * table.layers) * sizeof(words))
+    loaded.single = <words*> take(w, (most * STORED_VECTORS + 2) * sizeof(words) * vectors * table.layers)
     loaded.bits, loaded.ratio = loaded.single + 2 * vectors * table.layers, table.unit[1] / table.unit[0]
-    cdef int* shifts = take_ints(w, most)
-    loaded.shifts = shifts
+    loaded.runs = <WordRun*> take(w, most * sizeof(WordRun))
     for i in range(mixed):
-        load_cell(table, cells, order[i], vectors, &loaded, shifts)
-        spend(w, 15 + (scan.count + 2 * vectors) * (6 + 0.35 * loaded.size) * table.layers * table.layers)
+        load_cell(table, cells, order[i], vectors, &loaded)
+        size = loaded.size // STORED_VECTORS
+        spend(w, 15 + (scan.count + 2 * vectors) * (6 + 0.25 * size) * table.layers * table.layers)
         if table.layers > 1 or scan.pairs[0].lane < 0:
             add_cell(table, &loaded, scan, threshold, False, False)
         elif table.plain:

@@ -5,7 +5,7 @@ cdef enum:
 
 
 # A vector of features, as two halves of doubles where that matters.
-cdef struct Features:
+cdef struct LaneFit:
     doubles slope[2]
     doubles own[2]  # its curvature
     doubles rest[2]  # and what the chosen columns leave of that
@@ -18,7 +18,7 @@ cdef struct Features:
 
 cdef struct CellFit:
     const BitTable* table
-    const Cells* cells
+    const CellWords* cells
     const Problem* problem
     Plane plane
     double offset  # what priced rows and the slopes on the chosen columns add to a plane's height
@@ -29,7 +29,7 @@ cdef struct CellFit:
     bint lattice
     float lines[2 * LINES + 1]  # heights at 0, slopes, then the chord's slope
     float reach  # the largest score
-    Features* features  # by vector; `parts` is NULL until one is needed
+    LaneFit* features  # by vector; `parts` is NULL until one is needed
     words* both  # [first layer][layer][cell][label]: scratch for the pair at hand
 
 
@@ -82,7 +82,7 @@ cdef void tabulate_lines(const double* softplus, double scale, CellFit* fitted) 
 
 
 cdef int start_cell_fit(
-    Workspace* w, const Node* whole, const Node* counted, const BitTable* table, const Cells* cells,
+    Workspace* w, const Node* whole, const Node* counted, const BitTable* table, const CellWords* cells,
     const Plane* plane, CellFit* fitted,
 ) except -1 nogil:
     """`counted` has the cells as its rows, and `plane` is a plane on it. `whole` has every column.
@@ -104,7 +104,7 @@ cdef int start_cell_fit(
     fitted.lattice, fitted.reach = on_lattice(whole) and 0.75 <= whole.scale <= 50, min(1.001 * reach, 1e20)
     if fitted.lattice:
         tabulate_lines(whole.problem.polyline.softplus, whole.scale, fitted)
-    fitted.features = <Features*> take(w, table.stride // LANES * sizeof(Features))
+    fitted.features = <LaneFit*> take(w, table.stride // LANES * sizeof(LaneFit))
     for i in range(table.stride // LANES):
         fitted.features[i].parts = NULL
     fitted.both = <words*> take(w, table.layers * table.layers * 2 * <size_t> cells.count * sizeof(words))
@@ -113,7 +113,7 @@ cdef int start_cell_fit(
 
 
 cdef inline int count_rows(
-    Workspace* w, const Cells* cells, int lane, int offset, words* out
+    Workspace* w, const CellWords* cells, int lane, int offset, words* out
 ) except -1 nogil:
     """For each cell and label, the weight marked in a vector of bits; and at `lane`, unless negative."""
     cdef const Word* word = cells.words
@@ -146,8 +146,8 @@ cdef double slope_without_rows(const CellFit* fitted, const Column* column) noex
     return slope / column.step if column.step else slope
 
 
-cdef const Features* features_at(Workspace* w, CellFit* fitted, int vector) except NULL nogil:
-    cdef Features* f = &fitted.features[vector]
+cdef const LaneFit* features_at(Workspace* w, CellFit* fitted, int vector) except NULL nogil:
+    cdef LaneFit* f = &fitted.features[vector]
     if f.parts != NULL:
         return f
     cdef const BitTable* table = fitted.table

@@ -16,7 +16,7 @@ cdef struct First:
 
 
 cdef inline doubles solve_half(
-    const CellFit* fitted, const First* first, const Features* f, int half, doubles shared,
+    const CellFit* fitted, const First* first, const LaneFit* f, int half, doubles shared,
     doubles* first_step,
 ) noexcept nogil:
     """The second feature's step, and the first's. A pair whose slope cannot be removed gets no step at all,
@@ -50,7 +50,7 @@ cdef inline floats part_height(const CellFit* fitted, floats risk, floats slop, 
 
 
 cdef inline floats sum_heights(
-    const CellFit* fitted, const First* first, const Features* f, floats a, floats b,
+    const CellFit* fitted, const First* first, const LaneFit* f, floats a, floats b,
     int first_layers, int layers, bint lattice,
 ) noexcept nogil:
     """The plane's height in units, for steps of a and b a level on the two features.
@@ -97,7 +97,7 @@ cdef inline floats sum_heights(
     return height
 
 
-cdef inline First first_at(const Features* own, int k, const Column* column) noexcept nogil:
+cdef inline First first_at(const LaneFit* own, int k, const Column* column) noexcept nogil:
     return First(
         (<const double*> own.slope)[k], (<const double*> own.own)[k], (<const double*> own.rest)[k],
         (<const float*> &own.reach)[k], column.levels - 1,
@@ -110,7 +110,7 @@ cdef int lanes_closed_by_step(
 ) except -1 nogil:
     """The lanes of a vector whose bound passes `limit`, when paired with `lane` unless that is negative."""
     cdef const BitTable* table = fitted.table
-    cdef const Features* f = features_at(w, fitted, vector)
+    cdef const LaneFit* f = features_at(w, fitted, vector)
     cdef First first = First(0, 0, 0, 0, 0, NULL, NULL, NULL)
     cdef doubles shared[2]
     cdef doubles steps[4]

@@ -120,13 +120,27 @@ cdef enum:
     MOST_SUBSET = 8  # free columns in one support of the subset bound
 
 
-cdef inline double dependent_slope() noexcept nogil:
-    return 1e-14
+cdef inline double largest_step_terms() noexcept nogil:
+    """The sum of a step's terms' magnitudes, over this, is added to its u. So a step that is used has terms
+    of at most 100 log-odds in all, however they cancel. That also covers the rounding of u itself."""
+    return 100
 
 
-cdef inline double longest_subset_step() noexcept nogil:
-    return 1 - 1e-6
+cdef inline double dependent_slope(const Column* column) noexcept nogil:
+    """A column of the subset bound whose slope and products are all within this gets no step. What is left on
+    it is then at most this, times one plus the step's coefficients."""
+    return 90 * U * min(column.size, 1.0)
 
 
-cdef inline double subset_bound_error(bint free_scale, double reach, const double* point, const Node* node) noexcept nogil:
-    return 1e-9 + (0 if free_scale else 1e-11 * reach)
+cdef inline double subset_bound_error(const Node* node, const double* point, double loss) noexcept nogil:
+    """Elimination with positive pivots solves a system whose entries are off by no more than their own sums
+    are, relative to their terms. Those are a quarter of the step's terms at most, so a column is left with a
+    slope of 25 dot errors times its size, plus as much from columns without a step. Rounding the weights to
+    whole numbers moves each by under U. The slopes act on the point, and under a fixed scale on any model;
+    see docs/certificate.md for what a free scale leaves out."""
+    cdef double slope = 50 * (dot_error(node) + U * node.count) + U * node.rows, terms = 0
+    cdef int j
+    for j in range(node.count):
+        terms += fabs(point[j]) * node.columns[j].size
+    terms += 0 if node.problem.free_scale else score_range(node)
+    return 1e-9 + height_error(node, loss) + slope * terms

@@ -1,7 +1,7 @@
 # Propagation: applying the size limits and the constraints to a node, until none narrows it further.
 #
-# A feature whose range is only 0 leaves the node, one whose range lacks 0 is chosen, and a chosen one loses 0.
-# None of that changes which models the node holds.
+# A feature whose range is only 0 leaves the node, one whose range lacks 0 is chosen, and a chosen one loses
+# 0. None of that changes which models the node holds.
 
 cdef bint apply_sizes(const Proof* proof, Node* node) noexcept nogil:
     """Bring the columns in line with their ranges and the size limits. Return whether a model is left."""

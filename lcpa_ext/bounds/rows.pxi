@@ -1,7 +1,8 @@
 # What one constraint row implies for a node's ranges.
 #
 # A value is removed only if the row fails with it, by more than rounding, even when every other feature takes
-# its most helpful value. So no feasible model is lost. The host has the last word on the models that are left.
+# its most helpful value. So no feasible model is lost. The host has the last word on the models that are
+# left.
 
 cdef enum Outcome:
     FAILED

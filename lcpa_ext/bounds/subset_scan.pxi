@@ -1,4 +1,8 @@
 # Applying the subset bound to every support that adds one given column, and up to a few from a list.
+#
+# Columns are added depth first, and the remaining ones are made orthogonal to each. A vector of last columns
+# is then tested with a' H a for the divergence, and the sum of the columns' reaches for u. A support that
+# fails this goes on to `is_subset_closed`.
 
 cdef struct SubsetScan:
     const SubsetBound* bound
@@ -7,7 +11,7 @@ cdef struct SubsetScan:
     int* listed  # its free columns; all below goes by place in the list
     Remainder* levels  # [k]: once k columns have been added
     double* fee
-    double* tiny  # a slope or product this small is rounding
+    double* tiny  # a slope or a product this small is rounding
     double limits[MOST_SUBSET + 1]  # on the loss, by the number of columns added
     int path[MOST_SUBSET]
     int* open  # [MOST_SUBSET + 1] for each support that stays open: how many free columns, then those
@@ -18,16 +22,19 @@ cdef struct SubsetScan:
 cdef int start_subset_scan(
     Workspace* w, const Proof* proof, const SubsetBound* bound, int room, int most_open, SubsetScan* scan
 ) except -1 nogil:
+    """`room` is from 2 to MOST_SUBSET. Return whether the chosen columns alone are closed."""
     cdef int k
     scan.bound, scan.room, scan.stride, scan.count = bound, room, padded(bound.count), 0
     scan.listed, scan.open = take_ints(w, bound.count), take_ints(w, (most_open + 1) * (MOST_SUBSET + 1))
-    scan.fee, scan.tiny, scan.most_open = take_rows(w, 1, bound.count), take_rows(w, 1, bound.count), most_open
-    scan.levels = <Remainder*> take(w, (room + 1) * sizeof(Remainder))
-    for k in range(room + 1):
-        allocate_remainder(w, bound.count, k == 0 or k + 2 <= room, &scan.levels[k])
-        scan.limits[k] = loss_limit(proof, bound.node, k)
+    scan.fee, scan.tiny = take_rows(w, 1, bound.count), take_rows(w, 1, bound.count)
+    scan.levels, scan.most_open = <Remainder*> take(w, room * sizeof(Remainder)), most_open
+    for k in range(room):
+        allocate_remainder(w, bound.count, &scan.levels[k])
+        scan.levels[k].products = take_rows(w, bound.count, bound.count) if k + 2 <= room else NULL
+        scan.limits[k + 1] = loss_limit(proof, bound.node, k + 1)
     scan.levels[0].height, scan.levels[0].spare = bound.first.height, bound.first.spare
-    return spend(w, 100 + 0.05 * room * bound.count * bound.count)
+    spend(w, 100 + 0.05 * room * bound.count * bound.count)
+    return subset_height(bound.first.height, bound.curvature, 1 - bound.first.spare) >= scan.limits[1]
 
 
 cdef void list_column(SubsetScan* scan, int column) noexcept nogil:
@@ -36,10 +43,10 @@ cdef void list_column(SubsetScan* scan, int column) noexcept nogil:
     cdef Remainder* first = &scan.levels[0]
     cdef int at = scan.count, j
     for j in range(at):
-        first.products[at * scan.stride + j] = bound.products[column * bound.stride + scan.listed[j]]
+        first.products[at * scan.stride + j] = bound.first.products[column * bound.stride + scan.listed[j]]
     first.own[at], first.slope[at] = bound.first.own[column], bound.first.slope[column]
-    first.loss[at], first.reach[at] = bound.first.loss[column], bound.first.reach[column]
-    scan.tiny[at] = dependent_slope() * bound.node.columns[bound.included + column].size
+    first.cost[at], first.reach[at] = bound.first.cost[column], bound.first.reach[column]
+    scan.tiny[at] = dependent_slope(&bound.node.columns[bound.node.chosen + column])
     scan.listed[at], scan.fee[at], scan.count = column, bound.fee[column], at + 1
 
 
@@ -47,46 +54,51 @@ cdef int look_closer(Workspace* w, const Proof* proof, SubsetScan* scan, int siz
     """Close the support on the path, or note it as open. Return 0 to give up."""
     cdef int* subset = scan.open + scan.opened * (MOST_SUBSET + 1)
     cdef int k
+    subset[0] = size
     for k in range(size):
         subset[k + 1] = scan.listed[scan.path[k]]
-    subset[0] = size
     scan.opened += not is_subset_closed(w, proof, scan.bound, subset + 1, size, scan.limits[size])
     return scan.opened <= scan.most_open and w.meter.work < scan.last_work
 
 
-cdef inline uint32_t subsets_open(
-    doubles own, doubles slope, doubles loss, doubles reach, doubles slack, double spare
+cdef inline uint32_t subsets_closed(
+    doubles own, doubles fall, doubles rise, doubles slack, double spare
 ) noexcept nogil:
-    """The lanes whose column, when added, takes the bound under the limit or u over 1."""
-    return ~(doubles_below(slope * loss, slack * own) & doubles_below(absolute(slope) * reach, spare * own))
+    """The lanes that keep the bound over the limit and u under 1. `fall` and `rise` are times the pivot."""
+    return doubles_below(fall, slack * own) & doubles_below(rise, max(spare, 0.0) * own)
 
 
 cdef inline uint32_t lanes_before(int end, int vector) noexcept nogil:
     return (1u << min(end - vector * WIDTH, <int> WIDTH)) - 1
 
 
-cdef inline void add_to_path(const SubsetScan* scan, int depth, int a, bint with_products) noexcept nogil:
+cdef inline int vectors_before(int end) noexcept nogil:
+    return (end + WIDTH - 1) >> lowest_bit(WIDTH)
+
+
+cdef inline void add_to_path(const SubsetScan* scan, int depth, int a) noexcept nogil:
     """Fill the next level, for the columns before a, by making them orthogonal to a."""
     cdef const Remainder* old = &scan.levels[depth]
     cdef Remainder* new = &scan.levels[depth + 1]
     cdef const doubles* shared = <const doubles*> (old.products + a * scan.stride)
-    cdef double inverse = 1 / old.own[a], slope = old.slope[a], loss = old.loss[a], reach = old.reach[a], part
+    cdef double inverse = 1 / old.own[a], slope = old.slope[a], cost = old.cost[a], reach = old.reach[a], part
     cdef const doubles* before
     cdef doubles* after
     cdef doubles parts
     cdef int i, b
-    new.height = old.height - slope * loss * inverse - scan.fee[a]
-    new.spare = old.spare - fabs(slope) * reach * inverse if inverse > 0 else -INFINITY
-    for i in range(vectors_in(a)):
+    new.height = old.height - slope * cost * inverse - scan.fee[a]
+    new.spare = old.spare - fabs(slope) * reach * inverse if 0 < inverse < INFINITY else -INFINITY
+    for i in range(vectors_before(a)):
         parts = shared[i] * inverse
         (<doubles*> new.own)[i] = (<const doubles*> old.own)[i] - parts * shared[i]
         (<doubles*> new.slope)[i] = (<const doubles*> old.slope)[i] - parts * slope
-        (<doubles*> new.loss)[i] = (<const doubles*> old.loss)[i] - parts * loss
+        (<doubles*> new.cost)[i] = (<const doubles*> old.cost)[i] - parts * cost
         (<doubles*> new.reach)[i] = (<const doubles*> old.reach)[i] + absolute(parts) * reach
-    for b in range(1, a if with_products else 0):
+    for b in range(1, a if new.products != NULL else 0):
         part = (<const double*> shared)[b] * inverse
-        before, after = <const doubles*> (old.products + b * scan.stride), <doubles*> (new.products + b * scan.stride)
-        for i in range((b + WIDTH - 1) >> lowest_bit(WIDTH)):
+        before = <const doubles*> (old.products + b * scan.stride)
+        after = <doubles*> (new.products + b * scan.stride)
+        for i in range(vectors_before(b)):
             after[i] = before[i] - part * shared[i]
 
 
@@ -96,40 +108,40 @@ cdef bint ignore_if_dependent(const SubsetScan* scan, int depth, int count, int 
     cdef int b
     if not max(fabs(level.own[a]), fabs(level.slope[a])) <= scan.tiny[a]:
         return False
-    for b in range(count if depth + 2 <= scan.room else 0):
+    for b in range(count if level.products != NULL else 0):
         if b != a and not fabs(level.products[max(a, b) * scan.stride + min(a, b)]) <= scan.tiny[a]:
             return False
-    level.own[a], level.slope[a], level.loss[a], level.reach[a] = 1e30, 0, 0, 0
+    level.own[a], level.slope[a], level.cost[a], level.reach[a] = 1e30, 0, 0, 0
     return True
 
 
-cdef int scan_pairs_of(Workspace* w, const Proof* proof, SubsetScan* scan, int depth, int count) except -1 nogil:
-    """The last two columns of each support. This loop is where the time goes."""
+cdef int scan_last_two(
+    Workspace* w, const Proof* proof, SubsetScan* scan, int depth, int count
+) except -1 nogil:
+    """Add each column a, and then each vector of the columns before it. Return 0 to give up."""
     cdef const Remainder* level = &scan.levels[depth]
     cdef const doubles* owns = <const doubles*> level.own
     cdef const doubles* slopes = <const doubles*> level.slope
-    cdef const doubles* losses = <const doubles*> level.loss
+    cdef const doubles* costs = <const doubles*> level.cost
     cdef const doubles* reaches = <const doubles*> level.reach
     cdef const doubles* fees = <const doubles*> scan.fee
     cdef const doubles* shared
-    cdef double inverse, slope, loss, reach, slack, spare, step
-    cdef doubles parts, own, left
+    cdef double inverse, slope, cost, reach, slack, spare, step
+    cdef doubles parts, own, left, fall, rise
     cdef uint32_t lanes
     cdef int a, i
     for a in range(count - 1, 0, -1):
         shared = <const doubles*> (level.products + a * scan.stride)
-        inverse, slope, loss, reach = 1 / level.own[a], level.slope[a], level.loss[a], level.reach[a]
-        slack = level.height - scan.limits[depth + 2] - slope * loss * inverse - scan.fee[a]
-        step, spare = slope * inverse, max(level.spare if inverse > 0 else 0, 0.0)
-        for i in range((a + WIDTH - 1) >> lowest_bit(WIDTH)):
+        inverse, slope, cost, reach = 1 / level.own[a], level.slope[a], level.cost[a], level.reach[a]
+        step, spare = slope * inverse, level.spare if 0 < inverse < INFINITY else 0
+        slack = level.height - scan.limits[depth + 2] - step * cost - scan.fee[a]
+        for i in range(vectors_before(a)):
             parts = shared[i] * inverse
             own, left = owns[i] - parts * shared[i], slopes[i] - parts * slope
-            lanes = ~(
-                doubles_below(left * (losses[i] - parts * loss), (slack - fees[i]) * own)
-                & doubles_below(absolute(left) * reaches[i] + absolute(step * own - parts * left) * reach, spare * own)
-            )
-            lanes &= lanes_before(a, i)
-            if lanes and spare > fabs(step) * reach:  # a column that the others span has only its fee to pay
+            fall = left * (costs[i] - parts * cost)
+            rise = absolute(left) * reaches[i] + absolute(step * own - parts * left) * reach
+            lanes = lanes_before(a, i) & ~subsets_closed(own, fall, rise, slack - fees[i], spare)
+            if lanes and spare > fabs(step) * reach:  # a column with no slope left has only its fee to pay
                 lanes &= ~(
                     doubles_below(absolute(left), (<const doubles*> scan.tiny)[i])
                     & doubles_below(fees[i], splat(slack))
@@ -143,16 +155,21 @@ cdef int scan_pairs_of(Workspace* w, const Proof* proof, SubsetScan* scan, int d
     return 1
 
 
-cdef int scan_subsets(Workspace* w, const Proof* proof, SubsetScan* scan, int depth, int count) except -1 nogil:
+cdef int scan_subsets(
+    Workspace* w, const Proof* proof, SubsetScan* scan, int depth, int count
+) except -1 nogil:
     """The supports that add some of the first `count` columns to the path. Return 0 to give up."""
     cdef const Remainder* level = &scan.levels[depth]
     cdef double slack = level.height - scan.limits[depth + 1]
+    cdef doubles slope
     cdef uint32_t lanes
     cdef int a, i
-    for i in range(vectors_in(count)):
-        lanes = lanes_before(count, i) & subsets_open(
-            (<const doubles*> level.own)[i], (<const doubles*> level.slope)[i], (<const doubles*> level.loss)[i],
-            (<const doubles*> level.reach)[i], slack - (<const doubles*> scan.fee)[i], max(level.spare, 0.0),
+    for i in range(vectors_before(count)):
+        slope = (<const doubles*> level.slope)[i]
+        lanes = lanes_before(count, i) & ~subsets_closed(
+            (<const doubles*> level.own)[i], slope * (<const doubles*> level.cost)[i],
+            absolute(slope) * (<const doubles*> level.reach)[i], slack - (<const doubles*> scan.fee)[i],
+            level.spare,
         )
         while lanes:
             scan.path[depth] = a = i * WIDTH + lowest_bit(lanes)
@@ -161,10 +178,10 @@ cdef int scan_subsets(Workspace* w, const Proof* proof, SubsetScan* scan, int de
                     return 0
             lanes &= lanes - 1
     if depth + 2 == scan.room:
-        return scan_pairs_of(w, proof, scan, depth, count)
+        return scan_last_two(w, proof, scan, depth, count)
     for a in range(count - 1 if depth + 2 < scan.room else 0, 0, -1):
         scan.path[depth] = a
-        add_to_path(scan, depth, a, True)
+        add_to_path(scan, depth, a)
         spend(w, 10 + a * (1 + 0.05 * a))
         if not scan_subsets(w, proof, scan, depth + 1, a):
             return 0
@@ -182,10 +199,9 @@ cdef int close_subsets_with(
     list_column(scan, column)
     scan.opened, scan.path[0], scan.last_work = 0, at, w.meter.work + most_work
     ignore_if_dependent(scan, 0, at + 1, at)
-    add_to_path(scan, 0, at, scan.room > 2)
-    if look_closer(w, proof, scan, 1) and (scan.room == 1 or scan_subsets(w, proof, scan, 1, at)):
+    add_to_path(scan, 0, at)
+    if look_closer(w, proof, scan, 1) and scan_subsets(w, proof, scan, 1, at):
         w.meter.counts[<int> CLOSED_BY_SUBSET_BOUND] += 1
         return 1
     scan.count = at
-    STATS[7] += scan.opened > scan.most_open
     return 0

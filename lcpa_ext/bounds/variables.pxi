@@ -1,7 +1,8 @@
 # Propagation for the limit on variables, and for the variables that a node requires to be used.
 #
-# Each required variable that has no chosen feature yet takes up a place in the model's size, and every required
-# or used one takes up a place among the variables. A feature goes only if it would need a place that is not left.
+# Each required variable that has no chosen feature yet takes up a place in the model's size, and every
+# required or used one takes up a place among the variables. A feature goes only if it would need a place that
+# is not left.
 
 cdef enum VariableState:
     UNDECIDED

@@ -37,7 +37,7 @@ cdef uint32_t* weigh_in_units(Workspace* w, const Node* node, BitTable* table) e
     return units
 
 
-cdef int lay_out(Workspace* w, const Node* node, int room, BitTable* table, Cells* cells) except -1 nogil:
+cdef int lay_out(Workspace* w, const Node* node, int room, BitTable* table, CellWords* cells) except -1 nogil:
     """The node's cells, ready for `room` more features. Its free columns must all have levels."""
     cdef Node chosen = node[0]
     cdef RowGroups groups = RowGroups(0, take_ints(w, node.rows))
@@ -155,7 +155,9 @@ cdef void mark_level(
             out[start + i] = <int> (<double*> sums)[i]
 
 
-cdef int note_values(Workspace* w, const Node* chosen, const RowGroups* groups, Cells* cells) except -1 nogil:
+cdef int note_values(
+    Workspace* w, const Node* chosen, const RowGroups* groups, CellWords* cells
+) except -1 nogil:
     cdef const int* first = first_rows(w, groups)
     cdef Column column
     cdef int j

@@ -23,7 +23,9 @@ cdef double bundle_products_work(const Node* node, uint64_t used, int full) noex
     )
 
 
-cdef int sort_by_bundle(Workspace* w, const Node* node, uint64_t used, int full, Bundled* out) except -1 nogil:
+cdef int sort_by_bundle(
+    Workspace* w, const Node* node, uint64_t used, int full, Bundled* out
+) except -1 nogil:
     """Bundles with one of the first `full` columns come first."""
     cdef int place[MOST_BUNDLES]
     cdef int j, b
@@ -95,7 +97,8 @@ cdef void products_between(
         j = sorted.columns[i]
         sum_of_rows(table, own.levels, width, node.columns[j].by_level, sums)
         for b in range(count):
-            weighted, level = <const double*> sums + (tables[b] - table), node.bundles[sorted.number[first + b]].levels
+            weighted = <const double*> sums + (tables[b] - table)
+            level = node.bundles[sorted.number[first + b]].levels
             for k in range(sorted.start[first + b], sorted.start[first + b + 1]):
                 if min(j, sorted.columns[k]) < full:
                     values = node.columns[sorted.columns[k]].by_level
@@ -112,7 +115,8 @@ cdef inline void sum_of_rows(
         a = b = c = d = splat(0.0)
         for i in range(rows):
             row = <const doubles*> (table + i * width) + at
-            a, b, c, d = a + factors[i] * row[0], b + factors[i] * row[1], c + factors[i] * row[2], d + factors[i] * row[3]
+            a, b = a + factors[i] * row[0], b + factors[i] * row[1]
+            c, d = c + factors[i] * row[2], d + factors[i] * row[3]
         out[at], out[at + 1], out[at + 2], out[at + 3] = a, b, c, d
         at += 4
 
@@ -123,7 +127,7 @@ cdef int bundle_products(
 ) except -1 nogil:
     """The first `full` rows of X' W X, and its diagonal unless that is NULL."""
     cdef Mark mark = w.memory.top
-    cdef double* table = take_doubles(w, MOST_BUNDLE_LEVELS * max(4 * MOST_BUNDLE_LEVELS + 1, <int> MOST_BUNDLES))
+    cdef double* table = take_doubles(w, MOST_BUNDLE_LEVELS * (4 * MOST_BUNDLE_LEVELS + 1))
     cdef WholeWeights whole = as_whole(weights, node.rows, <int64_t*> take_doubles(w, padded(node.rows)))
     cdef Bundled sorted
     cdef int a, b
@@ -133,7 +137,8 @@ cdef int bundle_products(
     if diagonal != NULL:
         diagonal[0] = out[0]
     for a in range(sorted.count):
-        products_within(node, &sorted, a, table + sorted.number[a] * MOST_BUNDLE_LEVELS, full, out, stride, diagonal)
+        b = sorted.number[a] * MOST_BUNDLE_LEVELS
+        products_within(node, &sorted, a, table + b, full, out, stride, diagonal)
     for a in range(sorted.count):
         for b in range(a + 1, sorted.count if sorted.columns[sorted.start[a]] < full else 0, 4):
             products_between(node, &sorted, a, b, min(sorted.count - b, 4), whole, table, full, out, stride)

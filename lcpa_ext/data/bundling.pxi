@@ -29,8 +29,8 @@ cdef const uint8_t* codes_of(const Column* column, Py_ssize_t rows, uint8_t* buf
 
 
 cdef int next_run(const Node* node, int first, uint8_t** buffers, int* levels) noexcept nogil:
-    """The end of the run of columns from `first` on that act as one variable: each adds no more levels than it
-    has of its own. Its codes are left in buffers[0], and the other two are scratch."""
+    """The end of the run of columns from `first` on that act as one variable: each adds no more levels than
+    it has of its own. Its codes are left in buffers[0], and the other two are scratch."""
     cdef const Column* column
     cdef int end, joined
     memset(buffers[0], 0, node.rows)
@@ -56,7 +56,8 @@ cdef int describe_levels(Workspace* w, Node* node, int first, int end, int numbe
     cdef Py_ssize_t row = 0
     cdef int level, j
     for j in range(first, end):
-        node.columns[j].bundle, node.columns[j].by_level = number, values + (j - first) * padded(bundle.levels)
+        node.columns[j].bundle = number
+        node.columns[j].by_level = values + (j - first) * padded(bundle.levels)
     for level in range(bundle.levels):
         while bundle.codes[row] != level:
             row += 1
@@ -68,12 +69,15 @@ cdef int describe_levels(Workspace* w, Node* node, int first, int end, int numbe
 
 
 cdef int make_bundles(Workspace* w, Node* node) except -1 nogil:
-    """Join neighbouring runs while they have few levels. A table of two bundles' levels takes as long to add up
-    as a pass over three times as many rows as it has entries, which sets how few."""
+    """Join neighbouring runs while they have few levels.
+
+    More levels mean fewer histograms, but each takes longer to add up. Half the root of the number of rows
+    did best on the public tables, by a few percent over a third or two thirds of it.
+    """
     cdef Bundle* bundles = <Bundle*> take(w, MOST_BUNDLES * sizeof(Bundle))
     cdef uint8_t* buffers[3]
     cdef uint8_t* codes = NULL
-    cdef int most = <int> clamp(sqrt(node.rows) / TUNE[10], 8, MOST_BUNDLE_LEVELS)
+    cdef int most = <int> clamp(sqrt(node.rows) / 2, 8, MOST_BUNDLE_LEVELS)
     cdef int count = 0, start = 1, first = 1, end, levels, joined, j
     if node.count < 8 or node.rows < 192:
         return 0

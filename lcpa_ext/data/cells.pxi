@@ -12,7 +12,7 @@ cdef struct Word:
     uint32_t mask  # the rows that belong to the cell
     int shift  # each row weighs 2**shift units
 
-cdef struct Cells:
+cdef struct CellWords:
     int count
     int* start  # the words of cell c and label k are start[2 c + k] up to start[2 c + k + 1]
     Word* words
@@ -35,7 +35,7 @@ cdef inline const Column* lane_column(const BitTable* table, int lane) noexcept 
     return table.last - lane
 
 
-cdef inline const Word* first_word(const Cells* cells, int segment) noexcept nogil:
+cdef inline const Word* first_word(const CellWords* cells, int segment) noexcept nogil:
     return cells.words + cells.start[segment]
 
 
@@ -43,14 +43,14 @@ cdef inline uint32_t low_bits(int count) noexcept nogil:
     return <uint32_t> ((<uint64_t> 1 << min(count, 32)) - 1)
 
 
-cdef int allocate_cells(Workspace* w, size_t count, int columns, Cells* cells) except -1 nogil:
+cdef int allocate_cells(Workspace* w, size_t count, int columns, CellWords* cells) except -1 nogil:
     cells.stride = padded(count + 1)
     cells.weight = <uint32_t*> take_ints(w, 2 * cells.stride)
     cells.values = take_doubles(w, cells.stride * <size_t> columns)
     return 0
 
 
-cdef int allocate_words(Workspace* w, size_t size, Cells* cells) except -1 nogil:
+cdef int allocate_words(Workspace* w, size_t size, CellWords* cells) except -1 nogil:
     cells.start, cells.segment = take_ints(w, 2 * cells.count + 1), take_ints(w, size + 1)
     cells.words = <Word*> take(w, (size + 1) * sizeof(Word))
     return 0
@@ -70,7 +70,7 @@ cdef inline uint32_t rows_at(
 
 
 cdef int* split_weights(
-    Workspace* w, const BitTable* table, const Cells* cells, int lane, int place, Cells* out
+    Workspace* w, const BitTable* table, const CellWords* cells, int lane, int place, CellWords* out
 ) except NULL nogil:
     """Split each cell by a lane's feature, which becomes chosen column `place`. The parts get no words.
 
@@ -112,7 +112,7 @@ cdef int* split_weights(
 
 
 cdef int split(
-    Workspace* w, const BitTable* table, const Cells* cells, int lane, int place, Cells* out
+    Workspace* w, const BitTable* table, const CellWords* cells, int lane, int place, CellWords* out
 ) except -1 nogil:
     """The parts, with their words. Only the masks change."""
     cdef const int* number = split_weights(w, table, cells, lane, place, out)
@@ -153,7 +153,7 @@ cdef inline void find_moves(uint32_t mask, uint32_t* moves) noexcept nogil:
         gaps &= ~odd
 
 
-cdef int repack(Workspace* w, const BitTable* table, int lanes, Cells* cells) except -1 nogil:
+cdef int repack(Workspace* w, const BitTable* table, int lanes, CellWords* cells) except -1 nogil:
     """Move each cell's rows into full words, for the first `lanes` lanes, if that saves enough words."""
     cdef int size = cells.start[2 * cells.count], vectors = (lanes + LANES - 1) // LANES, rows = 0
     cdef int step = table.layers * table.stride, count = 0, filled, segment, i, k, layer, vector, last
@@ -197,7 +197,9 @@ cdef int repack(Workspace* w, const BitTable* table, int lanes, Cells* cells) ex
     return spend(w, size * (10 + 2 * vectors * table.layers))
 
 
-cdef int cells_as_rows(Workspace* w, const BitTable* table, const Cells* cells, Node* node) except -1 nogil:
+cdef int cells_as_rows(
+    Workspace* w, const BitTable* table, const CellWords* cells, Node* node
+) except -1 nogil:
     """Make the cells the rows of a node that holds just the chosen columns."""
     cdef double* neg = take_rows(w, 2, cells.count)
     cdef double* pos = neg + padded(cells.count)

@@ -120,7 +120,8 @@ cdef int dense_products(
         if in_floats:
             for i in range(vectors):  # tiny weights would be denormal floats, which are slow
                 buffer[i] = larger((<const doubles*> (weights + start))[i], splat(1e-25))
-            add_block(node, full, start, as_floats(buffer, vectors, <floats*> buffer), <floats*> left, out, stride)
+            as_floats(buffer, vectors, <floats*> buffer)
+            add_block(node, full, start, <const floats*> buffer, <floats*> left, out, stride)
         else:
             add_block(node, full, start, <const doubles*> (weights + start), left, out, stride)
         if diagonal != NULL:
@@ -151,9 +152,11 @@ cdef int weighted_products(
     Workspace* w, const Node* node, const double* weights, int full, bint in_floats, double* out, int stride,
     double* diagonal,
 ) except -1 nogil:
-    """The first `full` rows, and the whole diagonal unless that is NULL. `in_floats` allows single precision."""
+    """The first `full` rows, and the whole diagonal unless that is NULL. `in_floats` allows single
+    precision."""
     cdef uint64_t used = bundles_of(node) if node.count >= 8 else 0
     cdef double dense = dense_products_work(node.rows, node.count, full) * (0.6 if in_floats else 1)
-    if used and bundle_products_work(node, used, full) * TUNE[11] < dense * (8.0 / WIDTH) ** 0.8:
+    # Work counts vectors, and a narrower one takes about as long as a wide one. Histograms use none.
+    if used and bundle_products_work(node, used, full) < dense * (8.0 / WIDTH) ** 0.8:
         return bundle_products(w, node, used, weights, full, out, stride, diagonal)
     return dense_products(w, node, weights, full, in_floats, out, stride, diagonal)

@@ -50,7 +50,9 @@ cdef inline bint has_stored(const Column* column, Py_ssize_t start) noexcept nog
     return stored_before(column, start) < stored_before(column, start + BLOCK)
 
 
-cdef inline double sparse_squares(const Column* column, Py_ssize_t start, const double* weights) noexcept nogil:
+cdef inline double sparse_squares(
+    const Column* column, Py_ssize_t start, const double* weights
+) noexcept nogil:
     """The block's sum of squares, under `weights` for all rows."""
     cdef double squares = 0
     cdef int k

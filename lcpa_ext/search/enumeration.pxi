@@ -2,12 +2,12 @@
 
 
 cdef int search_support(
-    Search* s, const Enumeration* run, const Cells* cells, int chosen, int lane
+    Search* s, const Enumeration* run, const CellWords* cells, int chosen, int lane
 ) except -1 nogil:
     """Search the models whose support is the path, with a lane's feature too unless `lane` is negative."""
     cdef Mark mark = s.w.memory.top
     cdef Node leaf, counted
-    cdef Cells finer
+    cdef CellWords finer
     cdef Relaxation relaxed
     if lane >= 0:
         run.path[chosen] = lane_column(&run.table, lane)[0]
@@ -30,11 +30,11 @@ cdef int search_support(
 
 
 cdef int search_entries(
-    Search* s, const Enumeration* run, const Cells* cells, int chosen, Scan* scan, int start, int end
+    Search* s, const Enumeration* run, const CellWords* cells, int chosen, Scan* scan, int start, int end
 ) except -1 nogil:
     """Search the open lanes of a range of entries that have the same first feature."""
     cdef Mark mark = s.w.memory.top
-    cdef Cells finer
+    cdef CellWords finer
     cdef int first = scan.pairs[scan.open[start]].lane, i, k, lane
     cdef double limit = limit_for(s, run, chosen)
     cdef int count = count_open(scan, start, end, limit)
@@ -54,7 +54,7 @@ cdef int search_entries(
 
 
 cdef int finish_with_pairs(
-    Search* s, const Enumeration* run, const Cells* cells, int chosen, int first, int last, bint alone
+    Search* s, const Enumeration* run, const CellWords* cells, int chosen, int first, int last, bint alone
 ) except -1 nogil:
     """Add one or two features, the higher lane being in the range. Return as `extend` does."""
     cdef Mark mark = s.w.memory.top
@@ -78,7 +78,7 @@ cdef int leave_lanes_open(Search* s, const Enumeration* run, int chosen, int lan
 
 
 cdef int extend(
-    Search* s, const Enumeration* run, Cells* cells, int chosen, int first, int last, int room
+    Search* s, const Enumeration* run, CellWords* cells, int chosen, int first, int last, int room
 ) except -1 nogil:
     """Search the supports that add up to `room` of the lanes below `last`, the highest at `first` or above.
 
@@ -86,7 +86,7 @@ cdef int extend(
     covers the path too: merging cells never lowers entropy, and a relaxation lets points be 0.
     """
     cdef Mark mark = s.w.memory.top
-    cdef Cells finer
+    cdef CellWords finer
     cdef Node trial
     cdef int lane, below, passed = 0, rows_at_once = last if room == 1 else max(1, MOST_PAIRS // (last + 1))
     if room <= 2 or last <= 2:
@@ -126,10 +126,12 @@ cdef int enumerate_supports(Search* s, const Node* node, int tail) except -1 nog
     """
     cdef Mark mark = s.w.memory.top
     cdef Enumeration run
-    cdef Cells cells
+    cdef CellWords cells
     cdef int room = room_left(s.proof, node), lanes = node.count - node.chosen
     cdef double before
     run.node = node
+    forget_subset_failures(&s.costs[1], room)
+    forget_subset_failures(&s.costs[1], room - 1)
     lay_out(s.w, node, room, &run.table, &cells)
     s.w.meter.counts[<int> (EXACT_ENUMERATIONS if run.table.exact else ROUNDED_ENUMERATIONS)] += 1
     s.w.meter.counts[<int> MANY_LEVEL_ENUMERATIONS] += run.table.layers > 1

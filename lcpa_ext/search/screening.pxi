@@ -37,7 +37,7 @@ cdef int end_of_group(const Scan* scan, int start) noexcept nogil:
 
 
 cdef int fit_path(
-    Workspace* w, const Enumeration* run, const Cells* cells, int chosen, Node* counted, CellFit* fitted
+    Workspace* w, const Enumeration* run, const CellWords* cells, int chosen, Node* counted, CellFit* fitted
 ) except -1 nogil:
     """Fit the path's cells, as the rows of `counted`. Return 0 if that gives no plane."""
     cdef Newton newton
@@ -54,7 +54,7 @@ cdef int fit_path(
 
 
 cdef int step_from(
-    Search* s, const Enumeration* run, const Cells* cells, int chosen, Scan* scan, int start, int end,
+    Search* s, const Enumeration* run, const CellWords* cells, int chosen, Scan* scan, int start, int end,
     bint paired, double limit,
 ) except -1 nogil:
     """Close the lanes of a range of entries that one step from the cells' fit bounds at `limit`.
@@ -73,14 +73,14 @@ cdef int step_from(
 
 
 cdef int step_from_seconds(
-    Workspace* w, const Enumeration* run, const Cells* cells, int chosen, Scan* scan, double limit
+    Workspace* w, const Enumeration* run, const CellWords* cells, int chosen, Scan* scan, double limit
 ) except -1 nogil:
     """A second feature that stays open with many first ones is fitted, and the step is taken for those."""
     cdef Mark before = w.memory.top, mark
     cdef int* counts = <int*> zeros(w, run.table.stride * sizeof(int))
     cdef int start = 0, end, i, lane
     cdef uint32_t lanes
-    cdef Cells finer
+    cdef CellWords finer
     cdef Node counted
     cdef CellFit fitted
     while start < scan.count:
@@ -103,7 +103,7 @@ cdef int step_from_seconds(
 
 
 cdef int screen_pairs(
-    Search* s, const Enumeration* run, const Cells* cells, int chosen, int last, Scan* scan
+    Search* s, const Enumeration* run, const CellWords* cells, int chosen, int last, Scan* scan
 ) except -1 nogil:
     """Apply the entropy bound and the step, the one that has lately paid first.
 

@@ -36,10 +36,9 @@ cdef int visit_children(Search* s, Node* node, int room, int tail, const Expansi
 cdef int branch_on_supports(Search* s, Node* node, bint on_bits, int room) except -1 nogil:
     cdef Workspace* w = s.w
     cdef Mark mark = w.memory.top
-    cdef int free = node.count - node.chosen, tail = 0
+    cdef int free = node.count - node.chosen, tail = 0, longer
     cdef double expected = plain_work(s.costs, node, on_bits, free, room), before
-    cdef SubsetShape shape = subset_shape(s, node, room)
-    cdef bint only_subsets = prefers_subset_bound(s.costs, node, on_bits, room, node.count - shape.included, shape.room)
+    cdef bint only_subsets = prefers_subset_bound(s.costs, node, on_bits, free, room)
     cdef bint planned = not only_subsets and worth_planning(s.costs, node, on_bits, free, room)
     cdef const ShrunkFit* inherited = s.shrunk
     cdef ShrunkFit shrunk
@@ -53,12 +52,15 @@ cdef int branch_on_supports(Search* s, Node* node, bint on_bits, int room) excep
             shared = &plan.e
         else:
             w.memory.top = mark
-    if tail < free and room > 1 and suits_subset_bound(node, shape.room):
-        if only_subsets or worth_subset_scan(node, node.count - shape.included, shape.room, max(tail - shape.included + node.chosen, 0)):
-            tail = lengthen_tail(s, node, room, tail, &shrunk)
-        elif planned and worth_subset_scan(node, node.count - shape.included, shape.room - 1, 0):
-            fit_shrunk(w, node, node.chosen, room - 1, loss_limit(s.proof, node, 1), s.shrunk, &shrunk)
-            s.shrunk = &shrunk
+    if tail < free and (only_subsets or worth_subset_bound(s.costs, node, on_bits, free, room, tail)):
+        longer = lengthen_tail(s, node, room, tail, &shrunk)
+        learn_subset_saving(&s.costs[on_bits], room, free, tail, longer)
+        tail, s.shrunk = longer, &shrunk
+    elif tail + 1 < free and planned and worth_subset_bound(s.costs, node, on_bits, free - 1, room - 1, 0):
+        fit_shrunk(w, node, room - 1, loss_limit(s.proof, node, 1), s.shrunk, &shrunk)
+        s.shrunk = &shrunk
+    else:
+        forget_subset_failures(&s.costs[on_bits], room)
     log_step(s.proof, "SUPPORTS", node, tail)
     before = w.meter.work
     visit_children(s, node, room, tail, shared)

@@ -19,6 +19,21 @@ cdef enum:
     MOST_DEPTH = 300
     # Pairs of features that are screened at once. More share a cell fit, but are slower to suspend.
     MOST_PAIRS = 65536
+    # Columns that enter the fit within the size budget in one round, and its rounds. More columns need fewer
+    # passes over all of them, but make each fit slower. The rounds are a limit that is seldom reached.
+    BUDGET_ENTRANTS = 10
+    BUDGET_ROUNDS = 12
+    # Supports that one column may leave open and still join a tail. Each is then searched alone; a refused
+    # column costs a child node instead.
+    MOST_OPEN_SUBSETS = 8
+    # Fits for one node's subset bound, and the columns that each may refuse. A further fit costs about as
+    # much as a child, and columns come in order of difficulty, so those after a few refusals seldom join.
+    SUBSET_ATTEMPTS = 3
+    MOST_REFUSED = 3
+    # In the subset bound. Its matrix then still fits the second-level cache.
+    MOST_SUBSET_COLUMNS = 400
+    # It keeps six doubles a row at each depth, which with more rows would be several times the table itself.
+    MOST_SUBSET_ROWS = 4000000
     # Costs are learnt separately for each room below this, which is above the size of any deployed card.
     ROOMS = 16
 
@@ -35,3 +50,38 @@ cdef double LATTICE_LIFT = 0.6
 cdef double STEP_FIRST_SHARE = 0.7
 # Rows per cell, below which enumerating on bits counts mostly empty words and loses to fitting.
 cdef double LEAST_CELL_ROWS = 16
+
+# ---- The search within the size budget ----
+
+# It is used if doubling the room would take about this share off the relaxation's loss. The public tables on
+# which it wins measure 0.9 to 2.4, and those on which it loses under 0.3.
+cdef double TIGHT_BUDGET_PRICE = 0.5
+# With fewer supports than this, measuring that takes longer than enumerating them.
+cdef double LEAST_BUDGET_SUPPORTS = 3e4
+# Its plane may stay below the fit's loss by this share of the distance to the limit. A closer plane drops
+# more features and takes more rounds.
+cdef double BUDGET_ACCURACY = 0.3
+
+# ---- The subset bound ----
+
+# Rows with a risk this near to their one label are left out. That loses a little height, and frees the
+# columns that separate them.
+cdef double CERTAIN_RISK = 0.003
+# The range of the penalty's strength: about how far removing a support's slopes moves a score, in log-odds.
+# Stronger raises the bound, but takes more steps out of range.
+cdef double LEAST_SHRINKAGE = 0.003
+cdef double MOST_SHRINKAGE = 2
+# The penalty is this much of the Hessian itself, and this much of Huber's on each column, for each unit of
+# strength. The first suits nested thresholds, and the second many weak columns.
+cdef double UNIFORM_SHRINKAGE = 0.15
+cdef double COLUMN_SHRINKAGE = 0.5
+# The share of the height to spare that the dearest columns together are meant to take.
+cdef double DEAREST_SHARE = 0.9
+# A scan is not started if a third of the columns would each take this many times their share of u and height.
+cdef double HOPELESS_DIFFICULTY = 3.5
+# A scan may take this many times the work of the fit; or that many, if no tail has been proved first. Past
+# that, children with tails of their own have fewer supports to scan.
+cdef double LONGEST_SCAN = 5
+cdef double LONGEST_SCAN_ALONE = 1.5
+# It replaces the tail from a relaxation while it closes more than this share of the supports.
+cdef double SUBSET_ALONE_SAVING = 0.8

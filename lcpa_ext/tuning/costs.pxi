@@ -8,9 +8,11 @@ cdef struct Tries:
 # A search has one of these for supports that are fitted one by one, and one for those enumerated on bits.
 cdef struct Costs:
     double leaf_work, leaves
+    double budget_price  # what `relax_within_budget` first returned; -1 until then
     Tries tries[2]  # at a first tail, and at a longer one
     double entropy_kept[ROOMS]  # by the number of chosen columns: the share of pairs that entropy left open
     double saving[ROOMS]  # by room: the share of a node's work that a tail saved
+    double subset_saving[ROOMS]  # by room: the share of the open supports that the subset bound closed
     double optimism[ROOMS]  # by room: a tail's real gain over its estimated one; at 0, the latest
 
 
@@ -18,9 +20,9 @@ cdef void start_costs(Costs* costs) noexcept nogil:
     """The first guesses are the values that the public tables end near."""
     cdef int room
     costs.tries[0] = costs.tries[1] = Tries(1, 1)
-    costs.optimism[0] = 1.15
+    costs.optimism[0], costs.budget_price = 1.15, -1
     for room in range(ROOMS):
-        costs.saving[room] = 0.7
+        costs.saving[room], costs.subset_saving[room] = 0.7, 0.95
 
 
 cdef double subsets(int items, int most) noexcept nogil:
@@ -75,27 +77,61 @@ cdef bint worth_planning(
 
 
 cdef inline bint suits_subset_bound(const Node* node, int room) noexcept nogil:
-    return room <= MOST_SUBSET and node.count <= 400 and node.problem.floats_fit and most_levels(node) > 0 and TUNE[9] > 0
+    if not (2 <= room <= MOST_SUBSET and node.count <= MOST_SUBSET_COLUMNS and node.rows <= MOST_SUBSET_ROWS):
+        return False
+    return has_modest_columns(node)
 
 
 cdef inline double subset_bound_work(const Node* node) noexcept nogil:
     return 3000 + 4.0 * node.rows + products_work(node) + 0.03 * node.count ** 3
 
 
-cdef inline bint worth_subset_scan(const Node* node, int free, int room, int tail) noexcept nogil:
-    return 0.3 * (subsets(free, room) - subsets(tail, room)) < TUNE[9] * subset_bound_work(node)
+cdef inline double scan_work(int free, int room, int tail) noexcept nogil:
+    return 0.3 * (subsets(free, room) - subsets(tail, room))
 
 
-cdef bint prefers_subset_bound(const Costs* both, const Node* node, bint on_bits, int room, int others, int places) noexcept nogil:
-    if room < 2 or not suits_subset_bound(node, places):
+cdef bint worth_subset_bound(
+    const Costs* both, const Node* node, bint on_bits, int free, int room, int tail
+) noexcept nogil:
+    """Whether it is expected to save more than it costs, and to cost no more than a few children's tails."""
+    if not suits_subset_bound(node, room):
         return False
-    cdef double work = subset_bound_work(node), scan = 0.3 * subsets(others, places)
-    return scan < TUNE[8] * work and TUNE[12] * (work + scan) < plain_work(both, node, on_bits, node.count - node.chosen, room)
+    cdef double work = subset_bound_work(node), scan = scan_work(free, room, tail)
+    cdef double rest = plain_work(both, node, on_bits, free, room)
+    cdef double saving = both[on_bits].subset_saving[room]
+    rest -= plain_work(both, node, on_bits, tail, room)
+    rest = min(rest, (room - 1) * (free - tail) * work) * saving * saving
+    return scan < LONGEST_SCAN * work and work + scan < rest
+
+
+cdef inline bint prefers_subset_bound(
+    const Costs* both, const Node* node, bint on_bits, int free, int room
+) noexcept nogil:
+    """Whether to use it alone, with no tail from a relaxation first."""
+    if not worth_subset_bound(both, node, on_bits, free, room, 0):
+        return False
+    if not worth_planning(both, node, on_bits, free, room):
+        return True
+    if not both[on_bits].subset_saving[room] > SUBSET_ALONE_SAVING:
+        return False
+    return scan_work(free, room, 0) < LONGEST_SCAN_ALONE * subset_bound_work(node)
+
+
+cdef inline void learn_subset_saving(Costs* costs, int room, int free, int before, int after) noexcept nogil:
+    """`before` and `after` are the lengths of the tail."""
+    cdef double closed = subsets(after, room) - subsets(before, room)
+    cdef double share = closed / (subsets(free, room) - subsets(before, room))
+    costs.subset_saving[room] += 0.25 * (share - costs.subset_saving[room])
+
+
+cdef inline void forget_subset_failures(Costs* costs, int room) noexcept nogil:
+    if 0 <= room <= MOST_SUBSET:
+        costs.subset_saving[room] += 0.003 * (0.95 - costs.subset_saving[room])
 
 
 cdef inline bint worth_splitting(const Costs* both, const Node* node, int free, int room) noexcept nogil:
     """Whether a node that could be enumerated on bits had better look for a tail."""
-    return worth_planning(both, node, True, free, room) or prefers_subset_bound(both, node, True, room, free, room)
+    return worth_planning(both, node, True, free, room) or prefers_subset_bound(both, node, True, free, room)
 
 
 cdef inline bint worth_relaxing(const Costs* both, const Node* node, bint on_bits, int room) noexcept nogil:

@@ -6,14 +6,14 @@ cdef struct Plan:
     double* gain  # gain[t]: the estimated fall in loss from adding the last t columns
 
 
-cdef int fit_chosen(Workspace* w, Node* node) except -1 nogil:
+cdef int fit_chosen(Workspace* w, Node* node, double precision=1e-5) except -1 nogil:
     """Set the columns' values to the relaxed fit of the chosen features alone."""
     cdef Mark mark = w.memory.top
     cdef Node alone
     cdef int j
     copy_node(w, node, node.chosen, &alone)
     merge_if_coded(w, &alone)
-    fit(w, &alone, 1e-5)
+    fit(w, &alone, precision)
     for j in range(node.count):
         node.columns[j].value = alone.columns[j].value if j < node.chosen else 0
     node.scale = alone.scale

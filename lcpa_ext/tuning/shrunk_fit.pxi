@@ -4,10 +4,10 @@
 cdef struct ShrunkFit:
     Expansion e
     Problem problem  # without priced rows
-    Node node
+    Node node  # with the weights below, in which some rows may be left out
     double* pos
     double* neg
-    double reach  # see `shrink`
+    double strength  # of the penalty
     int count
     int* slot  # by feature: its place in the expansion
 
@@ -34,11 +34,14 @@ cdef int start_from_ancestor(Workspace* w, Node* node, const ShrunkFit* fit, Exp
 
 
 cdef int follow_separation(Workspace* w, Node* node, const Expansion* e) except -1 nogil:
-    """Where some columns separate a few rows from the rest, Newton's method moves those by only one unit a step.
+    """Where some columns separate a few rows from the rest, Newton's method moves those by only one unit a
+    step.
 
-    If the step, rounded to whole units, moves no row away from its label, go far along it.
+    If the step, rounded to whole units, moves no row away from its label, go six times as far.
     """
     cdef doubles t[BLOCK_VECTORS]
+    cdef const doubles* pos = <const doubles*> node.pos
+    cdef const doubles* neg = <const doubles*> node.neg
     cdef doubles against = splat(0.0), zero = splat(0.0)
     cdef double* direction = take_doubles(w, node.count)
     cdef double span
@@ -51,38 +54,46 @@ cdef int follow_separation(Workspace* w, Node* node, const Expansion* e) except 
         combine(node, direction, block * BLOCK, block_vectors(node, block * BLOCK), t)
         for i in range(block_vectors(node, block * BLOCK)):
             at = block * BLOCK_VECTORS + i
-            against += if_less(t[i], zero, -(<const doubles*> node.pos)[at], (<const doubles*> node.neg)[at]) * t[i]
+            against += if_less(t[i], zero, -pos[at], neg[at]) * t[i]
     for j in range(node.count if total(against) < 1e-12 else 0):
-        node.columns[j].value += TUNE[19] * direction[j]
+        node.columns[j].value += 6 * direction[j]
     return spend(w, vectors_in(node.rows) * (1 + pass_work(node)))
 
 
-cdef int expand_uncertain_rows(Workspace* w, Node* node, Expansion* e) except -1 nogil:
-    evaluate(w, node, e)
-    drop_certain_rows(w, node, e, TUNE[3])
-    STATS[0] += 1
-    return differentiate(w, node, e, node.count, NULL)
-
-
-cdef double step_shrunk(Workspace* w, Node* node, int room, double limit, const Expansion* e, ShrunkFit* fit) except? -1 nogil:
-    cdef double longest = shrink(w, node, e, room, limit, &fit.reach)
-    if node.problem.free_scale and longest > 0.6 and e == &fit.e:
-        follow_separation(w, node, e)
-    expand_uncertain_rows(w, node, &fit.e)
+cdef double step_shrunk(
+    Workspace* w, const Expansion* e, int room, double limit, ShrunkFit* fit
+) except? -1 nogil:
+    """Take a step from `e`, and expand there. Return the longest change of a value, in log-odds."""
+    cdef double longest = shrink(w, &fit.node, e, room, limit, &fit.strength)
+    if fit.problem.free_scale and longest > 0.6 and e == &fit.e:
+        follow_separation(w, &fit.node, e)
+    expand_uncertain_rows(w, &fit.node, CERTAIN_RISK, &fit.e)
     return longest
 
 
+cdef inline bint is_fully_shrunk(const ShrunkFit* fit) noexcept nogil:
+    return fit.strength > 0.9 * MOST_SHRINKAGE
+
+
+cdef bint any_free_value(const Node* node) noexcept nogil:
+    cdef int j
+    for j in range(node.chosen, node.count):
+        if node.columns[j].value != 0:
+            return True
+    return False
+
+
 cdef int fit_shrunk(
-    Workspace* w, Node* node, int included, int room, double limit, const ShrunkFit* ancestor, ShrunkFit* fit
+    Workspace* w, Node* node, int room, double limit, const ShrunkFit* ancestor, ShrunkFit* fit
 ) except -1 nogil:
-    """Set the values near the shrunken fit, and expand there. The first `included` columns have no penalty."""
+    """Set the values near the shrunken fit, and expand there."""
     cdef Expansion first
     cdef double longest = INFINITY
     cdef int j
     fit.problem, fit.node = node.problem[0], node[0]
-    fit.problem.priced.count, fit.node.problem, fit.node.chosen = 0, &fit.problem, included
+    fit.problem.priced.count, fit.node.problem = 0, &fit.problem
     fit.count, fit.slot = node.count, take_ints(w, node.problem.features + 1)
-    fit.reach = 0.5 if ancestor == NULL else ancestor.reach
+    fit.strength = 0.5 if ancestor == NULL else ancestor.strength
     for j in range(node.count):
         fit.slot[node.columns[j].feature] = j
     fit.pos, fit.neg = take_doubles(w, padded(node.rows)), take_doubles(w, padded(node.rows))
@@ -92,59 +103,42 @@ cdef int fit_shrunk(
     allocate_rows(w, &fit.node, &fit.e)
     cdef Mark mark = w.memory.top
     if ancestor == NULL:
-        fit_chosen(w, &fit.node)
-        expand_uncertain_rows(w, &fit.node, &fit.e)
+        if not any_free_value(node):
+            fit_chosen(w, &fit.node)
+        expand_uncertain_rows(w, &fit.node, CERTAIN_RISK, &fit.e)
     else:
         start_from_ancestor(w, &fit.node, ancestor, &first)
-        longest = step_shrunk(w, &fit.node, room, limit, &first, fit)
-    for _ in range(<int> TUNE[4]):
-        if longest < TUNE[5]:
+        longest = step_shrunk(w, &first, room, limit, fit)
+    for _ in range(4):
+        if longest < 1:
             break
-        longest = step_shrunk(w, &fit.node, room, limit, &fit.e, fit)
+        longest = step_shrunk(w, &fit.e, room, limit, fit)
     w.memory.top = mark
     return 0
 
 
 cdef int refit_shrunk(
-    Workspace* w, Node* node, int included, int room, double limit, const double* strain, double most, ShrunkFit* fit
+    Workspace* w, int room, double limit, const double* moved, double slack, ShrunkFit* fit
 ) except -1 nogil:
-    """Take another step. Rows that steps took out of range are left out from now on, if their loss is small."""
+    """Leave out the rows of one label that steps moved nearly out of range, if that costs under a third of
+    the height to spare. Otherwise take another step."""
     cdef double lost = 0
-    cdef double* pos
-    cdef double* neg
     cdef Py_ssize_t i
-    for i in range(node.rows):
-        if strain[i] > 0.9 and min(node.pos[i], node.neg[i]) == 0:
+    for i in range(fit.node.rows):
+        if moved[i] > 0.9 and min(fit.pos[i], fit.neg[i]) == 0:
             lost += fabs(fit.e.residual[i])
-    if 0 < lost < most:
-        STATS[22] += 1
-        for i in range(node.rows):
-            if strain[i] > 0.9 and min(node.pos[i], node.neg[i]) == 0:
-                fit.pos[i] = fit.neg[i] = 0
-        expand_uncertain_rows(w, &fit.node, &fit.e)
+    if not 0 < lost < 0.3 * slack:
+        step_shrunk(w, &fit.e, room, limit, fit)
         return 0
-    step_shrunk(w, &fit.node, room, limit, &fit.e, fit)
-    return 0
-
-
-cdef double variable_weight(const Node* node, const ShrunkFit* fit, int first) noexcept nogil:
-    """About what the variable of column `first` takes off the loss in the fit. It has no column before that."""
-    cdef const Expansion* e = &fit.e
-    cdef double square = 0, mean = 0
-    cdef int i, j, a, b
-    for i in range(first, node.count):
-        if node.columns[i].variable == node.columns[first].variable:
-            a = fit.slot[node.columns[i].feature]
-            mean += e.point[a] * e.hessian[fit.slot[node.columns[0].feature] * e.stride + a]
-            for j in range(first, node.count):
-                if node.columns[j].variable == node.columns[first].variable:
-                    b = fit.slot[node.columns[j].feature]
-                    square += e.point[a] * e.point[b] * e.hessian[a * e.stride + b]
-    return (square - mean * mean / (e.hessian[0] + 1e-300)) / 2
+    for i in range(fit.node.rows):
+        if moved[i] > 0.9 and min(fit.pos[i], fit.neg[i]) == 0:
+            fit.pos[i] = fit.neg[i] = 0
+    return expand_uncertain_rows(w, &fit.node, CERTAIN_RISK, &fit.e)
 
 
 cdef void choose_kept_slopes(const Node* node, const Expansion* e, int room, double* kept) noexcept nogil:
-    """A column at an end of its range keeps the slope that holds it there."""
+    """A column at an end of its range keeps the slope that holds it there. Under a fixed scale, so does one
+    whose slope would take more than twice its share of u to remove, as far as that excess goes."""
     cdef const Column* column
     cdef double slope, most
     cdef int j
@@ -154,15 +148,25 @@ cdef void choose_kept_slopes(const Node* node, const Expansion* e, int room, dou
             kept[j] = slope
         elif j and not node.problem.free_scale:
             most = e.hessian[j * e.stride + j] - e.hessian[j] ** 2 / (e.hessian[0] + 1e-300)
-            most *= TUNE[2] / (room * (column.most - column.least) + 1e-300)
+            most *= 2 / (room * (column.most - column.least) + 1e-300)
             kept[j] = slope - clamp(slope, -most, most)
 
 
-cdef void rate_difficulty(const SubsetBound* bound, double limit, double* out) noexcept nogil:
-    """The share of u, plus that of the height to spare, that each free column takes on its own."""
+cdef int sort_by_difficulty(Workspace* w, const SubsetScan* scan, int* columns, int count) except -1 nogil:
+    """By the share of u, plus that of the height to spare, that each free column takes on its own.
+
+    Return whether enough of them are easy for a scan to be worth starting.
+    """
+    cdef const SubsetBound* bound = scan.bound
     cdef const Remainder* first = &bound.first
-    cdef double slack = max(first.height - limit, 1e-12), step
-    cdef int j
-    for j in range(bound.count):
+    cdef double* difficulty = take_doubles(w, bound.count)
+    cdef double slack = max(first.height - scan.limits[1], 1e-12), step
+    cdef int j, k, at
+    for k in range(count):
+        j, at = columns[k], k
         step = fabs(first.slope[j]) / (fabs(first.own[j]) + 1e-12)
-        out[j] = min(step * first.reach[j] + (step * fabs(first.loss[j]) + bound.fee[j]) / slack, 1e300)
+        difficulty[j] = step * first.reach[j] + (step * fabs(first.cost[j]) + bound.fee[j]) / slack
+        while at > 0 and difficulty[columns[at - 1]] > difficulty[j]:
+            columns[at], at = columns[at - 1], at - 1
+        columns[at] = j
+    return count <= 3 or difficulty[columns[count * 2 // 3]] * scan.room <= HOPELESS_DIFFICULTY

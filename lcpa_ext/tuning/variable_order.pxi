@@ -1,7 +1,8 @@
 # The order in which to branch on variables.
 
 cdef int put_decided_first(Workspace* w, const Proof* proof, Node* node) except -1 nogil:
-    """Move the columns of the undecided variables to the end, each variable's together. Return where they start.
+    """Move the columns of the undecided variables to the end, each variable's together. Return where they
+    start.
 
     The variables must have been marked.
     """

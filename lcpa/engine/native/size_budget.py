@@ -1,4 +1,4 @@
-"""A bound for problems with too many features for any search to finish a rung: the relaxation in which a
+"""A bound for problems with too many features for any search to finish even under a low cap: the relaxation in which a
 feature takes up |points| / (its limit) of the size budget."""
 
 import math

@@ -1,0 +1,11 @@
+# Setting what a searcher believes about its own work.
+
+def assume_support_work(Searcher searcher, double work):
+    """Make the searcher expect this much work for each support that no tail covers, whatever it measures.
+
+    With a large value it tries every bound on every node, so tests reach them on tables that can be
+    enumerated.
+    """
+    cdef int k
+    for k in range(2 * SEARCHES):
+        searcher.costs[k].leaves, searcher.costs[k].leaf_work = 1e15, 1e15 * work

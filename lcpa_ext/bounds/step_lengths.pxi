@@ -1,0 +1,88 @@
+# How far a step of the subset bound moves the rows' risks. The step t is `weights` times a node's chosen
+# columns, followed by a subset of its free ones.
+
+cdef inline const Column* support_column(const Node* node, const int* subset, int k) noexcept nogil:
+    return &node.columns[k if k < node.chosen else node.chosen + subset[k - node.chosen]]
+
+
+cdef int subset_node(Workspace* w, const Node* node, const int* subset, int size, Node* out) except -1 nogil:
+    """The node's models whose support adds just these free columns."""
+    cdef int k
+    out[0] = node[0]
+    out.count = out.chosen = node.chosen + size
+    out.columns = <Column*> take(w, (out.count + 1) * sizeof(Column))
+    for k in range(out.count):
+        out.columns[k] = support_column(node, subset, k)[0]
+    return 0
+
+
+cdef inline double step_allowance(
+    const Node* node, const double* weights, const int* subset, int size
+) noexcept nogil:
+    cdef double magnitude = 0
+    cdef int k
+    for k in range(node.chosen + size):
+        magnitude += fabs(weights[k]) * support_column(node, subset, k).size
+    return magnitude / largest_step_terms()
+
+
+cdef double largest_step(const Node* node, const double* weights, const int* subset, int size) noexcept nogil:
+    """A bound on |t| over all rows. Columns of one bundle are bounded together, over the levels that
+    occur."""
+    cdef double sums[MOST_BUNDLE_LEVELS]
+    cdef const Column* column
+    cdef const Column* other
+    cdef uint64_t seen = 0
+    cdef double least = weights[0], most = weights[0], low, high
+    cdef int levels, j, k, i
+    cdef bint alone
+    for j in range(1, node.chosen + size):
+        column, alone = support_column(node, subset, j), True
+        low, high = weights[j] * column.least, weights[j] * column.most
+        if column.by_level != NULL:
+            if seen >> column.bundle & 1:
+                continue
+            seen, levels = seen | <uint64_t> 1 << column.bundle, node.bundles[column.bundle].levels
+            for k in range(j + 1, node.chosen + size):
+                other = support_column(node, subset, k)
+                if other.by_level == NULL or other.bundle != column.bundle:
+                    continue
+                for i in range(vectors_in(levels) if alone else 0):
+                    (<doubles*> sums)[i] = weights[j] * (<const doubles*> column.by_level)[i]
+                for i in range(vectors_in(levels)):
+                    (<doubles*> sums)[i] += weights[k] * (<const doubles*> other.by_level)[i]
+                alone = False
+            if not alone:
+                low = high = sums[0]
+                for i in range(1, levels):
+                    low, high = min(low, sums[i]), max(high, sums[i])
+        least, most = least + min(low, high), most + max(low, high)
+    return max(-least, most) + step_allowance(node, weights, subset, size)
+
+
+cdef double largest_move(
+    Workspace* w, const Node* node, const double* weights, const int* subset, int size, const double* risks,
+    double* moved,
+) except? -1 nogil:
+    """The greatest share of its way to 0 or 1 that any row's risk p moves: t p upwards, or -t (1 - p).
+
+    Rows with a negative entry in `risks` do not move. `moved` keeps the greatest share of each row.
+    """
+    cdef doubles t[BLOCK_VECTORS]
+    cdef double lanes[WIDTH]
+    cdef doubles most = splat(0.0), zero = splat(0.0), risk, share
+    cdef Node leaf
+    cdef Py_ssize_t block, i, at
+    subset_node(w, node, subset, size, &leaf)
+    for block in range(blocks_in(node)):
+        combine(&leaf, weights, block * BLOCK, block_vectors(node, block * BLOCK), t)
+        for i in range(block_vectors(node, block * BLOCK)):
+            at = block * BLOCK_VECTORS + i
+            risk = (<const doubles*> risks)[at]
+            share = if_less(risk, zero, zero, larger(t[i] * risk, t[i] * risk - t[i]))
+            most, (<doubles*> moved)[at] = larger(most, share), larger((<doubles*> moved)[at], share)
+    spend(w, 50 + vectors_in(node.rows) * (2 + pass_work(&leaf)))
+    (<doubles*> lanes)[0] = most
+    for i in range(1, WIDTH):
+        lanes[0] = max(lanes[0], lanes[i])
+    return lanes[0] + step_allowance(node, weights, subset, size)
