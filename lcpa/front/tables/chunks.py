@@ -153,7 +153,7 @@ def _cast(texts: pa.StringArray) -> np.ndarray | None:
 def as_numpy(array: pa.Array) -> np.ndarray:
     if array.type == pa.bool_():
         return as_numpy(array.cast(pa.uint8())).view(bool)
-    return np.asarray(array.to_tensor())
+    return np.from_dlpack(array)
 
 
 def as_arrow(values: np.ndarray | list[str]) -> pa.Array:
