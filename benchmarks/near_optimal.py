@@ -43,8 +43,8 @@ def lists(args: Any) -> Iterator[common.Row]:
 
 
 def long_list() -> common.Row:
-    problem = common.load("adult").problem()
-    result, seconds = cpu(lambda: lcpa.near_optimal(problem, within=0.2, threads=1, time_limit=None))
+    problem = common.load("mammo").problem()
+    result, seconds = cpu(lambda: lcpa.near_optimal(problem, within=0.15, threads=1, time_limit=None))
     return {
         "cards": len(result.pool),
         "status": result.status.value,
