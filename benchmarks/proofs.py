@@ -27,11 +27,16 @@ def problem_of(name: str) -> lcpa.Problem:
     return load(table).problem(variables=variables, max_variables=int(size[:-1]), scale="free")
 
 
-def measure(name: str, path: Path, check: bool) -> Row:
-    problem = problem_of(name)
+def measure(name: str, folder: Path, check: bool) -> Row:
+    problem, path = problem_of(name), folder / "proof"
     repeats = 5 if timed(lambda: lcpa.solve(problem, threads=1))[1] < 0.3 else 1
     _, plain = timed(lambda: lcpa.solve(problem, threads=1), repeats)
-    result, proving = timed(lambda: lcpa.solve(problem, threads=1, proof=path), repeats)
+    times = []
+    for _ in range(repeats):
+        path.unlink(missing_ok=True)  # replacing a file also waits for the disk
+        result, seconds = timed(lambda: lcpa.solve(problem, threads=1, proof=path))
+        times.append(seconds)
+    proving = min(times)
     checked, checking = timed(lambda: lcpa.check_proof(path, problem)) if check else (None, None)
     return {
         "problem": name,
@@ -52,5 +57,5 @@ if __name__ == "__main__":
     given = options.parse_args()
     warm_up()
     with tempfile.TemporaryDirectory() as folder:
-        rows = (measure(name, Path(folder) / "proof", not given.no_check) for name in given.problems)
+        rows = (measure(name, Path(folder), not given.no_check) for name in given.problems)
         Report(given.json).table("Proofs, on one thread", rows)

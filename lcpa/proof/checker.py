@@ -142,10 +142,10 @@ class Cover:
 
     def merge(self, b: Boxes) -> Boxes:
         """Leave out the columns that no box may use, and merge the cells that are then equal."""
-        order, starts = equal_rows(b.cells[:, (live := np.flatnonzero(b.parts()[3].any(axis=0)))])
-        at = self.coordinates(live[None], b.cells.shape[1])[0]
-        weights, cells = np.add.reduceat(b.weights[..., order], starts, 2), b.cells[order[starts]][:, live]
-        return self.exchange(b, Boxes(b.columns[:, live], b.ends[..., at], b.bound, weights, cells))[0]
+        order, starts = equal_rows(cells := b.cells.take(live := np.flatnonzero(b.parts()[3].any(axis=0)), 1))
+        weights, cells = np.add.reduceat(b.weights[..., order], starts, axis=2), cells[order[starts]]
+        ends = b.ends[..., self.coordinates(live[None], b.cells.shape[1])[0]]
+        return self.exchange(b, Boxes(b.columns[:, live], ends, b.bound, weights, cells))[0]
 
     def height(self, b: Boxes, rare: Array) -> Array:
         """The least of log(1 + exp(-t)) + rare * t over all log-odds t, or over those of whole scores."""
@@ -187,7 +187,7 @@ class Cover:
         model beats the best score for each cell on its own: the parts where that is `enough` are closed."""
         (must,), (may,) = b.parts()[2:4]
         chosen, free = np.flatnonzero(must), np.flatnonzero(may > must)
-        x, room = np.c_[b.cells[:, free], b.cells[:, 0]], self.max_size + 1 - len(chosen)
+        x, room = b.cells.take([*free, 0], axis=1), self.max_size + 1 - len(chosen)
         if not 0 < room <= len(free) or ((x != 0) & (x != 1)).any():
             return b
         order, starts = equal_rows(patterns := b.cells[:, chosen])
@@ -211,8 +211,8 @@ class Cover:
 
 def equal_rows(cells: Array) -> tuple[Array, Array]:
     """An order of the rows, and where each run of equal ones starts in it."""
-    order = np.argsort(cells @ np.cos(np.arange(cells.shape[1]) ** 2))
-    return order, np.flatnonzero(np.r_[True, np.diff(cells[order], axis=0).any(axis=1)])
+    cells = cells[order := np.argsort(cells @ np.cos(np.arange(cells.shape[1]) ** 2))]
+    return order, np.flatnonzero(np.r_[True, (cells[1:] != cells[:-1]).any(axis=1)])
 
 
 def moments(x: Array, weights: Array, size: int) -> Array:
@@ -434,11 +434,12 @@ class Guide:
         best[:, :-1] = np.where(best[:, :-1] == 0, self.recalled[b.columns], best[:, :-1])
         point, rows, value = best.copy(), np.arange(len(low)), np.full(len(low), np.inf)
         hessians, paid = np.zeros((*low.shape, low.shape[1])), np.zeros((len(low), len(cover.examples)))
+        x = np.asfortranarray(b.cells)  # so that a box's own columns are quick to take
         for attempt in range(60):
             at, weights = point[rows], (b.weights[rows] if len(b.weights) > 1 else b.weights) / cover.total
             at[:, -1:] = scale = at[:, -1:].clip(1e-300)
             at[:, :-1] = coef = at[:, :-1].clip(scale * low[rows], scale * high[rows])
-            loss, slope, hessian, risk, rise = evaluate(b.cells, weights, coef, allowed[rows])
+            loss, slope, hessian, risk, rise = evaluate(x, weights, coef, allowed[rows])
             examples, ridged = cover.examples.T[b.columns[rows]], hessian * (1 + 1e-12 * np.eye(len(coef.T)))
             after = logits = times(examples.mT, coef) + (before := paid[rows]) / STIFFNESS
             for _ in range(5 if examples.size else 1):  # guess the examples' limits that bind after the step
@@ -451,7 +452,7 @@ class Guide:
             prices, excess = STIFFNESS * (after - ends) * binds, ((logits - logits.clip(*limits)) ** 2).sum(1)
             fall = np.vecdot(step[:, :-1], slope + times(hessian, step[:, :-1]) / 2)
             gain = abs(fall + (prices**2).sum(axis=1) / (2 * STIFFNESS) - STIFFNESS * excess / 2)
-            change, longest = step[:, :-1] @ b.cells.T, 2 + np.vecdot(abs(coef), spread[rows])
+            change, longest = step[:, :-1] @ x.T, 2 + np.vecdot(abs(coef), spread[rows])
             share = 1 / np.maximum(np.vecdot(weights.sum(axis=1), abs(change)) / longest, 1)[:, None]
             kept = (loss := loss + STIFFNESS * excess / 2) <= value[rows] + 1e-14
             moved, ceiling = ((prices - before) ** 2).sum(1) / STIFFNESS, loss + (prices**2).sum(1) / 50

@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from lcpa.base.digest import data_digest
@@ -61,5 +63,12 @@ def save(path: PathLike, proof: dict[str, Any]) -> None:
     text = json.dumps(proof, separators=(",", ":"), allow_nan=False).encode()
     if len(text) > MOST_BYTES:
         raise ValueError(f"cannot write {path}: a proof holds at most {MOST_BYTES:,} bytes")
+    packed = gzip.compress(text, compresslevel=1, mtime=0)
+    if not os.path.lexists(path):  # there is nothing to protect, and waiting for the disk can outlast a solve
+        try:
+            Path(path).write_bytes(packed)
+            return
+        except OSError:
+            Path(path).unlink(missing_ok=True)  # the attempt below names the cause and the file
     with atomic_path(path) as temporary:
-        temporary.write_bytes(gzip.compress(text, compresslevel=1, mtime=0))
+        temporary.write_bytes(packed)
