@@ -550,9 +550,10 @@ def in_words(p: SimpleNamespace, names: Array) -> Any:
     terms = [*(f"points of {name}" for name in names), *(f"[{name} is used]" for name in names)]
     terms += [f"[{' or '.join(names[group != 0])} is used]" for group in p.groups]
     for row, (low, high) in zip([*p.rows, *p.examples], [*p.row_limits, *p.example_limits], strict=True):
-        total = " + ".join(f"{row[j]:.12g} x {terms[j]}" for j in np.flatnonzero(row)) or "0"
-        total = f"scale x (intercept + {total})" if len(row) == len(names) else total
-        yield f"Constraint: {low:.8g} <= {total} <= {high:.8g}."
+        parts = [f"{row[j]:.12g} x " * bool(row[j] != 1) + terms[j] for j in np.flatnonzero(row)] or ["0"]
+        total = ("scale x (intercept + {})" if len(row) == len(names) else "{}").format(" + ".join(parts))
+        span = [f"at least {low:.8g}"] * bool(low > -np.inf) + [f"at most {high:.8g}"] * bool(high < np.inf)
+        yield f"Constraint, that this is {' and '.join(span) or 'anything'}: {total}."
 
 
 @np.errstate(all="ignore")

@@ -125,8 +125,8 @@ def test_the_words_state_the_problem(path):
         "from -5 to 5 and penalty 1e-06: 'a', 'c'",
         "from 0 to 2 and penalty 1e-06: 'b'",
         "0.5 log-odds a point",
-        "1 x ['a' is used] + 1 x ['b' is used] <= 1.",
-        "scale x (intercept + 2 x points of 'c') <= 1e-09",
+        "at most 1: ['a' is used] + ['b' is used].",
+        "at most 1e-09: scale x (intercept + 2 x points of 'c')",
         f"below {result.objective:.7f}"[:-1],
         "optimal",
     ):
