@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import lcpa
+from lcpa.constraints import MaxGroups
 from lcpa.core.settings import Settings
 
 RISKSLIM_TABLES = ("adult", "bank", "breastcancer", "mammo", "mushroom", "spambase")
@@ -69,6 +70,10 @@ def data_dir() -> Path:
     return Path(os.environ["LCPA_DATA"])
 
 
+def has_table(table: str) -> bool:
+    return (data_dir() / "instances" / f"{table}.csv.gz").exists()
+
+
 @cache
 def load(table: str, folder: str = "instances") -> Table:
     """A public table as float64. Its first column is the label."""
@@ -97,6 +102,24 @@ def references(scale: str) -> dict[tuple[str, int], Reference]:
             for table, size, objective, proved, seconds in lines
         }
     return {}
+
+
+def banded_problem(table: str, size: int, variables: int | None) -> lcpa.Problem:
+    """With a free scale. The limit on variables is a MaxGroups, which release 0.1.0 takes too."""
+    groups = json.loads((data_dir() / "variables.json").read_text(encoding="utf-8"))[table]
+    constraints = [MaxGroups(groups, variables)] if variables else []
+    return load(table).problem(max_size=size, scale="free", constraints=constraints)
+
+
+def banded_references() -> dict[tuple[str, int, int | None], Reference]:
+    """Known results by table, size and limit on variables."""
+    with (data_dir() / "reference_variables.csv").open(encoding="utf-8") as file:
+        return {
+            (row["table"], int(row["max_size"]), int(row["max_variables"] or 0) or None): Reference(
+                float(row["objective"]), row["proved"] == "1", None
+            )
+            for row in csv.DictReader(file)
+        }
 
 
 def timed(call: Callable[[], Any], repeats: int = 1, clock: Callable[[], float] = time.perf_counter) -> Any:

@@ -48,12 +48,11 @@ def fixed() -> Iterator[Case]:
 
 
 def variables() -> Iterator[Case]:
-    groups = json.loads((common.data_dir() / "variables.json").read_text(encoding="utf-8"))
-    for row in read_rows(common.data_dir() / "reference_variables.csv"):
-        if row["max_variables"]:
-            table, most, size = row["table"], int(row["max_variables"]), int(row["max_size"])
-            make = partial(with_variables, common.load(table), list(groups[table].values()), most, size)
-            yield Case(f"{table} {most}/{size}", make, float(row["objective"]))
+    for (table, size, most), known in common.banded_references().items():
+        if most:
+            yield Case(
+                f"{table} {most}/{size}", partial(common.banded_problem, table, size, most), known.objective
+            )
 
 
 def held_out_fixed() -> Iterator[Case]:
