@@ -86,6 +86,7 @@ include "search/size_budget.pxi"
 include "search/supports.pxi"
 include "search/variables.pxi"
 include "search/tree.pxi"
+include "search/signs.pxi"
 
 # These only find models.
 include "heuristics/constants.pxi"

@@ -1,4 +1,4 @@
-# A first pass over a matrix, from which Python decides how to store each column.
+# Kernels on plain arrays. From a first pass over a matrix, Python decides how to store each column.
 
 
 def scan_rows(const double[:, ::1] block, double[:, ::1] summary, uint32_t[:, ::1] bits, Py_ssize_t start):
@@ -30,3 +30,11 @@ def scan_rows(const double[:, ::1] block, double[:, ::1] summary, uint32_t[:, ::
                 (<doubles*> &summary[3, j])[0], (<doubles*> lanes)[0] = fraction, marks
                 for i in range(WIDTH):
                     bits[j + i, start // 32 + word] = <uint32_t> lanes[i]
+
+
+def float_entropies(const float[::1] a, const float[::1] b, float[:, ::1] out):
+    """For tests: `entropy_from_below(a, b)` and `unit_entropy(a)`, on a multiple of 16 values."""
+    cdef Py_ssize_t i
+    for i in range(len(a) // LANES):
+        (<floats*> &out[0, 0])[i] = entropy_from_below((<const floats*> &a[0])[i], (<const floats*> &b[0])[i])
+        (<floats*> &out[1, 0])[i] = unit_entropy((<const floats*> &a[0])[i])

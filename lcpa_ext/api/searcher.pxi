@@ -149,7 +149,7 @@ cdef class Searcher:
             self.proof.cap, self.s.budget, self.s.open_tasks = cap, budget, <void*> open_tasks
             self.s.costs = &self.costs[which % SEARCHES * 2]
             with nogil:
-                visit(&self.s, &node, NULL)
+                visit_task(&self.s, &node, MOST_SIGN_SPLITS)
         return open_tasks, self.proof.unproved
 
     def probe(self, task, double least_size, double budget):

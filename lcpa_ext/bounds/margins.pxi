@@ -22,13 +22,25 @@ cdef inline double merged_weight_error(Py_ssize_t given_rows, Py_ssize_t rows, b
     return U * (128 + (2 * given_rows if weighted else rows))
 
 
+cdef inline double plain_sum_reach() noexcept nogil:
+    """Terms of up to this many log-odds in all may be summed plainly. Larger ones could cancel, so their
+    whole parts are summed apart, which is exact below 2**53."""
+    return 1000
+
+
 cdef inline double loss_from_below(const Problem* problem, double loss) noexcept nogil:
     """The least that a model's loss can be, if it came out as `loss` on rows merged in some other way.
 
-    Scores are summed in another order there. That moves each by a few U times the sum of its terms'
-    magnitudes, and the loss by no more, which 1e-12 covers for terms of up to a thousand log-odds.
+    Scores are summed in another order there. Each addition moves a score by at most U times
+    `plain_sum_reach`, and the loss by no more, so 1e-12 covers nine such additions at their worst. That is a
+    hundredth of the step within which objectives tie, and a ten-thousandth of the tolerance of "optimal".
     """
     return loss * (1 - problem.weight_error) - 1e-12
+
+
+cdef inline double tie_level(double objective) noexcept nogil:
+    """Objectives with the same level tie. The step is TIE of lcpa/core/tolerances.py."""
+    return floor(objective * 2.0 ** 33)
 
 
 cdef inline double height_error(const Node* node, double height) noexcept nogil:
@@ -38,9 +50,27 @@ cdef inline double height_error(const Node* node, double height) noexcept nogil:
 
 
 cdef inline double dot_error(const Node* node) noexcept nogil:
-    """Of a column times the residuals, relative to the sum of the terms' magnitudes. A block has four running
-    sums of at most 64 terms a lane. 32 U more covers decoding the column, and adding up those sums."""
+    """Of a column times the residuals, relative to the column's size times the residuals' magnitudes.
+
+    Within a block a sparse column adds up to BLOCK terms in one sum. Bytes and decimals add 128 terms for
+    their offset, and 64 of twice their size for their codes. A bundle instead rounds each of BLOCK residuals
+    to a whole number, which moves it by 2.002 U of all their magnitudes, and then adds up to 48 levels. 88 U
+    covers those and the decoding. Then the blocks are added, and so are a model's slopes times its points.
+    """
+    cdef double within_block = 88 + BLOCK * (2 if bundles_worth_using(node) else 1)
+    return U * (within_block + blocks_in(node) + min(node.count, node.problem.max_size + 1))
+
+
+cdef inline double forgiven_slope(const Node* node) noexcept nogil:
+    """Under a free scale a slope counts as 0 within this share of its column's magnitude. It is a tolerance:
+    above the rounding that a converged fit leaves in practice, and below the worst case of `dot_error`."""
     return U * (96 + blocks_in(node))
+
+
+cdef inline double widest_plain_column() noexcept nogil:
+    """In steps of the node's finest column. A model may resolve one step at a scale of some ten log-odds a
+    step, where the slope that is forgiven on a column this wide is worth 1e-9."""
+    return 1e4
 
 
 cdef inline double price_error(double term) noexcept nogil:

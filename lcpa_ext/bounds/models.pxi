@@ -1,52 +1,145 @@
 # Single models: nodes whose features have one value each. Scoring them, and handing them to the host.
 
 
+cdef bint may_cancel(const Node* node, double intercept) noexcept nogil:
+    """Whether the model's terms are too large to be summed plainly."""
+    cdef double reach = fabs(intercept)
+    cdef int j
+    for j in range(1, node.count):
+        reach += fabs(node.columns[j].low) * node.columns[j].size
+    return reach * node.scale > plain_sum_reach()
+
+
+cdef double loss_at(Workspace* w, const Node* node, double intercept, double* slope) except? -1 nogil:
+    """The loss of the node's points with this intercept. `slope` gets its slope in the intercept."""
+    cdef Mark mark = w.memory.top
+    cdef double* points = take_doubles(w, node.count)
+    cdef int j
+    for j in range(node.count):
+        points[j] = node.columns[j].low if j else intercept
+    cdef double loss = loss_of_points(w, node, points, may_cancel(node, intercept), slope)
+    w.memory.top = mark
+    return loss
+
+
 cdef double model_loss(
     Workspace* w, const Node* root, features, points, double intercept, double scale
 ) except? -1:
     """The loss on all rows. The same model gives the same bits, however the search came to it."""
     cdef Mark mark = w.memory.top
     cdef Node node = root[0]
+    cdef double slope
     cdef int j
-    node.count = len(features) + 1
+    node.count, node.scale = len(features) + 1, scale
     node.columns = <Column*> take(w, node.count * sizeof(Column))
     node.columns[0] = root.columns[0]
-    node.columns[0].value = scale * intercept
     for j in range(1, node.count):
         node.columns[j] = root.columns[<int> features[j - 1] + 1]
-        node.columns[j].value = scale * <double> points[j - 1]
+        node.columns[j].low = points[j - 1]
     with nogil:
-        loss = mean_loss(w, &node, NULL)
+        loss = loss_at(w, &node, intercept, &slope)
     w.memory.top = mark
     return loss
 
 
-cdef int offer(Workspace* w, const Proof* proof, const Node* root, const Node* node) except -1 with gil:
-    cdef dict points_of = {node.columns[j].feature: int(node.columns[j].low) for j in range(1, node.count)}
-    cdef tuple support = support_of(node)
-    cdef tuple points = tuple([points_of[feature] for feature in support])
-    cdef double intercept = node.columns[0].value / node.scale
-    if not node.problem.free_scale:
-        intercept = rint(intercept)
-    loss = model_loss(w, root, support, points, intercept, node.scale)
+cdef tuple points_of(const Node* node):
+    """In the order of the node's support."""
+    cdef dict points = {node.columns[j].feature: int(node.columns[j].low) for j in range(1, node.count)}
+    return tuple([points[feature] for feature in sorted(points)])
+
+
+cdef int host_allows(const Proof* proof, const Node* node) except -1 with gil:
+    return (<object> proof.host).allows(support_of(node), points_of(node))
+
+
+cdef int offer_at(
+    Workspace* w, const Proof* proof, const Node* root, const Node* node, double intercept, double loss
+) except -1 with gil:
+    """`loss` is the model's on the node's own rows, or infinite if that is not known. A host that wants every
+    model gets it as it is, since a pass over all rows for each would take most of the time."""
+    cdef tuple support = support_of(node), points = points_of(node)
+    if not proof.every_model or isinf(loss) or may_cancel(node, intercept):
+        loss = model_loss(w, root, support, points, intercept, node.scale)
     (<object> proof.host).consider(support, points, intercept, node.scale, loss)
     return 0
 
 
-cdef int close_model(Workspace* w, const Proof* proof, const Node* root, Node* node) except -1 nogil:
-    """Under a fixed scale, with the intercept fixed too: offer the model unless its loss is too high."""
-    cdef int j
-    for j in range(node.count):
-        node.columns[j].value = node.scale * node.columns[j].low
-    if loss_from_below(node.problem, mean_loss(w, node, NULL)) + least_penalty(node) < proof.limits.cutoff:
-        offer(w, proof, root, node)
+cdef int offer(
+    Workspace* w, const Proof* proof, const Node* root, const Node* node, double loss=INFINITY
+) except -1 nogil:
+    """Offer the node's points, with the intercept that has been fitted to them."""
+    cdef double intercept = node.columns[0].value / node.scale
+    return offer_at(w, proof, root, node, intercept if node.problem.free_scale else rint(intercept), loss)
+
+
+cdef inline bint may_be_kept(const Proof* proof, const Node* node, double loss) noexcept nogil:
+    """Whether a model of the node, whose loss came out as `loss`, could be under the host's cutoff."""
+    return loss_from_below(node.problem, loss) + least_penalty(node) < proof.limits.cutoff
+
+
+cdef struct Intercept:
+    double points, loss
+
+
+cdef int bracket_intercept(Workspace* w, const Node* node, Intercept* ends) except -1 nogil:
+    """Two neighbouring whole intercepts, of which one is the best in the node's range.
+
+    The loss is convex in the intercept, so nothing above a point where it rises is better than that point,
+    nor anything below one where it falls. Steps from the relaxed value double, and then halve.
+    """
+    cdef const Column* column = &node.columns[0]
+    cdef double trial = floor(column.value / node.scale), step = 1, slope, loss
+    cdef int k
+    ends[0], ends[1] = Intercept(column.low, INFINITY), Intercept(column.high, INFINITY)
+    while ends[1].points - ends[0].points > 1:
+        if not ends[0].points <= trial <= ends[1].points:
+            trial = ends[0].points + floor((ends[1].points - ends[0].points) / 2)
+        trial = clamp(trial, ends[0].points + 1, ends[1].points - 1)
+        loss = loss_at(w, node, trial, &slope)
+        ends[slope >= 0] = Intercept(trial, loss)
+        trial, step = trial - step if slope >= 0 else trial + step, 2 * step
+        spend(w, 0)
+    for k in range(1 + (column.low < column.high)):
+        if isinf(ends[k].loss):
+            ends[k].loss = loss_at(w, node, ends[k].points, &slope)
     return 0
 
 
-cdef int host_allows(const Proof* proof, const Node* node) except -1 with gil:
-    cdef dict points_of = {node.columns[j].feature: int(node.columns[j].low) for j in range(1, node.count)}
-    support = support_of(node)
-    return (<object> proof.host).allows(support, tuple([points_of[feature] for feature in support]))
+cdef int move_to_tie_winner(Workspace* w, const Node* node, Intercept* best) except -1 nogil:
+    """Of the intercepts that tie with the best, the one nearest to 0 wins. By convexity they form a range."""
+    cdef double penalty = least_penalty(node), level = tie_level(best.loss + penalty), slope, loss
+    cdef double sign = -1 if best.points > 0 else 1, step = 1
+    cdef double left = fabs(best.points - clamp(0, node.columns[0].low, node.columns[0].high))
+    while left > 0:
+        loss = loss_at(w, node, best.points + sign * step, &slope)
+        if tie_level(loss + penalty) <= level:
+            best[0], left = Intercept(best.points + sign * step, loss), left - step
+        else:
+            left = step - 1
+        step = ceil(left / 2)
+    return 0
+
+
+cdef int close_points(Workspace* w, const Proof* proof, const Node* root, const Node* node) except -1 nogil:
+    """Under a fixed scale: offer the node's points with their best intercept, unless the loss is too high.
+
+    Propagation rounds outwards, so the host may find that an end of the range breaks a risk range. The
+    neighbour is then the best, so it is offered too.
+    """
+    cdef Intercept ends[2]
+    bracket_intercept(w, node, ends)
+    cdef int better = ends[1].loss < ends[0].loss
+    cdef Intercept best = ends[better], other = ends[1 - better]
+    if not may_be_kept(proof, node, best.loss):
+        return 0
+    offer_at(w, proof, root, node, best.points, best.loss)
+    if node.problem.priced.count and other.loss < INFINITY and may_be_kept(proof, node, other.loss):
+        offer_at(w, proof, root, node, other.points, other.loss)
+    if proof.limits.tie_floor < INFINITY:
+        move_to_tie_winner(w, node, &best)
+        if best.points != ends[better].points:
+            offer_at(w, proof, root, node, best.points, best.loss)
+    return 0
 
 
 cdef int close_ray(
@@ -59,7 +152,7 @@ cdef int close_ray(
     """
     cdef Proof here
     if loss + least_penalty(node) < proof.limits.cutoff:
-        offer(w, proof, root, node)
+        offer(w, proof, root, node, loss)
     if is_closed(proof, node) or (proof.every_model and loss - node.bound < fitted_ray_gap()):
         return 0
     narrow_to_support(proof, node, &here)

@@ -82,9 +82,9 @@ cdef double slope_error(const Node* node, int j, const Plane* plane, double resi
     may excuse only the error that they really cause.
     """
     cdef const Column* column = &node.columns[j]
-    cdef double error = dot_error(node)
     if not node.problem.free_scale:
-        return error * residuals * column.size
+        return dot_error(node) * residuals * column.size
+    cdef double error = forgiven_slope(node)
     if error * column.typical < fabs(plane.slope[j]) < error * column.size:
         return error * (column.typical + weighted_magnitude(node, column, plane.residual))
     return error * column.typical
@@ -135,15 +135,65 @@ cdef double sum_of_lowest(double* terms, int count, int most) noexcept nogil:
     return result
 
 
-cdef double least_of_plane(Workspace* w, const Node* node, const Plane* plane) except? -1 nogil:
-    """The least that the plane allows the loss of a model in the node to be.
+cdef double finest_difference(const Node* node) noexcept nogil:
+    """About the least difference that one point makes between two rows, and at most 1."""
+    cdef const Column* column
+    cdef double finest = 1
+    cdef int j
+    for j in range(1, node.count):
+        column = &node.columns[j]
+        finest = min(finest, column.typical or 1, (column.most - column.least) or 1)
+    return finest
+
+
+cdef double centred_term(const Node* node, int j, const Plane* plane, double finest) noexcept nogil:
+    """Under a free scale, the least of a wide column's slope times its points.
+
+    The intercept has no slope, so the column may be centred, on the rows whose residuals matter. Its slope is
+    then forgiven only in proportion to its spread among those rows, which is as far as moving their residuals
+    by a rounding error could change it. The other rows' residuals may stay or go to 0, whichever helps.
+    """
+    cdef const Column* column = &node.columns[j]
+    cdef doubles buffer[BLOCK_VECTORS]
+    cdef const doubles* pos = <const doubles*> node.pos
+    cdef const doubles* neg = <const doubles*> node.neg
+    cdef const doubles* values
+    cdef const double* row
+    cdef double tolerance = forgiven_slope(node), centre = 0
+    cdef doubles zero = splat(0.0), mass, moment, spread, kept, rest, r, weight, x
+    cdef Py_ssize_t block, i, at
+    cdef int turn, k
+    for turn in range(2):
+        mass = moment = spread = kept = rest = zero
+        for block in range(blocks_in(node)):
+            values = read(column, block * BLOCK, block_vectors(node, block * BLOCK), buffer)
+            for i in range(block_vectors(node, block * BLOCK)):
+                at, x = block * BLOCK_VECTORS + i, values[i] - centre
+                r = (<const doubles*> plane.residual)[at]
+                weight = absolute(r) + smaller(pos[at] + r, neg[at] - r)
+                weight = if_less(weight, splat(4 * tolerance), zero, weight)
+                mass, moment, spread = mass + weight, moment + weight * x, spread + weight * absolute(x)
+                kept += if_less(zero, weight, r * x, zero)
+                rest += if_less(zero, weight, zero, r * x)
+        if turn == 0:
+            centre = total(moment) / (total(mass) + 1e-300)
+    cdef double slope = total(kept), error = tolerance * (2 * total(spread) + 100 * finest), term
+    for k in range(node.problem.priced.count):
+        row = priced_row(node.problem, k)
+        term = plane.price[k] * (row[column.feature] - centre * row[node.problem.features])
+        slope, error = slope + term, error + price_error(term)
+    return min(
+        slope * column.low + error * fabs(column.low) + max(total(rest) * column.low, 0.0),
+        slope * column.high + error * fabs(column.high) + max(total(rest) * column.high, 0.0),
+    )
+
+
+cdef double least_slope(const Node* node, const Plane* plane, double wide, double* terms) noexcept nogil:
+    """The least of the plane's slopes times a model's points. Columns larger than `wide` are also centred.
 
     Each column takes the end of its range that the slope favours, and only as many free features as a
-    model has room for can take anything. With a fixed scale, rounding errors count against the bound.
-    A free scale can multiply any downward slope without limit, so the plane gives its height only if no
-    model's direction slopes down by more than rounding, and gives nothing otherwise.
+    model has room for can take anything.
     """
-    cdef double* terms = take_doubles(w, node.count)
     cdef double least = 0, slack, low, high
     cdef bint free_scale = node.problem.free_scale
     cdef int room = node.problem.max_size + 1 - node.chosen, j
@@ -151,14 +201,36 @@ cdef double least_of_plane(Workspace* w, const Node* node, const Plane* plane) e
         low, high = node.columns[j].low, node.columns[j].high
         slack = plane.error[j] if free_scale else -plane.error[j]
         terms[j] = min(plane.slope[j] * low + slack * fabs(low), plane.slope[j] * high + slack * fabs(high))
+        if node.columns[j].size > wide:
+            terms[j] = min(terms[j], centred_term(node, j, plane, wide / widest_plain_column()))
         if j >= node.chosen or low < 0 < high:
             terms[j] = min(terms[j], 0.0)
         if j < node.chosen:
             least += terms[j]
-    least += sum_of_lowest(terms + node.chosen, node.count - node.chosen, room)
-    if not free_scale:
-        return plane.height + node.scale * least
-    return plane.height if least >= 0 and fabs(plane.slope[0]) <= plane.error[0] else 0
+    return least + sum_of_lowest(terms + node.chosen, node.count - node.chosen, room)
+
+
+cdef double least_of_plane(Workspace* w, const Node* node, const Plane* plane) except? -1 nogil:
+    """The least that the plane allows the loss of a model in the node to be.
+
+    With a fixed scale, rounding errors count against the bound. A free scale can multiply any downward slope
+    without limit, so the plane gives its height only if no model's direction slopes down by more than
+    rounding, and gives nothing otherwise. What is forgiven on a wide column could hide a real slope on a fine
+    one, so wide columns must pass a second time, centred.
+    """
+    cdef double* terms = take_doubles(w, node.count)
+    cdef double least = least_slope(node, plane, INFINITY, terms), wide
+    cdef int j
+    if not node.problem.free_scale:
+        least *= node.scale
+        return plane.height + least - node.problem.weight_error * max(least + plane.priced_height, 0.0)
+    if not (least >= 0 and fabs(plane.slope[0]) <= plane.error[0]):
+        return 0
+    wide = widest_plain_column() * finest_difference(node)
+    for j in range(1, node.count):
+        if node.columns[j].size > wide:
+            return plane.height if least_slope(node, plane, wide, terms) >= 0 else 0
+    return plane.height
 
 
 cdef double bound_by_plane(Workspace* w, Node* node, Dual* dual, Plane* plane) except? -1 nogil:

@@ -6,7 +6,7 @@ cdef inline floats entropy_from_below(floats a, floats b) noexcept nogil:
     """A lower bound on a log((a + b) / a) + b log((a + b) / b), short by under 0.1%.
 
     With t the rarer label's share, the entropy is min(a, b) * (-log t - (1 - t) log(1 - t) / t). Two cubics
-    give the terms to within 6.1e-4, and 6.5e-4 is taken off, which also covers the rounding of floats.
+    exceed the terms by under 6.1e-4, and 6.5e-4 is taken off, which also covers the rounding of floats.
     """
     cdef floats rare = float_smaller(a, b)
     cdef floats t = float_divide(rare, a + b + float_splat(1e-30))

@@ -4,7 +4,7 @@
 # its most helpful value. So no feasible model is lost. The host has the last word on the models that are
 # left.
 
-cdef enum Outcome:
+cdef enum Narrowing:
     FAILED
     UNCHANGED
     NARROWED
@@ -34,7 +34,7 @@ cdef bint narrow(Column* column, double coef, double least, double most) noexcep
 cdef int apply_groups(
     Workspace* w, const int* column_of, Node* node, const ConstraintRow* row
 ) except -1 nogil:
-    """A row of groups has only an upper limit. Return an Outcome."""
+    """A row of groups has only an upper limit. Return a Narrowing."""
     cdef Mark mark = w.memory.top
     cdef int* opened = <int*> zeros(w, node.count * sizeof(int))  # groups that a free column would bring in
     cdef const int* start = node.problem.constraints.group_start
@@ -64,14 +64,14 @@ cdef inline Span term_span(const Term* term, const Node* node, int j) noexcept n
     return when_used(term, &node.columns[j])
 
 
-cdef Outcome apply_terms(
+cdef Narrowing apply_terms(
     const int* column_of, Node* node, const ConstraintRow* row, int room, int* needed
 ) noexcept nogil:
     """This may also set `needed` to a free column without which the row fails."""
     cdef Span fixed = Span(0, 0), extra = Span(0, 0), single = Span(0, 0), own, rest
     cdef const Term* term
     cdef Column* column
-    cdef Outcome outcome = UNCHANGED
+    cdef Narrowing outcome = UNCHANGED
     cdef double magnitude = 0, low, high
     cdef int k, j
     for k in range(row.first_term, row.last_term):

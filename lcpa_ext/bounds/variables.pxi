@@ -39,12 +39,12 @@ cdef inline bint is_undecided(const Proof* proof, const Column* column) noexcept
     return column.variable >= 0 and proof.variable_state[column.variable] == UNDECIDED
 
 
-cdef Outcome apply_variables(const Proof* proof, Node* node, int* needed) noexcept nogil:
+cdef Narrowing apply_variables(const Proof* proof, Node* node, int* needed) noexcept nogil:
     """This may also set `needed` to the only column of a required variable."""
     cdef VariableCounts counts = mark_variables(proof, node)
     cdef int places = node.problem.max_variables - counts.in_use - counts.pending
     cdef int room = room_left(proof, node) - counts.pending, state, j
-    cdef Outcome outcome = UNCHANGED
+    cdef Narrowing outcome = UNCHANGED
     cdef Column* column
     if places < 0 or room < 0 or counts.required < node.required:
         return FAILED

@@ -52,3 +52,51 @@ cdef double mean_loss(Workspace* w, const Node* node, double* gradient) except? 
         w.meter.work += 60 + vectors * (7 + pass_work(node))  # never stops: a model must be scored
     w.memory.top = mark
     return loss
+
+
+cdef inline void combine_exactly(
+    const Node* node, const double* points, Py_ssize_t start, Py_ssize_t vectors, doubles* sums
+) noexcept nogil:
+    """As `combine`, for whole points. Whole parts are summed apart, so large terms cancel without error."""
+    cdef doubles buffer[BLOCK_VECTORS]
+    cdef doubles fractions[BLOCK_VECTORS]
+    cdef const doubles* x
+    cdef Py_ssize_t i
+    cdef int j
+    for i in range(vectors):
+        sums[i], fractions[i] = splat(rint(points[0])), splat(points[0] - rint(points[0]))
+    for j in range(1, node.count):
+        x = read(&node.columns[j], start, vectors, buffer)
+        for i in range(vectors):
+            sums[i] += points[j] * nearest(x[i])
+            fractions[i] += points[j] * (x[i] - nearest(x[i]))
+    for i in range(vectors):
+        sums[i] += fractions[i]
+
+
+cdef double loss_of_points(
+    Workspace* w, const Node* node, const double* points, bint exactly, double* slope
+) noexcept nogil:
+    """The loss at the node's scale times `points`, the intercept first. `slope` gets its slope in that."""
+    cdef doubles scores[BLOCK_VECTORS]
+    cdef doubles residual[BLOCK_VECTORS]
+    cdef doubles buffer[BLOCK_VECTORS]
+    cdef double loss = 0, total_curvature = 0
+    cdef Py_ssize_t block, start, vectors, i
+    slope[0] = 0
+    for block in range(blocks_in(node)):
+        start = block * BLOCK
+        vectors = block_vectors(node, start)
+        if exactly:
+            combine_exactly(node, points, start, vectors, scores)
+        else:
+            combine(node, points, start, vectors, scores)
+        for i in range(vectors):
+            scores[i] *= node.scale
+        loss += smooth_block(
+            scores, <const doubles*> (node.pos + start), <const doubles*> (node.neg + start), vectors,
+            residual, buffer, &total_curvature,
+        )
+        slope[0] += sum_of(residual, vectors)
+        w.meter.work += 60 + vectors * (7 + pass_work(node))  # never stops: a model must be scored
+    return loss

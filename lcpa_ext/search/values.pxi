@@ -4,9 +4,9 @@
 # above. Those cover its range.
 
 cdef int search_model(Search* s, Node* node) except -1 nogil:
-    """The node holds one choice of points, and of the intercept too if the scale is fixed."""
+    """The node holds one choice of points."""
     if not node.problem.free_scale:
-        return close_model(s.w, s.proof, s.root, node)
+        return close_points(s.w, s.proof, s.root, node)
     cdef double loss = calibrate(s.w, node, s.proof.limits.cutoff - least_penalty(node))
     return close_ray(s.w, s.proof, s.root, node, loss)
 
@@ -27,7 +27,10 @@ cdef int branch_on_values(Search* s, Node* node, const Expansion* given) except 
     relax(s.w, node, given, loss_limit(here, node), 1e-12, effort, &relaxed)
     node.by_value = True
     if not (is_closed(here, node) or loses_ties(here, node)):
-        split_three_ways(s, node, &relaxed.newton.e, mark)
+        if has_one_choice_of_points(node):
+            search_model(s, node)
+        else:
+            split_three_ways(s, node, &relaxed.newton.e, mark)
     s.w.memory.top = mark
     return 0
 

@@ -1,5 +1,50 @@
 # Which column's range of points to split.
 
+cdef enum:
+    # Splits on a dominant column's sign at the top of one task. Each adds two relaxations, and tables have
+    # few such columns.
+    MOST_SIGN_SPLITS = 8
+    # A dominant column's range is this many times that of most others. With points up to 5, one point on it
+    # then outweighs two of them.
+    DOMINANCE = 10
+    # An intercept with more values is not split, but fitted once the points are fixed. Where rounding keeps
+    # planes from closing its neighbours, splitting would try them one at a time.
+    MOST_SPLIT_INTERCEPTS = 2000
+
+
+cdef int dominant_column(const Node* node) noexcept nogil:
+    """Under a free scale with nothing chosen: the widest column, if it dwarfs two thirds of all; else -1."""
+    cdef const Column* columns = node.columns
+    cdef int widest = 1, dwarfed = 0, j
+    if not node.problem.free_scale or node.chosen > 1 or node.count < 5:
+        return -1
+    for j in range(2, node.count):
+        if columns[j].most - columns[j].least > columns[widest].most - columns[widest].least:
+            widest = j
+    cdef double span = columns[widest].most - columns[widest].least
+    for j in range(1, node.count):
+        dwarfed += DOMINANCE * (columns[j].most - columns[j].least) < span
+    return widest if 3 * dwarfed >= 2 * (node.count - 1) else -1
+
+
+cdef int steepest_column(const Node* node, int first, const double* slope) noexcept nogil:
+    """Of the columns from `first` on, the one whose points can lower a plane most."""
+    cdef double least = INFINITY, term
+    cdef int best = first, j
+    for j in range(first, node.count):
+        term = min(slope[j] * node.columns[j].low, slope[j] * node.columns[j].high)
+        if term < least:
+            best, least = j, term
+    return best
+
+
+cdef inline bint has_one_choice_of_points(const Node* node) noexcept nogil:
+    cdef int j
+    for j in range(1, node.count):
+        if node.columns[j].low < node.columns[j].high:
+            return False
+    return True
+
 
 cdef int anchor_column(const Node* node) noexcept nogil:
     """With a free scale, the largest coefficient is fixed first, which gives the others their unit."""
@@ -26,7 +71,9 @@ cdef int branching_column(Workspace* w, const Node* node, const Expansion* e) ex
     cdef double* variances = take_doubles(w, node.count)
     cdef double points, distance, cost, most = 0
     find_variances(w, node, e, variances)
-    for j in range(node.problem.free_scale, node.count):
+    cdef bint long_range = node.columns[0].high - node.columns[0].low > MOST_SPLIT_INTERCEPTS
+    cdef int first = node.problem.free_scale or (long_range and not has_one_choice_of_points(node))
+    for j in range(first, node.count):
         if node.columns[j].low < node.columns[j].high:
             points = relaxed_points(node, j)
             distance = fabs(points - rint(points))
