@@ -8,16 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcpa.base.arrays import Matrix, is_sparse
+from lcpa.base.bits import BitMatrix
 from lcpa_ext import kernels
 from lcpa_ext.records import Kind, Packed
 
 _CHUNK = 1 << 16  # values widened to doubles at a time
 _SHORT_ROWS = 1024  # fewer rows of doubles stay in the cache anyway
+_BATCH = 1 << 23  # values of real columns that are held as doubles before they are shrunk
 _DENSE_BYTES = 1 << 26  # a sparse matrix is stored densely only while that stays this small, or is smaller
 
 
 def pack(X: Matrix, check: Callable[[], None]) -> list[Packed]:
     """The columns of `X`. `check` is called often, and may raise to stop the work."""
+    if isinstance(X, BitMatrix):
+        return [_from_bits(bits, len(X)) for bits in X.columns]
     return _pack_sparse(X, check) if is_sparse(X) else _pack_dense(X, check)
 
 
@@ -39,8 +43,8 @@ def _padded(rows: int) -> int:
     return -(-rows // 64) * 64
 
 
-def _chunks(X: NDArray[Any], check: Callable[[], None]) -> Iterator[tuple[int, NDArray[Any]]]:
-    step = _padded(max(_CHUNK // X.shape[1], 1))
+def _chunks(X: NDArray[Any], check: Callable[[], None], width: int) -> Iterator[tuple[int, NDArray[Any]]]:
+    step = _padded(max(_CHUNK // width, 1))
     for start in range(0, len(X), step):
         check()
         yield start, X[start : start + step]
@@ -51,7 +55,7 @@ def _pack_dense(X: NDArray[Any], check: Callable[[], None]) -> list[Packed]:
     summary = np.zeros((4, max(width, 8)))
     summary[0, :width], summary[1], summary[2] = X[0], np.inf, -np.inf
     bits = np.zeros((summary.shape[1], _padded(rows) // 32), np.uint32)
-    for start, chunk in _chunks(X, check):
+    for start, chunk in _chunks(X, check, width):
         if width < 8:
             chunk = np.hstack([chunk, np.zeros((len(chunk), 8 - width))])
         kernels.scan_rows(np.ascontiguousarray(chunk, dtype=np.float64), summary, bits, start)
@@ -62,16 +66,22 @@ def _pack_dense(X: NDArray[Any], check: Callable[[], None]) -> list[Packed]:
         else:
             columns.append(_two_valued(first, least if least == most else first, bits[j]))
     for kind, dtype in ((Kind.BYTES, np.uint8), (Kind.REALS, np.float64)):
-        if which := [j for j, column in enumerate(columns) if column.kind == kind]:
+        shrink = _without_gaps if kind == Kind.BYTES else _as_decimals
+        every = [j for j, column in enumerate(columns) if column.kind == kind]
+        batch = max(_BATCH // rows, 1) if kind == Kind.REALS else width
+        for which in (every[first : first + batch] for first in range(0, len(every), batch)):
             data = np.zeros((len(which), _padded(rows)), dtype)
             bottom = np.array([[columns[j].bottom] for j in which])
-            for start, chunk in _chunks(X, check):
+            for start, chunk in _chunks(X, check, len(which)):
                 data[:, start : start + len(chunk)] = chunk.T[which] - bottom
             for j, values in zip(which, data, strict=True):
-                columns[j] = (_without_gaps if kind == Kind.BYTES else _as_decimals)(
-                    columns[j]._replace(data=values)
-                )
+                columns[j] = shrink(columns[j]._replace(data=values))
     return columns
+
+
+def _from_bits(bits: NDArray[np.uint8], rows: int) -> Packed:
+    ones = int(np.bitwise_count(bits.view(np.uint64)).sum())
+    return _two_valued(float(ones == rows), float(ones > 0), bits)
 
 
 def _two_valued(bottom: float, top: float, bits: NDArray[Any]) -> Packed:

@@ -19,7 +19,7 @@ _Limited = tuple[Inequality, float, float]
 
 
 def variable_row(problem: Problem) -> Inequality | None:
-    """The row whose groups the search branches on: of those with disjoint groups, the one on most features."""
+    """The row whose groups the search branches on: of those with disjoint groups, the widest."""
 
     def features(row: Inequality) -> list[int]:
         return [j for group in row.groups for j in group]
@@ -91,7 +91,7 @@ def _priced(
     for r, (row, low, high) in enumerate(chosen):
         features, unit = list(row.coef), 1.0 if row.logit else scale
         rows[r, features], rows[r, -1] = list(row.coef.values()), row.logit
-        weights = rows[r, features] / np.where(sizes[features] > 0, sizes[features], 1)
-        stiffness = _STIFFNESS / max(np.square(weights).max(initial=row.logit), 1e-200)
+        weights = rows[r, features] / np.where(sizes[features] > 0, np.maximum(sizes[features], 1e-200), 1)
+        stiffness = _STIFFNESS / np.clip(np.abs(weights).max(initial=row.logit), 1e-100, 1e100) ** 2
         limits[:, r] = unit * low, unit * high, stiffness
     return rows, limits
