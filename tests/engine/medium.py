@@ -16,7 +16,10 @@ from lcpa.engine.progress import Progress
 from lcpa.testing import brute_force
 
 # At 402, risk ranges hold some free-scale losses above 1.
-SEEDS = sorted({*range(int(os.environ.get("LCPA_SEEDS", 48))), 402})
+# From VARIED on, each problem is changed in one of the ways of `varied`.
+VARIED, COUNT = 1_000_000, int(os.environ.get("LCPA_SEEDS", 48))
+SEEDS = sorted({*range(COUNT), 402, *range(VARIED, VARIED + max(COUNT // 4, 5))})
+MARGIN = 2e-8  # above a model's objective, for a cap that must not lose it
 KINDS = ("binary", "threshold", "counts", "mixed", "decimal", "sparse")
 # Features, size and points. Seventeen features fill more than a vector of lanes.
 SHAPES = (
@@ -66,8 +69,37 @@ def rules(count, rng):
     ]
 
 
+def varied(problem, seed):
+    """With penalties by feature, a budget met exactly, a wide column, a limit on variables, or many rows."""
+    rng, count = np.random.default_rng(seed), problem.n_features
+    if seed % 5 == 0:
+        return problem.replace(l0_penalty=rng.choice([0, 1e-6, 0.003, 0.03], count))
+    if seed % 5 == 1:
+        costs = np.round(rng.uniform(1, 9, count) * 10.0 ** rng.integers(6, 11), 2)
+        used = list(lcpa.solve(problem.replace(constraints=()), certify=False).model.support)
+        budget = Linear(used=dict(enumerate(costs.tolist())), high=round(costs[used].sum(), 2))
+        return problem.replace(constraints=[budget])
+    if seed % 5 == 2:
+        X = problem.X.toarray() if sparse.issparse(problem.X) else np.array(problem.X, float)
+        leaning = rng.normal(size=len(X)) + problem.y
+        X[:, 0] = [np.rint(4e4 * np.exp(leaning / 2)), 1.7e9 * (leaning > 0)][rng.integers(2)]
+        shape = {"max_size": 2, "coef_bounds": (-2, 2), "scale": ["free", 1][seed % 3 == 0]}
+        return lcpa.Problem(X[:, :7], problem.y, sample_weight=problem.weights, **shape)
+    if seed % 5 == 3:
+        groups = [list(range(first, min(first + 3, count))) for first in range(0, count, 3)]
+        return problem.replace(constraints=[MaxGroups(groups, problem.max_size - 1)])
+    latent = rng.normal(size=(2500, 5))
+    X = latent[:, np.arange(35) // 7] > np.arange(35) % 7 * 0.4 - 1.2
+    y = latent @ [2, 0.7, 0.1, 0, 0] + rng.logistic(size=len(X)) > 0
+    return lcpa.Problem(X, y, max_size=2, coef_bounds=(0, 2), intercept_bounds=(-4, 0))
+
+
 @cache
 def problem_for(seed):
+    return plain(seed) if seed < VARIED else varied(plain(seed), seed)
+
+
+def plain(seed):
     rng = np.random.default_rng(seed)
     kind, free = KINDS[seed % len(KINDS)], rng.random() < 0.3
     count, size, points = SHAPES[rng.integers(len(SHAPES))]

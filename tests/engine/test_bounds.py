@@ -4,14 +4,13 @@ import math
 
 import numpy as np
 import pytest
-from medium import SEEDS, oracle_for, problem_for, search, start_run
+from medium import MARGIN, SEEDS, oracle_for, problem_for, search, start_run
 
 import lcpa
 from lcpa.engine import tightening
 from lcpa.engine.native import size_budget
 
 pytestmark = pytest.mark.parametrize("seed", SEEDS)
-MARGIN = 2e-8
 
 
 def assert_finds_all_under(cap, found, oracle):
@@ -90,13 +89,14 @@ def assert_tightening_keeps(problem, oracle):
         assert np.all((domain.low[:-1] <= card.coef) & (card.coef <= domain.high[:-1]))
         assert problem.free_scale or domain.low[-1] <= card.intercept <= domain.high[-1]
         assert domain.min_size <= card.size <= domain.max_size
-        loss = card.objective - problem.l0_penalty * card.size
+        loss = card.objective - problem.penalty(card.support)
         assert domain.loss_low <= loss + 1e-12 <= domain.loss_high + 2e-12
 
 
 def test_the_size_budget_gives_a_valid_bound(seed):
     problem = problem_for(seed).replace(scale=1) if problem_for(seed).free_scale else problem_for(seed)
-    run, optimum = start_run(problem), lcpa.solve(problem, threads=1, time_limit=None).objective
+    oracle = oracle_for(seed) if problem is problem_for(seed) else lcpa.testing.brute_force(problem).pool
+    run, optimum = start_run(problem), oracle[0].objective if oracle else math.inf
     size_budget.raise_bound_by_budget(run, 300)
     assert 0 <= run.lower_bound <= optimum
     assert run.lower_bound >= 0.9 * start_run(problem.replace(constraints=(), min_size=0)).relax(())[0] - 0.02
