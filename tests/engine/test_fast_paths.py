@@ -1,19 +1,24 @@
-"""The seeded problems, which the other tests check against enumeration, reach every counted path."""
+"""The seeded problems, which test_bounds.py checks against enumeration, reach every counted path."""
 
+import math
 from collections import Counter
 
-from medium import MARGIN, SEEDS, oracle_for, problem_for, search, start_run
+from medium import MARGIN, SEEDS, problem_for, search, start_run
 
 from lcpa.engine import tightening
 from lcpa_ext.records import COUNTED
 
+# These pay only on more supports than those problems have. test_subset_bound.py asserts that it reaches them.
+ON_LARGER_PROBLEMS = {"size budget nodes", "dropped by slope", "closed by subset bound"}
+
 
 def test_every_counted_path_is_reached():
-    problems = Counter()
+    reached = Counter()
     for seed in SEEDS:
-        oracle, run = oracle_for(seed)[:12], start_run(problem_for(seed), 12)
-        found = search(run, run.domain.task(), oracle[-1].objective + MARGIN if oracle else 1e9)
-        assert not oracle or abs(min(found.values()) - oracle[0].objective) < 1e-8
-        tightening.probe(run, 1e7)
-        problems.update(name for name, count in zip(COUNTED, run.searcher.counts, strict=True) if count)
-    assert [name for name in COUNTED if not problems[name]] == [], problems
+        first, run = start_run(problem_for(seed), 12), start_run(problem_for(seed), 10_000)
+        best = search(first, first.domain.task())
+        tightening.probe(first, math.inf)
+        search(run, run.domain.task(), max(best.values(), default=math.inf) + MARGIN)
+        reached.update(name for name, count in zip(COUNTED, run.searcher.counts, strict=True) if count)
+        reached["ends probed"] += first.searcher.counts[COUNTED.index("ends probed")]
+    assert set(COUNTED) - ON_LARGER_PROBLEMS - set(+reached) == set()
