@@ -250,7 +250,8 @@ def evaluate(x: Array, weights: Array, coef: Array, active: Array) -> tuple[Arra
     """For each box: the loss, its gradient and Hessian, and each cell's risk and that risk's derivative."""
     scores, weight, k = coef @ x.T, weights[:, 0] + weights[:, 1], x.shape[1]
     sure = 1 / (1 + (odds := np.exp(-np.minimum(abs(scores), 200))))
-    loss = np.vecdot(weight, np.maximum(scores, 0) - np.log(sure)) - np.vecdot(weights[:, 1], scores)
+    wrong = np.where(scores > 0, weights[:, 0], weights[:, 1])
+    loss = np.vecdot(wrong, abs(scores)) - np.vecdot(weight, np.log(sure))
     risk, rise = np.maximum(odds, scores > 0) * sure, odds * sure * sure
     if len(coef) * active.mean() > k / 2 and x.size * k < 2**22:
         hessian = ((weight * rise) @ (x[:, None] * x[..., None]).reshape(len(x), -1)).reshape(-1, k, k)
@@ -427,7 +428,7 @@ class Guide:
         (low, high), best, limits = (a * allowed for a in b.parts()[:2]), notes.point, cover.example_limits
         scaled = ((low > 0) | (high < 0)).any(axis=1) & (not cover.scale)  # else any large scale will do
         forced = np.vecdot(np.maximum(low, -high).clip(0), spread := cover.spread[b.columns])
-        best[~scaled, -1] = cover.scale or 1e40
+        best[:, -1] = np.where(scaled, np.where(best[:, -1] < 1e40, best[:, -1], 1), cover.scale or 1e40)
         restart = np.fmin(cover.scale, 3 / forced) if cover.scale else ~scaled * 1e40
         if not cover.scale:
             low[:, 0], high[:, 0] = -np.inf, np.inf

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import lcpa
 from lcpa.constraints import Accept, AtLeast, AtMost, OperatingPoint, RiskRange
-from lcpa.proof import checker
+from lcpa.proof import checker, writer
 from lcpa.testing import brute_force, problems
 
 
@@ -103,6 +103,16 @@ def test_columns_of_any_unit_and_origin(path, scale, unit, offset):
     X = plain.X.copy()
     X[:, 0] = (X[:, 0] + np.arange(200) % 3) * unit + offset
     assert proved(lcpa.Problem(X, plain.y, max_size=3, scale=scale), path)[1].optimal
+
+
+def test_a_free_scale_with_one_sided_points_on_a_feature_of_events_only(path):
+    plain = examples.binary(5, 70, 5)
+    X = plain.X.copy()
+    X[:, 4] *= plain.y
+    problem = lcpa.Problem(X, plain.y, max_size=2, coef_bounds=(0, 1), scale="free")
+    proved(problem, path)
+    writer.save(path, checker.load(path) | {"tree": [["leaf"]]})
+    assert lcpa.check_proof(path, problem).optimal
 
 
 def test_a_proof_fits_any_storage_and_names_of_its_table(path):
