@@ -39,7 +39,11 @@ def test_it_takes_every_keyword_with_the_same_default():
     defaults = {
         name: p.default for name, p in given.items() if name not in ("X", "y", "sample_weight", "problem")
     }
-    assert RiskScoreClassifier().get_params() == defaults | {"binarize": False, "unseen": "error", "scale": None}
+    assert RiskScoreClassifier().get_params() == defaults | {
+        "binarize": False,
+        "unseen": "error",
+        "scale": None,
+    }
     with pytest.raises(TypeError, match="did you mean 'max_size'"):
         RiskScoreClassifier(maxsize=3)
 
