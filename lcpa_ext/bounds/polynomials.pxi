@@ -21,7 +21,8 @@ cdef inline floats entropy_from_below(floats a, floats b) noexcept nogil:
 cdef inline floats unit_entropy(floats t) noexcept nogil:
     """A lower bound on -t log(t) - (1 - t) log(1 - t) for t from 0 to 1/2, short by under 1e-5 of it.
 
-    It is t times two polynomials that are right to 3e-7. Taking off 2e-6 also covers their rounding.
+    It is t times a multiple of log 2 and two polynomials, which exceed their terms by under 4.1e-7. Taking
+    off 2e-6 also covers their rounding. Log 2 is short by over 4 UF, for the three roundings of its multiple.
     """
     cdef floats u = float_mantissa(t) - float_splat(1.5)
     cdef floats first = float_splat(0.0174050234) - u * float_splat(0.0100092896)
@@ -31,4 +32,4 @@ cdef inline floats unit_entropy(floats t) noexcept nogil:
     first = float_splat(0.999999909 - 0.405465287 - 2e-6) + u * (u * first - float_splat(0.66666656))
     second = t * (t * second - float_splat(0.0840353636)) - float_splat(0.0769174563)
     second = t * (t * second - float_splat(0.167224707)) - float_splat(0.499982181)
-    return t * (first + t * second + (float_splat(127) - biased_exponent(t)) * float_splat(0.6931471))
+    return t * (first + t * second + (float_splat(127) - biased_exponent(t)) * float_splat(0.693147))

@@ -1,7 +1,7 @@
 # The constants that steer the search. None can change an answer, only the time that it takes.
 #
-# Each was chosen by timing benchmarks/prove.py with it halved and doubled, unless its comment gives another
-# reason. Within that range the total time moves by a few percent.
+# Unless its comment gives another reason, each is a value that did well when the public tables were timed
+# with benchmarks/prove.py and variables.py. None is derived, and few were searched finely.
 
 cdef enum:
     # In a full Hessian. More columns would order wider tables, at a cubic cost; this many take about a
