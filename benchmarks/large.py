@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import common
+import numpy as np
 import synthetic
 from common import Row
 
@@ -41,6 +42,28 @@ def tall(args: Any) -> Iterator[Row]:
         growth = {"time growth": "seconds", "memory growth": "extra peak MB"}
         yield row | {name: previous and row[key] / previous[key] for name, key in growth.items()}
         previous = row
+
+
+def independent_columns(n_rows: int, seed: int) -> common.Table:
+    """Forty 0/1 columns with rates from 5% to 50%, so that few rows are equal. Ten have an effect."""
+    rng = np.random.default_rng(seed)
+    rates, effects = rng.permutation(np.linspace(0.05, 0.5, 40)), rng.normal(size=10)
+    X = rng.random((n_rows, 40), np.float32) < rates
+    y = (X[:, :10] - rates[:10]) @ effects + rng.logistic(size=n_rows) > 0.5
+    return common.Table(X, y, [f"x{j}" for j in range(40)])
+
+
+def proof_seconds(table: common.Table) -> float:
+    """Infinite without a proof."""
+    result, seconds = common.timed(lambda: lcpa.solve(table.problem(), threads=1))
+    return seconds if result.status == "optimal" else float("inf")
+
+
+def distinct(args: Any) -> Iterator[Row]:
+    common.warm_up()
+    for seed in range(5):
+        small, large = (proof_seconds(independent_columns(n_rows, seed)) for n_rows in (10**5, 10**6))
+        yield {"seed": seed, "100,000 rows, s": small, "1,000,000 rows, s": large, "growth": large / small}
 
 
 def wide(args: Any) -> Iterator[Row]:
@@ -88,6 +111,7 @@ def stops(args: Any) -> Iterator[Row]:
 
 PARTS = {
     "tall": ("Many rows: 50 binary columns, ten of them informative, size 5", tall),
+    "distinct": ("Rows that seldom merge: 40 independent 0/1 columns, size 5", distinct),
     "wide": ("Many columns, size 5", wide),
     "stops": ("Seconds taken to stop, at size 10", stops),
 }
