@@ -45,18 +45,22 @@ cdef int refine_by_table(
 
 
 cdef int refine_by_hash(
-    Workspace* w, const Node* node, int first, int last, RowGroups* groups
+    Workspace* w, const Node* node, int first, int last, double most, RowGroups* groups
 ) except -1 nogil:
-    """Split the groups by the columns in the range. Keys are compared in full, so no clash can merge rows."""
+    """Split the groups by the columns in the range, but stop after the block that makes over `most` groups.
+
+    Keys are compared in full, so no clash can merge rows.
+    """
+    cdef Py_ssize_t capacity = <Py_ssize_t> min(most + BLOCK, <double> node.rows)
     cdef uint64_t keys[BLOCK]
     cdef uint32_t places[BLOCK]
     cdef int bits = 4, count = 0, found
-    while (<Py_ssize_t> 1 << bits) < node.rows + node.rows // 2:
+    while (<Py_ssize_t> 1 << bits) < capacity + capacity // 2:
         bits += 1
     cdef uint32_t place, wrap = (<uint64_t> 1 << bits) - 1
     cdef int* table = <int*> zeros(w, sizeof(int) << bits)
-    cdef uint64_t* key_of = <uint64_t*> take(w, node.rows * sizeof(uint64_t))
-    cdef int* parent_of = take_ints(w, node.rows)
+    cdef uint64_t* key_of = <uint64_t*> take(w, capacity * sizeof(uint64_t))
+    cdef int* parent_of = take_ints(w, capacity)
     cdef int* of_row
     cdef uint64_t mixed
     cdef Py_ssize_t block, i, rows
@@ -81,6 +85,8 @@ cdef int refine_by_hash(
                 key_of[found], parent_of[found] = keys[i], of_row[i]
             of_row[i] = found
         spend(w, rows * (6 + 0.05 * (last - first)))
+        if count > most:
+            break
     groups.count = count
     return 0
 
@@ -100,7 +106,7 @@ cdef int group_rows(Workspace* w, const Node* node, double enough, RowGroups* gr
         if 0 < span * groups.count <= min(4.0 * node.rows + 64, 4194304.0):
             refine_by_table(w, node, first, last, <int> span, groups)
         else:
-            refine_by_hash(w, node, first, last, groups)
+            refine_by_hash(w, node, first, last, min(span * groups.count, enough) if span else enough, groups)
         w.memory.top = mark
         if groups.count > enough:
             return 0
