@@ -12,6 +12,8 @@ cdef class Beam:
     cdef const uint8_t* overlaps  # see find_overlaps; NULL until a beam needs them
     cdef int variables_so_far  # a support with this many may gain no other
     cdef double next_offer  # the work after which the best model is offered again
+    cdef Shortlist pool  # None unless several models are wanted
+    cdef double next_pool_offer
 
     cdef int add_features(self, Candidate parent, const CellSums* sums, Proposals* proposals) except -1:
         """Fit the parent with each promising feature, until several in a row get on no list."""
@@ -196,6 +198,18 @@ cdef class Beam:
         if self.w.meter.work >= self.next_offer and best is not None and not best.offered:
             offer_candidate(self.supports, best)
             self.next_offer = self.w.meter.work + WORK_BETWEEN_OFFERS + 100 * self.supports.domain.rows
+        if self.pool is not None and self.w.meter.work >= self.next_pool_offer:
+            self.offer_pool()
+        return 0
+
+    cdef int offer_pool(self) except -1:
+        """Offer the pool's new members, so that a time limit does not lose them."""
+        cdef double before = self.w.meter.work, spent
+        cdef Candidate member
+        for member in self.pool.members:
+            offer_candidate(self.supports, member)
+        spent = self.w.meter.work - before
+        self.next_pool_offer = self.w.meter.work + WORK_BETWEEN_OFFERS + WORK_BETWEEN_POOL_OFFERS * spent
         return 0
 
 

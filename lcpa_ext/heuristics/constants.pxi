@@ -1,7 +1,8 @@
 # The constants of the heuristics. They trade time for the quality of the first models, and change no proof.
 #
-# Unless its comment gives another reason, each was chosen by running benchmarks/heuristics.py on the public
-# tables, and on random subsets of their rows, with smaller and larger values.
+# Where a comment says what another value does, that was measured with benchmarks/heuristics.py, on the public
+# tables and on random subsets of their rows. The others, among them the work budget, the patience and the
+# small limits, were set by reasoning and not swept.
 
 cdef enum:
     # Supports in one run, which keeps the widest beam or pool within about 50 MB.
@@ -57,6 +58,8 @@ cdef double FINAL_SEARCH_WORK = 300
 # Between two offers to the host, besides the offer's own pass over the rows. This keeps offers to a small
 # share of the time, and the incumbent fresh for a time limit.
 cdef double WORK_BETWEEN_OFFERS = 3e5
+# Between two offers of a pool's members, as a multiple of the work that the last one took.
+cdef double WORK_BETWEEN_POOL_OFFERS = 8
 # A thorough run goes on until its work, for each unit of width and each feature that a card may have, is the
 # first of these plus the second for each entry of the table. That is about twice a plain run on small tables.
 cdef double THOROUGH_WORK = 7e4

@@ -106,7 +106,7 @@ cdef int search_from_empty(
     cdef double first_work = s.w.meter.work
     cdef Beam beam = new_beam(s, domain, width + width // 2, ask_host)
     cdef Supports supports = beam.supports
-    cdef Shortlist sets = None, pool = None
+    cdef Shortlist sets = None
     cdef Node node
     cdef CellSums none
     none.cells.count, supports.best.leaders = 0, width if thorough else (width + 1) // 2
@@ -114,8 +114,8 @@ cdef int search_from_empty(
     if supports.most_variables:
         sets = watch(beam, 2 * width, width + width // 2, True, True)
     if pool_size > 1:
-        pool = watch(beam, pool_size, pool_size // 4, False, False)
-        pool.tie, pool.cutoff = 0, &s.proof.limits.cutoff
+        beam.pool = watch(beam, pool_size, pool_size // 4, False, False)
+        beam.pool.tie, beam.pool.cutoff = 0, &s.proof.limits.cutoff
     copy_node(s.w, domain, domain.chosen, &node)
     cdef Candidate empty = supports.fitted(&node, &none, INFINITY)
     if empty is None:
@@ -129,8 +129,8 @@ cdef int search_from_empty(
     if thorough:
         search_further(beam, empty, sets, width, first_work)
     finish(supports, supports.best, width if ask_host else 1 + thorough)
-    if pool is not None:
-        finish(supports, pool, pool_size)
+    if beam.pool is not None:
+        finish(supports, beam.pool, pool_size)
     cdef Candidate best = supports.incumbent()
     return best is not None and s.proof.limits.cutoff < best.objective + SAME_FIT
 
