@@ -72,13 +72,15 @@ cdef int make_bundles(Workspace* w, Node* node) except -1 nogil:
     """Join neighbouring runs while they have few levels.
 
     More levels mean fewer histograms, but each takes longer to add up. Half the root of the number of rows
-    did best on the public tables, by a few percent over a third or two thirds of it.
+    did best on the public tables, by a few percent over a third or two thirds of it. Bundles that average
+    under two and a half columns, as those of independent counts do, are slower than the columns and not kept.
     """
+    cdef Mark mark = w.memory.top
     cdef Bundle* bundles = <Bundle*> take(w, MOST_BUNDLES * sizeof(Bundle))
     cdef uint8_t* buffers[3]
     cdef uint8_t* codes = NULL
     cdef int most = <int> clamp(sqrt(node.rows) / 2, 8, MOST_BUNDLE_LEVELS)
-    cdef int count = 0, start = 1, first = 1, end, levels, joined, j
+    cdef int count = 0, start = 1, first = 1, bundled = 0, end, levels, joined, j
     if node.count < 8 or node.rows < 192:
         return 0
     for j in range(3):
@@ -99,11 +101,15 @@ cdef int make_bundles(Workspace* w, Node* node) except -1 nogil:
         else:
             if codes != NULL:
                 describe_levels(w, node, start, first, count - 1)
-            if count == MOST_BUNDLES:
-                return 0
             codes, start = NULL, first
+            if count == MOST_BUNDLES:
+                break
             if levels:
                 codes = <uint8_t*> memcpy(zeros(w, rounded_up(node.rows, 64)), buffers[0], node.rows)
                 bundles[count], count = Bundle(codes, levels), count + 1
-        first = end
+        bundled, first = bundled + (end - first if levels else 0), end
+    if 2 * bundled < 5 * count:
+        w.memory.top = mark
+        free_chunks_after(mark.chunk)
+        return leave_bundles(node)
     return describe_levels(w, node, start, first, count - 1) if codes != NULL else 0

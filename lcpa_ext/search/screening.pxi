@@ -102,6 +102,12 @@ cdef int step_from_seconds(
     return 0
 
 
+cdef inline bint has_small_parts(const Enumeration* run, const CellWords* cells) noexcept nogil:
+    """Whether a pair splits the cells so finely that their entropy is likely to be far under any loss."""
+    cdef int levels = run.table.layers + 1
+    return levels > 2 and run.node.rows < LEAST_CELL_ROWS * cells.count * levels * levels
+
+
 cdef int screen_pairs(
     Search* s, const Enumeration* run, const CellWords* cells, int chosen, int last, Scan* scan
 ) except -1 nogil:
@@ -111,7 +117,8 @@ cdef int screen_pairs(
     """
     cdef double* kept = &s.costs[1].entropy_kept[min(chosen, ROOMS - 1)]
     cdef double limit = limit_for(s, run, chosen)
-    cdef bint step_first = limit < INFINITY and kept[0] > STEP_FIRST_SHARE, paired = scan.pairs[0].lane >= 0
+    cdef bint step_first = limit < INFINITY and (kept[0] > STEP_FIRST_SHARE or has_small_parts(run, cells))
+    cdef bint paired = scan.pairs[0].lane >= 0
     cdef int entries = scan.count, passed = 0
     if step_first:
         passed = step_from(s, run, cells, chosen, scan, 0, scan.count, paired, limit)

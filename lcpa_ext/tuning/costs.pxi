@@ -58,6 +58,8 @@ cdef double plain_work(const Costs* both, const Node* node, bint on_bits, int fr
     """The expected work of searching with `free` features left, without planning."""
     cdef const Costs* costs = &both[on_bits]
     cdef double guess = 3 + node.rows / 500.0 if on_bits else 1500 + 4.0 * node.rows
+    if on_bits and (node.problem.unit[0] == 0 or most_levels(node) > 2):
+        guess *= 4  # a real weight takes several bits, and a pair of counts several passes
     return subsets(free, room) * (costs.leaf_work + 1e5) / (costs.leaves + 1e5 / guess)
 
 
