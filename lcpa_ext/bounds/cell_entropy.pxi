@@ -18,7 +18,8 @@ cdef struct Scan:
 
 # Up to 31 words in a row, of one label and one weight.
 cdef struct WordRun:
-    int start, count, shift  # `start` is in stored vectors
+    int start, count  # `start` is in stored vectors
+    uint32_t weight
 
 # One cell, ready for counting.
 cdef struct LoadedCell:
@@ -45,7 +46,7 @@ cdef inline words count_both(
     cdef words weight = word_splat(0), count
     while True:
         count = count_shared(first + run.start * LANES, second + run.start, run.count)
-        weight += count if plain else count << word_splat(run.shift)
+        weight += count if plain else count * word_splat(run.weight)
         run += 1
         if run == loaded.runs + loaded.runs_to[label]:
             break
@@ -96,9 +97,9 @@ cdef void find_runs(const CellWords* cells, int cell, LoadedCell* loaded) noexce
     cdef int first = cells.start[2 * cell], label, i
     for label in range(2):
         for i in range(cells.start[2 * cell + label], cells.start[2 * cell + label + 1]):
-            if i == cells.start[2 * cell + label] or run.count == 31 or run.shift != cells.words[i].shift:
+            if i == cells.start[2 * cell + label] or run.count == 31 or run.weight != cells.words[i].weight:
                 run += 1
-                run[0] = WordRun((i - first) * STORED_VECTORS, 0, cells.words[i].shift)
+                run[0] = WordRun((i - first) * STORED_VECTORS, 0, cells.words[i].weight)
             run.count += 1
         loaded.runs_to[label], loaded.weight[label] = run + 1 - loaded.runs, cells.weight[2 * cell + label]
     loaded.size = (cells.start[2 * cell + 2] - first) * STORED_VECTORS
@@ -121,7 +122,7 @@ cdef void load_cell(
                     word = &cells.words[i]
                     marked = (<const words*> (word.bits + layer * table.stride))[vector] & word.mask
                     store_for_counting(bits, marked)
-                    weight += count_lanes(marked) << word.shift
+                    weight += count_lanes(marked) * word_splat(word.weight)
                     bits += <int> STORED_VECTORS
                 loaded.single[2 * (vector * table.layers + layer) + label] = weight
 

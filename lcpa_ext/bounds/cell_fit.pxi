@@ -125,7 +125,7 @@ cdef inline int count_rows(
             bits = (<const words*> (word.bits + offset))[0] & word_splat(word.mask)
             if lane >= 0:
                 bits &= word_splat(word.bits[lane])
-            weight += count_lanes(bits) << word_splat(word.shift)
+            weight += count_lanes(bits) * word_splat(word.weight)
             word += 1
         out[segment] = weight
     return spend(w, 2 * cells.count + 0.6 * cells.start[2 * cells.count])

@@ -3,6 +3,44 @@
 # Between the two labels' units. Counts times this ratio are summed in floats, far inside their range.
 cdef double MOST_UNIT_RATIO = 1e9
 
+# How a row's units are split into the weights of words. Its lowest bits are `places` digits of `width` bits,
+# and each digit that is not 0 puts the row in one word. For what is above them, the row is repeated.
+cdef struct Digits:
+    int width, places
+
+
+cdef inline int kinds_of_word(Digits digits) noexcept nogil:
+    """One for each place and digit, and the last for the repeats."""
+    return digits.places * ((1 << digits.width) - 1) + 1
+
+
+cdef inline uint32_t weight_of_kind(Digits digits, int kind) noexcept nogil:
+    cdef int values = (1 << digits.width) - 1
+    return <uint32_t> (kind % values + 1) << (kind // values * digits.width)
+
+
+cdef Digits wide_digits(const Node* node, const uint32_t* units, double segments) noexcept nogil:
+    """For real weights, whose low bits are random. Wider digits take fewer slots, in more half-empty words.
+
+    The digits hold the heaviest row, but perhaps for its top bit. A typical row has about ten bits.
+    """
+    cdef uint32_t seen = 0
+    cdef double slots, best = INFINITY, entries = 0
+    cdef Digits digits, which = Digits(1, 0)
+    cdef int length = 0, width
+    cdef Py_ssize_t i
+    for i in range(2 * node.rows):
+        seen, entries = seen | units[i], entries + (units[i] != 0)
+    while seen >> length:
+        length += 1
+    for width in range(1, 6):
+        digits = Digits(width, min(max(length + width - 2, 0) // width, 30 // width))
+        slots = entries * min(<double> digits.places, ceil(10.0 / width)) * (1 - 0.5 ** width)
+        slots += 24 * segments * kinds_of_word(digits)
+        if slots < best:
+            best, which = slots, digits
+    return which
+
 
 cdef int top_shift(const Node* node, const uint32_t* units, double segments) noexcept nogil:
     """Rows heavier than 2**shift are repeated. The best shift weighs repeats against half-empty words."""
@@ -41,7 +79,8 @@ cdef int lay_out(Workspace* w, const Node* node, int room, BitTable* table, Cell
     """The node's cells, ready for `room` more features. Its free columns must all have levels."""
     cdef Node chosen = node[0]
     cdef RowGroups groups = RowGroups(0, take_ints(w, node.rows))
-    cdef int lane, shift, top, j
+    cdef int lane, kind, j
+    cdef uint32_t weight
     cdef Py_ssize_t i, segment, size = 0
     table.lanes, table.last = node.count - node.chosen, node.columns + node.count - 1
     table.stride, table.depth, table.layers = rounded_up(table.lanes, LANES), node.chosen + room, 1
@@ -53,14 +92,18 @@ cdef int lay_out(Workspace* w, const Node* node, int room, BitTable* table, Cell
     chosen.count = node.chosen
     group_rows(w, &chosen, INFINITY, &groups)
     cdef uint32_t* units = weigh_in_units(w, node, table)
-    top = top_shift(node, units, min(groups.count * 2.0 ** (room - 1), <double> node.rows))
-    table.plain = top == 0 and table.unit[0] == table.unit[1]
+    cdef double segments = min(groups.count * 2.0 ** (room - 1), <double> node.rows)
+    cdef Digits digits = Digits(1, top_shift(node, units, segments)) if table.exact else wide_digits(
+        node, units, segments
+    )
+    cdef int kinds = kinds_of_word(digits)
+    table.plain = kinds == 1 and table.unit[0] == table.unit[1]
 
-    # A counting sort of the rows by cell, label and shift, with each run padded to whole words.
-    cdef Py_ssize_t runs = 2 * groups.count * <Py_ssize_t> (top + 1)
+    # A counting sort of the rows by cell, label and kind of word, with each run padded to whole words.
+    cdef Py_ssize_t runs = 2 * groups.count * <Py_ssize_t> kinds
     cdef int* slots = <int*> zeros(w, runs * sizeof(int))
     cdef int* cursor = take_ints(w, runs)
-    deal_rows(node, groups.of_row, units, top, slots, NULL)
+    deal_rows(node, groups.of_row, units, digits, slots, NULL)
     for i in range(runs):
         cursor[i] = 32 * size
         size += (slots[i] + 31) // 32
@@ -71,16 +114,16 @@ cdef int lay_out(Workspace* w, const Node* node, int room, BitTable* table, Cell
     size = 0
     for segment in range(2 * groups.count):
         cells.start[segment], cells.weight[segment] = size, 0
-        for shift in range(top + 1):
-            j = slots[segment * (top + 1) + shift]
-            cells.weight[segment] += <uint32_t> j << shift
+        for kind in range(kinds):
+            j, weight = slots[segment * kinds + kind], weight_of_kind(digits, kind)
+            cells.weight[segment] += j * weight
             while j > 0:
-                cells.words[size] = Word(bits + size * table.layers * table.stride, low_bits(j), shift)
+                cells.words[size] = Word(bits + size * table.layers * table.stride, low_bits(j), weight)
                 cells.segment[size], size, j = segment, size + 1, j - 32
     cells.start[2 * groups.count] = size
     cdef Mark mark = w.memory.top
     cdef int* row_of = <int*> zeros(w, 32 * size * sizeof(int))
-    deal_rows(node, groups.of_row, units, top, cursor, row_of)
+    deal_rows(node, groups.of_row, units, digits, cursor, row_of)
     transpose(w, node, table, row_of, size, bits)
     note_values(w, &chosen, &groups, cells)
     w.memory.top = mark
@@ -88,25 +131,29 @@ cdef int lay_out(Workspace* w, const Node* node, int room, BitTable* table, Cell
 
 
 cdef inline void deal_rows(
-    const Node* node, const int* cell_of, const uint32_t* units, int top, int* cursor, int* row_of
+    const Node* node, const int* cell_of, const uint32_t* units, Digits digits, int* cursor, int* row_of
 ) noexcept nogil:
     """Advance each run's cursor by the slots that its rows take, and note them unless `row_of` is NULL."""
     cdef Py_ssize_t i
-    cdef uint32_t weight, low
+    cdef uint32_t weight, low, digit
     cdef int* run
-    cdef int slot
+    cdef int top = digits.width * digits.places, last = kinds_of_word(digits) - 1, slot, kind
+    cdef int values = (1 << digits.width) - 1, place
+    cdef int inverse = 1024 // digits.width + 1  # over 1024; exact for dividing numbers under 32
     for i in range(2 * node.rows):
-        weight, run = units[i], cursor + (2 * cell_of[i >> 1] + (i & 1)) * <Py_ssize_t> (top + 1)
+        weight, run = units[i], cursor + (2 * cell_of[i >> 1] + (i & 1)) * <Py_ssize_t> (last + 1)
         low = weight & ((1u << top) - 1)
         while low:
+            place = (lowest_bit(low) * inverse) >> 10
+            digit = (low >> (place * digits.width)) & values
+            kind, low = place * values + digit - 1, low ^ (digit << (place * digits.width))
             if row_of != NULL:
-                row_of[run[lowest_bit(low)]] = i >> 1
-            run[lowest_bit(low)] += 1
-            low &= low - 1
+                row_of[run[kind]] = i >> 1
+            run[kind] += 1
         if row_of != NULL:
-            for slot in range(run[top], run[top] + <int> (weight >> top)):
+            for slot in range(run[last], run[last] + <int> (weight >> top)):
                 row_of[slot] = i >> 1
-        run[top] += weight >> top
+        run[last] += weight >> top
 
 
 cdef int transpose(

@@ -1,8 +1,9 @@
 # Rows as bits, grouped into cells: the rows that are equal on the features chosen so far.
 #
-# A word holds up to 32 rows of one cell, label and power-of-two weight. Its bits are stored once for each
-# free feature, side by side, so that one vector counts a word's rows for many features at once. Weights are
-# rounded down to whole units, which can only lower a model's loss, so bounds on these counts stay valid.
+# A word holds up to 32 rows of one cell, label and weight; a row may be in several, whose weights add up. Its
+# bits are stored once for each free feature, side by side, so that one vector counts a word's rows for many
+# features at once. Weights are rounded down to whole units, which can only lower a model's loss, so bounds on
+# these counts stay valid.
 
 cdef enum:
     MOST_LEVELS = 8  # of a column that is stored in this way
@@ -10,7 +11,7 @@ cdef enum:
 cdef struct Word:
     const uint32_t* bits  # [layer][lane]; layer p marks the rows at level p + 1 of the lane's feature
     uint32_t mask  # the rows that belong to the cell
-    int shift  # each row weighs 2**shift units
+    uint32_t weight  # of each row, in units
 
 cdef struct CellWords:
     int count
@@ -28,7 +29,7 @@ cdef struct BitTable:
     int* vector_layers  # the layers in use in each vector of lanes
     double unit[2]
     bint exact  # no weight was rounded
-    bint plain  # every word has shift 0, and both labels have the same unit
+    bint plain  # every word has weight 1, and both labels have the same unit
 
 
 cdef inline const Column* lane_column(const BitTable* table, int lane) noexcept nogil:
@@ -90,7 +91,7 @@ cdef int* split_weights(
         for i in range(cells.start[2 * before]):
             word = &cells.words[i]
             rows = count_bits(rows_at(table, word, lane, level, levels))
-            weight[cells.segment[i]] += rows << word.shift
+            weight[cells.segment[i]] += rows * word.weight
         for i in range(2 * before):
             weights[i] -= weight[i]
     allocate_cells(w, levels * <size_t> before, place + 1, out)
@@ -125,7 +126,7 @@ cdef int split(
         for i in range(before):
             word, segment = &cells.words[i], cells.segment[i]
             mask = rows_at(table, word, lane, level, levels)
-            out.words[size] = Word(word.bits, mask, word.shift)
+            out.words[size] = Word(word.bits, mask, word.weight)
             out.segment[size] = 2 * number[level * cells.count + (segment >> 1)] + (segment & 1)
             size += mask != 0
     for i in range(2 * out.count + 1):
@@ -172,8 +173,8 @@ cdef int repack(Workspace* w, const BitTable* table, int lanes, CellWords* cells
         cells.start[segment] = count
         for i in range(i, last):
             word = cells.words[i]
-            if filled == 32 or cells.words[count - 1].shift != word.shift:
-                cells.words[count] = Word(packed + count * <size_t> step, 0, word.shift)
+            if filled == 32 or cells.words[count - 1].weight != word.weight:
+                cells.words[count] = Word(packed + count * <size_t> step, 0, word.weight)
                 cells.segment[count], count, filled = segment, count + 1, 0
             find_moves(word.mask, moves)
             for layer in range(table.layers):
@@ -191,7 +192,7 @@ cdef int repack(Workspace* w, const BitTable* table, int lanes, CellWords* cells
             filled += count_bits(word.mask)
             cells.words[count - 1].mask = low_bits(filled)
             if filled > 32:
-                cells.words[count] = Word(packed + count * <size_t> step, low_bits(filled - 32), word.shift)
+                cells.words[count] = Word(packed + count * <size_t> step, low_bits(filled - 32), word.weight)
                 cells.segment[count], count, filled = segment, count + 1, filled - 32
     cells.start[2 * cells.count] = count
     return spend(w, size * (10 + 2 * vectors * table.layers))
