@@ -9,7 +9,8 @@
 cdef struct LaneRows:
     int vectors  # of lanes; 0 if the columns do not suit
     int* first_lane  # by feature
-    uint16_t* bits  # [row][vector]
+    int stride  # of `bits`
+    uint16_t* bits  # [row][lane // 16]
     Py_ssize_t entries  # one for each label that a row has weight for
     uint32_t* slot  # [entry]: 2 * row + label
     uint32_t* units  # [entry]: its weight
@@ -32,20 +33,21 @@ cdef int arrange_lanes(Workspace* w, const Node* node, LaneRows* out) except -1 
     if not (most_levels(node) and lanes <= MOST_LANES_PER_COLUMN * node.count and node.problem.floats_fit):
         return 0
     out.vectors = rounded_up(lanes, 2 * LANES) // LANES
-    out.bits = <uint16_t*> zeros(w, node.rows * out.vectors * sizeof(uint16_t))
+    out.stride = rounded_up(out.vectors * LANES, 16) // 16
+    out.bits = <uint16_t*> zeros(w, node.rows * out.stride * sizeof(uint16_t))
     mark_rows(w, node, out)
     return list_entries(w, node, out)
 
 
 cdef int mark_rows(Workspace* w, const Node* node, LaneRows* out) except -1 nogil:
-    """Each vector's bits are added up as doubles, a block of rows at a time."""
+    """The bits of each 16 lanes are added up as doubles, a block of rows at a time."""
     cdef doubles sums[BLOCK_VECTORS]
     cdef Column column
     cdef Py_ssize_t block, start, vectors, rows, i
     cdef uint16_t* bits
     cdef int j, level, lane
     for block in range(blocks_in(node)):
-        start, lane, bits = block * BLOCK, 0, out.bits + block * BLOCK * out.vectors
+        start, lane, bits = block * BLOCK, 0, out.bits + block * BLOCK * out.stride
         vectors, rows = block_vectors(node, start), min(node.rows - start, <Py_ssize_t> BLOCK)
         add_column(&node.columns[0], 1, start, vectors, sums, True)
         for j in range(1, node.count):
@@ -53,14 +55,14 @@ cdef int mark_rows(Workspace* w, const Node* node, LaneRows* out) except -1 nogi
             column.bottom, column.top = 0, 1
             for level in range(1, column.levels):
                 lane += 1
-                if lane % LANES == 0:
-                    store_bits(<double*> sums, rows, out.vectors, bits + lane // LANES - 1)
+                if lane % 16 == 0:
+                    store_bits(<double*> sums, rows, out.stride, bits + lane // 16 - 1)
                 if column.kind == BITS:
-                    add_column(&column, 1 << lane % LANES, start, vectors, sums, False)
+                    add_column(&column, 1 << lane % 16, start, vectors, sums, False)
                 else:
                     for i in range(rows):
-                        (<double*> sums)[i] += <int> (code_at(&column, start + i) == level) << lane % LANES
-        store_bits(<double*> sums, rows, out.vectors, bits + lane // LANES)
+                        (<double*> sums)[i] += <int> (code_at(&column, start + i) == level) << lane % 16
+        store_bits(<double*> sums, rows, out.stride, bits + lane // 16)
         spend(w, 0.15 * rows * lane)
     return 0
 
@@ -69,6 +71,11 @@ cdef inline void store_bits(double* sums, Py_ssize_t rows, int stride, uint16_t*
     cdef Py_ssize_t i
     for i in range(rows):
         bits[i * stride], sums[i] = <int> sums[i], 0
+
+
+cdef inline uint16_t bits_of(const uint16_t* bits, size_t vector) noexcept nogil:
+    """One row's bits for a vector of lanes."""
+    return (bits[vector * LANES // 16] >> (vector * LANES % 16)) & ((1 << LANES) - 1)
 
 
 cdef int list_entries(Workspace* w, const Node* node, LaneRows* out) except -1 nogil:
@@ -97,7 +104,7 @@ cdef int list_entries(Workspace* w, const Node* node, LaneRows* out) except -1 n
 cdef int sum_cells(Workspace* w, const LaneRows* rows, const Node* support, CellSums* out) except -1 nogil:
     """Make the sums, unless the columns do not suit or the cells are too many."""
     cdef Mark mark = w.memory.top
-    cdef int vectors = rows.vectors, vector, j
+    cdef int vectors = rows.vectors, stride = rows.stride, vector, j
     cdef Py_ssize_t i, first
     cdef RowGroups groups
     cdef const uint16_t* bits
@@ -117,11 +124,11 @@ cdef int sum_cells(Workspace* w, const LaneRows* rows, const Node* support, Cell
     cdef const int* cell_of = groups.of_row
     for first in range(0, rows.entries, 512):
         for i in range(first, min(first + 512, rows.entries)):
-            bits, units = all_bits + <size_t> (slot[i] >> 1) * vectors, word_splat(weight[i])
+            bits, units = all_bits + <size_t> (slot[i] >> 1) * stride, word_splat(weight[i])
             target = sums + (2 * cell_of[slot[i] >> 1] + (slot[i] & 1)) * vectors
             for vector in range(0, vectors, 2):
-                target[vector] += mark_lanes(word_splat(0), bits[vector], units)
-                target[vector + 1] += mark_lanes(word_splat(0), bits[vector + 1], units)
+                target[vector] += mark_lanes(word_splat(0), bits_of(bits, vector), units)
+                target[vector + 1] += mark_lanes(word_splat(0), bits_of(bits, vector + 1), units)
         spend(w, min(rows.entries - first, 512) * (1 + 0.06 * vectors * LANES))
     out.sums = <const uint32_t*> sums
     copy_node(w, support, support.count, &out.cells)
