@@ -72,8 +72,8 @@ cdef int make_bundles(Workspace* w, Node* node) except -1 nogil:
     """Join neighbouring runs while they have few levels.
 
     More levels mean fewer histograms, but each takes longer to add up. Half the root of the number of rows
-    did best on the public tables, by a few percent over a third or two thirds of it. Bundles that average
-    under two and a half columns, as those of independent counts do, are slower than the columns and not kept.
+    did best on the public tables, by a few percent over a third or two thirds of it. Many bundles of about two
+    columns each, as independent counts give, are slower than the columns themselves and are not kept.
     """
     cdef Mark mark = w.memory.top
     cdef Bundle* bundles = <Bundle*> take(w, MOST_BUNDLES * sizeof(Bundle))
@@ -108,7 +108,7 @@ cdef int make_bundles(Workspace* w, Node* node) except -1 nogil:
                 codes = <uint8_t*> memcpy(zeros(w, rounded_up(node.rows, 64)), buffers[0], node.rows)
                 bundles[count], count = Bundle(codes, levels), count + 1
         bundled, first = bundled + (end - first if levels else 0), end
-    if 2 * bundled < 5 * count:
+    if count >= 10 and 2 * bundled < 5 * count:
         w.memory.top = mark
         free_chunks_after(mark.chunk)
         return leave_bundles(node)
