@@ -72,8 +72,8 @@ cdef int make_bundles(Workspace* w, Node* node) except -1 nogil:
     """Join neighbouring runs while they have few levels.
 
     More levels mean fewer histograms, but each takes longer to add up. Half the root of the number of rows
-    did best on the public tables, by a few percent over a third or two thirds of it. Many bundles of about two
-    columns each, as independent counts give, are slower than the columns themselves and are not kept.
+    did best on the public tables, by a few percent over a third or two thirds of it. Many bundles of about
+    two columns each, as independent counts give, are slower than the columns themselves and are not kept.
     """
     cdef Mark mark = w.memory.top
     cdef Bundle* bundles = <Bundle*> take(w, MOST_BUNDLES * sizeof(Bundle))
