@@ -18,12 +18,10 @@ from lcpa.engine.pool import Solution
 from lcpa.engine.progress import Progress
 from lcpa_ext import kernels
 
-_LARGE_LOG_ODDS = 1e5  # their last digit is worth 1e-11
-
 
 def make_result(problem: Problem, progress: Progress, instance: Instance | None) -> Result:
     """`progress` solved `problem` or its centred copy. `instance` is None if it stopped before the data."""
-    members = [_recomputed(progress.problem, member) for member in progress.members()]
+    members = list(progress.members())
     stats, status = progress.stats, progress.status()
     if progress.problem is not problem:
         members = [member for model in members if (member := uncentred(problem, model))]
@@ -48,15 +46,6 @@ def make_result(problem: Problem, progress: Progress, instance: Instance | None)
     remarks = list(dict.fromkeys(remarks))
     return Result(
         status, objective, lower_bound, model, pool, progress.trace, stats, tuple(remarks), conflict
-    )
-
-
-def _recomputed(problem: Problem, model: Solution) -> Solution:
-    """The kernels multiply by the scale before they add, which loses digits if the terms nearly cancel."""
-    if model.scale * model.offset < _LARGE_LOG_ODDS:
-        return model
-    return model._replace(
-        objective=problem.objective(model.coef(problem.n_features), model.intercept, model.scale)
     )
 
 

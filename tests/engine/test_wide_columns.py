@@ -126,3 +126,16 @@ def test_a_tiny_column_in_a_linear_row_overflows_nothing(size):
     X, y, _ = with_missing_times(1, 0)
     problem = lcpa.Problem(X * [size, 1, 1, 1], y, max_size=2, constraints=[Linear({0: 1e12, 1: 1}, high=1)])
     assert lcpa.solve(problem).objective == pytest.approx(brute_force(problem).objective, abs=1e-8)
+
+
+def test_a_tiny_column_is_not_lost_beside_a_far_one_and_a_constant():
+    """The best card has two features. A bound from the support with all three would be a penalty too high."""
+    far, tiny = 4e11, 2.0**-28
+    X = [
+        [far + first, 1.3e6, tiny * last] for first, last in [(0, 0), (0, 0), (0, 1), (0, 1), (1, 0), (1, 1)]
+    ]
+    y, weights = [0, 1, 0, 1, 0, 0], [24, 2.3e6, 0.8, 3.5e6, 5, 0.4]
+    settings = {"scale": "free", "coef_bounds": (-2, 2), "min_size": 1, "sample_weight": weights}
+    centred = lcpa.Problem(np.array(X) - [far, 0, 0], y, **settings)
+    result = lcpa.solve(lcpa.Problem(X, y, **settings), threads=1)
+    assert result.lower_bound <= centred.objective([-1, 0, 1], 11.47 / 1.02e9, 1.02e9)

@@ -12,7 +12,7 @@ from lcpa.engine.mip.claims import ACCEPT, Claims
 from lcpa.engine.mip.hooks import Hooks
 from lcpa.engine.mip.master import Master
 from lcpa.engine.mip.run import LossPlane
-from lcpa.engine.mip.supports import Region, Supports
+from lcpa.engine.mip.supports import RefutedSupports, Region
 
 # A fractional point is cut only if that closes this share of its distance to the cutoff. At 0.25 SCIP needed
 # twice the cuts on breastcancer and mammo, and at 2 twice the nodes.
@@ -31,7 +31,11 @@ class Cuts:
     def __init__(self, master: Master, lazy: bool) -> None:
         self.run, self.master, self.lazy = master.run, master, lazy
         self.mode = self.run.settings.cuts
-        self.supports, self.claims, self.hooks = Supports(self.run), Claims(master, self.model), Hooks(master)
+        self.supports, self.claims, self.hooks = (
+            RefutedSupports(self.run),
+            Claims(master, self.model),
+            Hooks(master),
+        )
         # A lazy solver is handed each plane once, and decides itself how long to keep it.
         self.planes: deque[Row] = deque(maxlen=0 if lazy and self.run.settings.master_file is None else None)
         self._first: list[Row] = []

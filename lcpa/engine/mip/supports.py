@@ -24,7 +24,7 @@ class Region(NamedTuple):
     excluded: frozenset[int] = frozenset()
 
 
-class Supports:
+class RefutedSupports:
     """What is known about supports. Forced features are in every model, so no region lists them."""
 
     def __init__(self, run: MipRun) -> None:

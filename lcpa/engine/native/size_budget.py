@@ -1,5 +1,5 @@
-"""A bound for problems with too many features for any search to finish even under a low cap: the relaxation in which a
-feature takes up |points| / (its limit) of the size budget."""
+"""A bound for problems with so many features that no capped search ends: the relaxation in which a feature
+takes up |points| / (its limit) of the size budget."""
 
 import math
 from contextlib import suppress

@@ -17,7 +17,7 @@ from lcpa.card.wording import counted
 from lcpa.core.result import Result, Status, finite_or_none
 from lcpa.front.evaluation.figures import LINE_METRICS, METRICS, Figures, estimate_dict, no_better, plain_dict
 from lcpa.front.evaluation.references import REFERENCES
-from lcpa.front.evaluation.refitting import Outcome, Refitter
+from lcpa.front.evaluation.refitting import Refit, Refitter
 from lcpa.front.evaluation.splits import split_rows
 from lcpa.front.metrics import Estimate, ScoreCounts
 from lcpa.front.text import figure, with_interval
@@ -163,7 +163,7 @@ def cross_validate(
     events, weights, seed = refitter.events, refitter.weights, refitter.settings.seed
     splits, method = split_rows(events, weights, folds, seed, groups, time)
 
-    def run(k: int, halt: threading.Event) -> tuple[Result, Outcome]:
+    def run(k: int, halt: threading.Event) -> tuple[Result, Refit]:
         train, test = splits[k]
         fit = refitter.fit(
             f"fold {k + 1} of {len(splits)}", f"fold{k + 1}", halt, train, refitter.rows(train)

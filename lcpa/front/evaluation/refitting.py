@@ -49,7 +49,7 @@ class Rows(NamedTuple):
     weights: np.ndarray | None
 
 
-class Outcome(NamedTuple):
+class Refit(NamedTuple):
     """One fit on some rows: the card's figures and scores, the references', and a count of unseen rows."""
 
     figures: Figures
@@ -67,7 +67,7 @@ class Fit:
     rules: tuple[Rule, ...] | None
     references: dict[str, LinearModel]
 
-    def on(self, rows: Rows) -> Outcome:
+    def on(self, rows: Rows) -> Refit:
         """A cell that the fit has no basis to score gets no points."""
         X, events, weights = rows
         scores, notes = self.card.score_rows(X)
@@ -79,7 +79,7 @@ class Fit:
         references = {
             name: ScoreCounts.of(logits[:, k], events, weights) for k, name in enumerate(self.references)
         }
-        return Outcome(Figures.of(self.card, scores, events, weights), scores, references, len(notes))
+        return Refit(Figures.of(self.card, scores, events, weights), scores, references, len(notes))
 
     def _features(self, X: Any, rows: slice) -> Any:
         return X[rows] if self.rules is None else apply_rules(self.rules, take_rows(X, rows)).values

@@ -20,7 +20,7 @@ from lcpa.card.wording import counted
 from lcpa.core.result import Result, Status
 from lcpa.front.evaluation.figures import no_better, plain_dict
 from lcpa.front.evaluation.references import REFERENCES
-from lcpa.front.evaluation.refitting import Outcome, Refitter
+from lcpa.front.evaluation.refitting import Refit, Refitter
 from lcpa.front.evaluation.splits import group_codes
 from lcpa.front.text import figure
 
@@ -175,7 +175,7 @@ def draw(units: np.ndarray, events: np.ndarray, seed: int, number: int) -> np.nd
             return repeats
 
 
-def _figures(outcome: Outcome) -> np.ndarray:
+def _figures(outcome: Refit) -> np.ndarray:
     models = [outcome.figures.counts, *(outcome.references[name] for name in REFERENCES)]
     return np.array([[getattr(counts, name)().value for name in Performance._fields] for counts in models])
 
