@@ -18,7 +18,9 @@ from lcpa.testing import brute_force
 # At 402, risk ranges hold some free-scale losses above 1.
 # From VARIED on, each problem is changed in one of the ways of `varied`.
 VARIED, COUNT = 1_000_000, int(os.environ.get("LCPA_SEEDS", 48))
-SEEDS = sorted({*range(COUNT), 402, *range(VARIED, VARIED + max(COUNT // 4, 5))})
+SEEDS, DEFAULT_SEEDS = (
+    sorted({*range(count), 402, *range(VARIED, VARIED + max(count // 4, 5))}) for count in (COUNT, 48)
+)
 MARGIN = 2e-8  # above a model's objective, for a cap that must not lose it
 KINDS = ("binary", "threshold", "counts", "mixed", "decimal", "sparse")
 # Features, size and points. Seventeen features fill more than a vector of lanes.

@@ -1,9 +1,9 @@
-"""The seeded problems, which test_bounds.py checks against enumeration, reach every counted path."""
+"""The default problems, which test_bounds.py checks against enumeration, reach every counted path."""
 
 import math
 from collections import Counter
 
-from medium import MARGIN, SEEDS, problem_for, search, start_run
+from medium import DEFAULT_SEEDS, MARGIN, problem_for, search, start_run
 
 from lcpa.engine import tightening
 from lcpa_ext.records import COUNTED
@@ -14,7 +14,7 @@ ON_LARGER_PROBLEMS = {"size budget nodes", "dropped by slope", "closed by subset
 
 def test_every_counted_path_is_reached():
     reached = Counter()
-    for seed in SEEDS:
+    for seed in DEFAULT_SEEDS:
         first, run = start_run(problem_for(seed), 12), start_run(problem_for(seed), 10_000)
         best = search(first, first.domain.task())
         tightening.probe(first, math.inf)
