@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
 
+from lcpa.core.settings import Settings
+from lcpa.engine.native import tuning
 from lcpa.engine.native.jobs import Done, Job, JobRunner
 from lcpa.engine.run import Run
 
@@ -56,11 +58,18 @@ class Workers(ABC):
         """Take a future that is done from those running."""
 
 
+def thread_count(settings: Settings, rows: int) -> int:
+    """Each thread has scratch memory for every row, so by default a very tall table gets fewer threads."""
+    if settings.threads is not None:
+        return settings.threads
+    return min(settings.thread_count, max(tuning.THREADS_TIMES_ROWS // max(rows, 1), 1))
+
+
 class Threads(Workers):
     """Jobs share the data and the pool."""
 
     def __init__(self, run: Run) -> None:
-        super().__init__(run, run.settings.thread_count)
+        super().__init__(run, thread_count(run.settings, run.instance.table.rows))
         self._threads = ThreadPoolExecutor(self.slots, "lcpa")  # it starts none before it has a job
 
     def longest_job(self, work: float) -> float:
