@@ -29,6 +29,7 @@ ENDINGS = {
     Status.UNKNOWN: Ending.STOPPED,
 }
 INT64 = np.iinfo(np.int64)
+VERY_WIDE = 256  # values of a column; it only steers
 
 
 class OrToolsAdapter(Adapter):
@@ -92,8 +93,10 @@ def _translate(model: Model, stop: Callable[[], bool]) -> sat.CpModelProto | Non
 
 def _add_strategy(proto: sat.CpModelProto, model: Model) -> None:
     """Branch towards the cheap side, and on wide columns last: fixing one of those first has the search
-    creep down its range, a unit per solution."""
-    order = np.lexsort((model.cost, model.high - model.low, -model.priority))
+    creep down its range, a unit per solution. For the same reason, a very wide column without a cost, such as
+    the intercept beside a huge feature, comes after the loss."""
+    width = model.high - model.low
+    order = np.lexsort((model.cost, width, (width > VERY_WIDE) & (model.cost == 0), -model.priority))
     rewarded, halves = model.cost[order] < 0, sat.DecisionStrategyProto
     for columns, half in ((rewarded, halves.SELECT_UPPER_HALF), (~rewarded, halves.SELECT_LOWER_HALF)):
         strategy = proto.search_strategy.add()

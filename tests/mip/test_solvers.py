@@ -11,6 +11,7 @@ import numpy as np
 import pyscipopt
 import pytest
 
+import lcpa
 from lcpa.core.adapter import Ending, Limits, Model, Outcome, Row, supervise
 from lcpa.engine.mip import audit, master, rounding
 from lcpa.solvers import highs, ortools, scip
@@ -285,3 +286,11 @@ def test_cp_sat_solves_a_master_that_its_presolve_calls_infeasible():
     outcome = OrToolsAdapter().solve(model, Limits())
     assert outcome.status is Ending.OPTIMAL
     assert audit.flaw(model, outcome.points[0], tolerance=0.0) is None
+
+
+def test_cp_sat_does_not_creep_down_a_wide_intercept():
+    X, y = np.array([[0], [0], [0], [1e4], [1e4], [2e4]]), [0, 0, 1, 0, 1, 1]
+    problem = lcpa.Problem(X, y, max_size=1, min_size=1, coef_bounds=(0, 4))
+    result = lcpa.solve(problem, backend="ortools", cuts="loss", tightening=False, heuristics=False)
+    assert result.objective == pytest.approx(lcpa.solve(problem).objective)
+    assert result.stats.nodes < 20_000
