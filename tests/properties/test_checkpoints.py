@@ -154,7 +154,7 @@ def test_ten_pieces_repeat_little_work(path):
     with stopping_after(math.inf, 1e6) as (_, whole):
         expected = solve(problem)
     for _ in range(30):
-        with stopping_after(math.inf, 1e6, sum(whole) / 12) as (stop, work):
+        with stopping_after(math.inf, 1e6, sum(whole) / 20) as (stop, work):
             result = solve(problem, checkpoint=path, stop=stop)
         pieces.append(sum(work))
         if result.status == "optimal":
