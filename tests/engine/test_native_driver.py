@@ -55,5 +55,5 @@ def test_short_jobs_of_every_kind_lose_nothing(aids, threads, monkeypatch):
 def test_a_very_tall_table_gets_fewer_threads_only_by_default(monkeypatch):
     monkeypatch.setattr(Settings, "thread_count", 64)
     counts = [workers.thread_count(Settings(), rows) for rows in (100_000, 3_000_000, 24_000_000, 10**8)]
-    assert counts == [64, 10, 1, 1]
+    assert counts == [64, 4, 1, 1]
     assert workers.thread_count(Settings(threads=8), 24_000_000) == 8

@@ -23,8 +23,8 @@ WORK_PER_SECOND_LEFT = 1.5e8
 # What a job on an executor costs beside its search; timed on Dask. Jobs of length L waste about
 # work * this / L on the way and L at the end, which is least at L = sqrt(work * this).
 EXECUTOR_JOB_COST = 4e6
-# The most that the default number of threads times the merged rows may be: 2 GB of scratch, at 70 bytes each.
-THREADS_TIMES_ROWS = 30_000_000
+# The most that the default number of threads times the merged rows may be: 1 GB of scratch, at 70 bytes each.
+THREADS_TIMES_ROWS = 14_000_000
 # Jobs kept with an executor for each of its threads: one runs, and one waits to hide the round trip.
 JOBS_PER_EXECUTOR_THREAD = 2
 
