@@ -104,7 +104,7 @@ class StepKind(IntEnum):
 
     PLANE = 0  # dropped it, by a plane near the coefficients in its VALUE column
     SUPPORTS = 1  # split it into the chosen features alone, then each free one taken and dropped in turn
-    POINTS = 2  # split the range of feature `number` around its relaxed points
+    POINTS = 2  # split the range of feature `number` around its relaxed points, or around 0 if it is free
     VARIABLE = 3  # split it on whether variable `number` is used
 
 

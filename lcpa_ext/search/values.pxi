@@ -1,7 +1,9 @@
 # Branch and bound on the values of points.
 #
-# A node is split three ways on one column: the whole value nearest to its relaxed one, all below and all
-# above. Those cover its range.
+# A node is split three ways on one column: one whole value, all below and all above. Those cover its range.
+# For a chosen column that value is the nearest to its relaxed one. For a free column it is 0, so that every
+# part drops it or pays for it: where columns are collinear, as all the categories of a variable are, the
+# relaxed value is arbitrary, and the loss is the same on both sides of it.
 
 cdef int search_model(Search* s, Node* node) except -1 nogil:
     """The node holds one choice of points."""
@@ -38,7 +40,7 @@ cdef int branch_on_values(Search* s, Node* node, const Expansion* given) except 
 cdef int split_three_ways(Search* s, const Node* node, const Expansion* e, Mark before) except -1 nogil:
     cdef Workspace* w = s.w
     cdef int j = branching_column(w, node, e), part
-    cdef double points = relaxed_points(node, j), middle = rint(points)
+    cdef double points = relaxed_points(node, j), middle = rint(points) if j < node.chosen else 0
     cdef bint upwards = points > middle or (points == middle and middle < 0)
     cdef Node child
     cdef Column* column
