@@ -15,6 +15,7 @@ HURRIED = {
     "SHORTEST_JOB": 1e4,
     "SHORTEST_JOB_PER_ROW": 0,
     "AFTER_OVERRUN": 0,
+    "LONE_JOB": 0,
     "CAPPED_AFTER": -1e5,
     "PROJECT_AFTER": 0,
     "HOPELESS_SEARCH": 0,

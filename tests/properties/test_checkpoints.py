@@ -51,6 +51,7 @@ def stopping_after(jobs, shortest=None, most_work=math.inf):
                 "SHORTEST_JOB_PER_ROW": 0,
                 "CAPPED_AFTER": -1e5,
                 "AFTER_OVERRUN": 0,
+                "LONE_JOB": 0,
             }.items():
                 patch.setattr(tuning, name, value)
         yield stop, work
@@ -219,7 +220,7 @@ from lcpa import Problem
 from lcpa.engine.checkpoint import keeper
 from lcpa.engine.native import tuning
 
-tuning.SHORTEST_JOB, tuning.SHORTEST_JOB_PER_ROW, tuning.AFTER_OVERRUN = 1e5, 0, 0
+tuning.SHORTEST_JOB, tuning.SHORTEST_JOB_PER_ROW, tuning.AFTER_OVERRUN, tuning.LONE_JOB = 1e5, 0, 0, 0
 keeper._LONGEST_WAIT, keeper._MOST_SAVING_SHARE = 0, float("inf")
 saves, write = [], pathlib.Path.write_bytes
 

@@ -6,8 +6,8 @@ from typing import Protocol
 from lcpa.engine import heuristics
 from lcpa.engine.native.executors import ExecutorLost, ExecutorWorkers
 from lcpa.engine.native.frontier import Frontier
-from lcpa.engine.native.jobs import Done, Job, JobKind
-from lcpa.engine.native.schedule import Schedule, probe_coarse_columns
+from lcpa.engine.native.jobs import Done, Job
+from lcpa.engine.native.schedule import Schedule
 from lcpa.engine.native.workers import Threads, Workers
 from lcpa.engine.run import Run
 
@@ -27,8 +27,6 @@ def run_search(run: Run, smallest: int = 0, checkpoint: SearchStore | None = Non
     if run.progress.searched >= run.cutoff:
         return
     resumed = checkpoint.open_searches(run) if checkpoint else []
-    if all(search.kind != JobKind.SUPPORTS for search in resumed):
-        probe_coarse_columns(run)
     schedule = Schedule(run, smallest, resumed)
     if run.settings.executor is not None:
         try:

@@ -17,11 +17,6 @@ from lcpa.engine.run import Run
 from lcpa_ext.records import Step, Task
 
 
-def probe_coarse_columns(run: Run) -> None:
-    if run.settings.tightening:
-        tightening.probe(run, min(tuning.COARSE_PROBING_WORK, _work_before_stop(run)), coarse_only=True)
-
-
 def _work_before_stop(run: Run) -> float:
     """What can surely be done and saved before the time limit. It matters only with a checkpoint."""
     return math.inf if run.settings.checkpoint is None else tuning.WORK_PER_SECOND_LEFT * run.remaining()
@@ -30,21 +25,20 @@ def _work_before_stop(run: Run) -> float:
 class _Beams:
     """Ever wider beam searches, which come more seldom while they find nothing."""
 
-    def __init__(self, run: Run, first_wait: float) -> None:
-        self._run, self._width, self._wait = run, heuristics.FIRST_WIDTH, first_wait
+    def __init__(self, run: Run) -> None:
+        self._run, self._width = run, heuristics.FIRST_WIDTH
         self._cutoff = math.inf  # when the last one began
         self.due = math.inf  # the work of the searches after which the next one begins
         if run.settings.heuristics:
-            self.due = self._wait * run.searcher.work + tuning.SHORTEST_JOB
+            self.due = tuning.BEAM_WAIT * run.searcher.work + tuning.SHORTEST_JOB
 
     def hand_out(self, root: Task) -> Job:
         self._width, self._cutoff, self.due = tuning.BEAM_GROWTH * self._width, self._run.cutoff, math.inf
         return Job(JobKind.BEAM, [root], width=self._width)
 
     def take_back(self, job: Job, done: Done) -> None:
-        found_nothing = self._run.cutoff == self._cutoff
-        self._wait = tuning.BEAM_WAIT_GROWTH * self._wait if found_nothing else tuning.BEAM_WAIT
-        self.due = self._wait * done.work if job.width < tuning.WIDEST_BEAM else math.inf
+        wait = tuning.BEAM_WAIT if self._run.cutoff == self._cutoff else tuning.BEAM_WAIT_AFTER_GAIN
+        self.due = wait * done.work if job.width < tuning.WIDEST_BEAM else math.inf
 
 
 class Schedule:
@@ -57,7 +51,7 @@ class Schedule:
         self._by_values = Frontier(JobKind.VALUES, run.problem, [self._root()._replace(by_value=True)])
         self._has_groups = any(row.groups for row in run.problem.rows)  # as a limit on variables has
         self._capped = RisingCaps()
-        self._beams = _Beams(run, tuning.BEAM_WAIT_WHEN_RESUMED if resumed else tuning.BEAM_WAIT)
+        self._beams = _Beams(run)
         for search in reversed(resumed):  # the first of a kind has had the most work
             if search.kind == JobKind.SUPPORTS:
                 self._by_supports = search
@@ -120,7 +114,8 @@ class Schedule:
         work = self._by_supports.work
         longest = min(workers.longest_job(work), tuning.LONGEST_JOB, self._shortest + most_extra)
         longest = min(longest, _work_before_stop(self._run))
-        budget = max(min(tuning.JOB_SHARE * work, longest), self._shortest)
+        least = tuning.LONE_JOB * self._shortest if workers.slots == 1 else 0
+        budget = max(min(least + tuning.JOB_SHARE * work, longest), self._shortest)
         shares = 1
         if workers.slots > 1:
             shares = workers.free_slots + 1  # one is kept for the next slot that comes free

@@ -17,6 +17,9 @@ OVERRUN = 2.0
 AFTER_OVERRUN = 1.5
 # A job takes at most this share of the work so far, so that the other kinds of job start early.
 JOB_SHARE = 1 / 4
+# With one thread, nothing waits for spare tasks, so the main search's jobs are longer by this many times the
+# shortest. A node that is handed back has to be planned again, which doubled the time of short searches.
+LONE_JOB = 8
 # A stop loses the task in hand. So with a checkpoint, a job gets at most this much work for each second that
 # is left. Lower is safer on a slow machine, and gives more short jobs before the time limit.
 WORK_PER_SECOND_LEFT = 1.5e8
@@ -39,11 +42,9 @@ SPLITTING_SHARE = 0.02
 
 # ---- Bounds on the whole problem, which are worth their cost only in a long search ----
 
-# Columns on which one point is worth very much are probed before the search, with up to this much work.
-COARSE_PROBING_WORK = 1e9
-# Probing of all columns starts after this many relaxations' work, and may take this share of that.
+# Probing starts after this many relaxations' work, and may take this share of that.
 PROBING_AFTER = 3.0
-PROBING_SHARE = 1 / 4
+PROBING_SHARE = 0.03
 # A resumed search whose tasks have a bound was probed before, and gains little by more.
 PROBING_AFTER_WHEN_RESUMED = 300.0
 # The size budget's relaxation starts after this much work and takes as much again, if the search is
@@ -70,10 +71,10 @@ LEAST_WORK_PER_SUPPORT = 10.0
 # ---- Capped searches, which raise the bound early at the price of repeated work ----
 
 # A search that ends within this much work needs no bound on the way.
-CAPPED_AFTER = 1e8
+CAPPED_AFTER = 3e8
 # Their share of the work, and after PROJECT_AFTER of the projected work. Sooner gives a better bound at a
 # short time limit, and slows the proofs whose length is overestimated.
-CAPPED_SHARE = 0.04
+CAPPED_SHARE = 0.025
 PROJECT_AFTER = 3e9
 # Past HOPELESS_SEARCH of projected work the proof will not end and only the bound matters. They may then take
 # this many times as much as the search by supports.
@@ -93,11 +94,9 @@ CAP_RISE_CHANGE = (0.3, 1.5)
 
 BEAM_GROWTH = 3
 WIDEST_BEAM = 486
-# The next beam waits for this many times the work of the last. The wait grows while they find nothing.
-BEAM_WAIT = 10.0
-BEAM_WAIT_GROWTH = 2.5
-# The first wait in a resumed search, whose earlier runs have tried the narrow beams.
-BEAM_WAIT_WHEN_RESUMED = 60.0
+# The next beam waits for this many times the work of the last, or for less if that found a better model.
+BEAM_WAIT = 60.0
+BEAM_WAIT_AFTER_GAIN = 15.0
 
 
 def relaxation_work(rows: int, columns: int) -> float:

@@ -1,5 +1,6 @@
 """What the driver asks of the place where jobs run, and the usual such place: this process's threads."""
 
+import math
 from abc import ABC, abstractmethod
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
@@ -73,7 +74,7 @@ class Threads(Workers):
         self._threads = ThreadPoolExecutor(self.slots, "lcpa")  # it starts none before it has a job
 
     def longest_job(self, work: float) -> float:
-        return work
+        return math.inf
 
     def _start(self, job: Job) -> Future[Done]:
         return self._threads.submit(self._runner.perform, job)
