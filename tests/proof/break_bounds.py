@@ -61,7 +61,7 @@ def build(folder):
     root = Path(__file__).resolve().parents[2]
     for name in ("lcpa", "lcpa_ext", "solvers"):
         shutil.copytree(root / name, folder / name, ignore=shutil.ignore_patterns("*.so", "__pycache__"))
-    (folder / "setup.py").write_text((root / "setup.py").read_text().replace('"-O3"', '"-O1"'))
+    (folder / "setup.py").write_text((root / "setup.py").read_text().replace('"-O3"', '"-O1", "-w"'))
     for number, (name, fault) in enumerate(FAULTS.values(), 1):
         for path in (folder / "lcpa_ext" / "bounds").glob("*.pxi"):
             if wrapped := wrap(path.read_text(), name, fault, number):
