@@ -3,14 +3,16 @@
 import argparse
 import csv
 import gzip
+import itertools
 import json
 import math
 import multiprocessing
 import os
 import platform
+import re
 import statistics
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from importlib import metadata
@@ -28,6 +30,7 @@ TABLES = (*RISKSLIM_TABLES, "compas", "haberman", "heart", "ilpd", "ionosphere",
 SIZES = (3, 4, 5, 7, 10)
 BACKENDS = ("native", "scip", "highs", "ortools")
 PACKAGES = ("numpy", "scipy", "pyscipopt", "highspy", "ortools")
+FILE_ROUNDING = 1e-10  # the files of known results have ten decimals
 
 Row = dict[str, Any]
 
@@ -53,15 +56,23 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     return options
 
 
-def add_parts_option(options: argparse.ArgumentParser, parts: Iterable[str]) -> None:
+def add_parts_option(options: argparse.ArgumentParser, parts: Iterable[str], slow: str | None = None) -> None:
+    usual = [part for part in parts if part != slow]
     options.add_argument(
-        "--parts", nargs="+", choices=list(parts), default=list(parts), help="by default, all"
+        "--parts", nargs="+", choices=list(parts), default=usual, help=f"by default, {' '.join(usual)}"
     )
 
 
 def add_problem_options(options: argparse.ArgumentParser) -> None:
     options.add_argument("--tables", nargs="+", choices=TABLES, metavar="TABLE", help=", ".join(TABLES))
     options.add_argument("--sizes", nargs="+", type=int, metavar="K", help="values of max_size")
+
+
+def add_proof_options(options: argparse.ArgumentParser) -> None:
+    options.add_argument("--time-limit", type=float, default=60, metavar="S")
+    options.add_argument(
+        "--write-optima", action="store_true", help="save the results as the project's optima"
+    )
 
 
 def data_dir() -> Path:
@@ -89,37 +100,106 @@ class Reference(NamedTuple):
     seconds: float | None
 
 
-def references(scale: str) -> dict[tuple[str, int], Reference]:
-    """Known results for the "fixed" or "free" scale: the data folder's own file, or else the project's."""
-    paths = [data_dir() / f"reference_{scale}.csv", Path(__file__).with_name(f"optima_{scale}.csv")]
-    for path in filter(Path.exists, paths):
+def _reference_files(kind: str) -> Iterator[list[dict[str, str]]]:
+    """The rows of the data folder's own file of known results, if it has one, and then of the project's."""
+    for path in filter(Path.exists, [data_dir() / f"reference_{kind}.csv", _optima_path(kind)]):
         with path.open(encoding="utf-8") as file:
-            _, *lines = csv.reader(file)
-        return {
-            (table, int(size)): Reference(
-                float(objective), proved == "1", float(seconds) if seconds else None
-            )
-            for table, size, objective, proved, seconds in lines
-        }
-    return {}
+            yield list(csv.DictReader(file))
+
+
+def _optima_path(kind: str) -> Path:
+    return Path(__file__).with_name(f"optima_{kind}.csv")
+
+
+def _reference(row: dict[str, str]) -> Reference:
+    objective = row.get("objective") or row["loss"]  # the same thing, where there is no penalty
+    return Reference(float(objective), row["proved"] == "1", float(row.get("seconds") or 0) or None)
+
+
+def references(scale: str) -> dict[tuple[str, int], Reference]:
+    """Known results for the "fixed" or "free" scale, from the first file that has them."""
+    return {(row["table"], int(row["max_size"])): _reference(row) for row in next(_reference_files(scale))}
+
+
+def banded_references() -> dict[tuple[str, int, int | None], Reference]:
+    """By table, size and limit on variables: the first proved result, or else the best."""
+    known: dict[tuple[str, int, int | None], Reference] = {}
+    for row in itertools.chain(*_reference_files("variables")):
+        key, new = (
+            (row["table"], int(row["max_size"]), int(row["max_variables"] or 0) or None),
+            _reference(row),
+        )
+        if key not in known or (
+            not known[key].proved and (new.proved or new.objective < known[key].objective)
+        ):
+            known[key] = new
+    return known
+
+
+def write_optima(kind: str, rows: Iterable[Row], columns: dict[str, str]) -> None:
+    """Record this solver's own results, for users to check their runs against. `columns` name the problem."""
+    with _optima_path(kind).open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow([*columns, "objective", "proved", "seconds"])
+        for row in rows:
+            proof = [1, f"{row['seconds']:.3g}"] if proved(row) else [0, ""]
+            writer.writerow([*(row[key] for key in columns.values()), f"{row['objective']:.10f}", *proof])
+
+
+def variables_of(table: str) -> dict[str, list[str]]:
+    """The features of each variable. A feature's name is its variable's, followed by a condition."""
+    groups: dict[str, list[str]] = {}
+    for name in load(table).names:
+        groups.setdefault(re.split(" ?[<>]?=| is missing", name)[0], []).append(name)
+    return groups
 
 
 def banded_problem(table: str, size: int, variables: int | None) -> lcpa.Problem:
     """With a free scale. The limit on variables is a MaxGroups, which release 0.1.0 takes too."""
-    groups = json.loads((data_dir() / "variables.json").read_text(encoding="utf-8"))[table]
-    constraints = [MaxGroups(groups, variables)] if variables else []
+    constraints = [MaxGroups(variables_of(table), variables)] if variables else []
     return load(table).problem(max_size=size, scale="free", constraints=constraints)
 
 
-def banded_references() -> dict[tuple[str, int, int | None], Reference]:
-    """Known results by table, size and limit on variables."""
-    with (data_dir() / "reference_variables.csv").open(encoding="utf-8") as file:
-        return {
-            (row["table"], int(row["max_size"]), int(row["max_variables"] or 0) or None): Reference(
-                float(row["objective"]), row["proved"] == "1", None
-            )
-            for row in csv.DictReader(file)
-        }
+def solve_row(make: Callable[[], lcpa.Problem], time_limit: float, **settings: Any) -> Row:
+    """The outcome of building and solving a problem. Load its table first, and run it `isolated`."""
+    warm_up(settings.get("backend", "native"))
+    cpu = time.process_time()
+    result, seconds = timed(lambda: lcpa.solve(make(), time_limit=time_limit, **settings))
+    return {
+        "status": result.status.value,
+        "objective": result.objective,
+        "bound": result.lower_bound,
+        "gap": result.gap,
+        "seconds": seconds,
+        "peak MB": memory_mb(),
+        "_cpu seconds": time.process_time() - cpu,
+        "_time limit": time_limit,
+        "_nodes": result.stats.nodes,
+        "_points": result.to_dict()["points"],
+    }
+
+
+def proved(row: Row) -> bool:
+    return bool(row["status"] == "optimal")
+
+
+def judged(row: Row, known: Reference | None, tolerance: float = 1e-8) -> Row:
+    """The row, with how it compares to the known result."""
+    if known is None:
+        return row | {"reference": "no reference"}
+    excess = (math.inf if row["objective"] is None else row["objective"]) - known.objective
+    if row["bound"] is None or row["bound"] > known.objective + FILE_ROUNDING:
+        verdict = "WRONG bound"
+    elif (known.proved and excess < -tolerance) or (proved(row) and excess > tolerance):
+        verdict = "WRONG objective"
+    else:
+        verdict = "equal" if abs(excess) <= tolerance else "better" if excess < 0 else "worse"
+    return row | {"reference": verdict}
+
+
+def exit_if_wrong(rows: Iterable[Row]) -> None:
+    if any(row["reference"].startswith("WRONG") for row in rows):
+        raise SystemExit("An answer contradicts a known result.")
 
 
 def timed(call: Callable[[], Any], repeats: int = 1, clock: Callable[[], float] = time.perf_counter) -> Any:

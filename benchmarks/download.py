@@ -16,10 +16,16 @@
 | ilpd | Ramana and Venkateswarlu |
 | ionosphere | Sigillito, Wing, Hutton and Baker |
 | magic | Bock |
+| churn, from telco_churn | IBM, as sample data |
+| german, from german_credit | Hofmann |
+| cardiac, from heart_disease | Janosi, Steinbrunn, Pfisterer and Detrano |
+| marketing, from bank_marketing | Moro, Cortez and Rita |
+| breast_cancer_no_header | Wolberg |
 
-All but compas belong to the UCI Machine Learning Repository. The first six are fetched as Ustun and Rudin
-prepared them for RiskSLIM, and also get the training split of the free-scale benchmark. The others are cut
-at their deciles. Each result is compared with a digest of the table that the recorded optima were proved on.
+All but compas and churn belong to the UCI Machine Learning Repository. The first six are fetched as Ustun and
+Rudin prepared them for RiskSLIM, and also get the training split of the free-scale benchmark. The next six
+are cut at their deciles. The last five are saved as they are in raw/, and four of them are binarised too.
+Each numeric table is compared with a digest of the table that the recorded optima were proved on.
 """
 
 import argparse
@@ -29,10 +35,9 @@ from pathlib import Path
 import common
 import numpy as np
 import pandas as pd
+from raw_tables import GITHUB, RECIPES, SOURCES, UCI
 from sklearn.model_selection import train_test_split
 
-GITHUB = "https://raw.githubusercontent.com"
-UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 URLS = {
     name: f"{GITHUB}/ustunb/risk-slim/master/examples/data/{name}_data.csv" for name in common.RISKSLIM_TABLES
 } | {
@@ -64,6 +69,10 @@ DIGESTS = {
     "ilpd": "8bcd21301796",
     "ionosphere": "1d422ac07819",
     "magic": "2e42b53886b0",
+    "churn": "183513d7f014",
+    "german": "e786b2791ea4",
+    "cardiac": "d46191797175",
+    "marketing": "17ab55180943",
 }
 MOST_SPLIT_ROWS = 12_500
 
@@ -125,30 +134,43 @@ def digest(table: common.Table) -> str:
     return hashlib.sha256(b"".join(sorted(row.tobytes() for row in rows))).hexdigest()[:12]
 
 
+def save(name: str, folder: Path) -> str:
+    """Fetch, build and save one table, and say what it is. A ValueError or OSError says why not."""
+
+    def place(subfolder: str, file: str) -> Path:
+        (folder / subfolder).mkdir(parents=True, exist_ok=True)
+        return folder / subfolder / file
+
+    if name in URLS:
+        table = build(name, URLS[name])
+    else:
+        source = RECIPES[name].source if name in RECIPES else name
+        content = SOURCES[source]()
+        place("raw", f"{source}.csv").write_bytes(content)
+        if name not in RECIPES:
+            return f"{len(content):,} bytes"
+        table = RECIPES[name].build(content)
+    if digest(table) != DIGESTS[name]:
+        raise ValueError("it differs from the table that the recorded optima belong to")
+    table.save(place("instances", f"{name}.csv.gz"))
+    if name in common.RISKSLIM_TABLES:
+        training_split(table).save(place("splits", f"{name}.csv.gz"))
+    return f"{len(table.y):,} rows, {len(table.names)} features"
+
+
 def main() -> None:
+    names = [*DIGESTS, "breast_cancer_no_header"]
     options = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     options.add_argument("folder", type=Path)
-    options.add_argument("--tables", nargs="+", choices=common.TABLES, default=common.TABLES, metavar="TABLE")
+    options.add_argument("--tables", nargs="+", choices=names, default=names, metavar="TABLE")
     args = options.parse_args()
     failed = []
     for name in args.tables:
         try:
-            table = build(name, URLS[name])
-        except OSError as error:
-            print(f"{name}: could not fetch {URLS[name]}: {error}")
+            print(f"{name}: {save(name, args.folder)}")
+        except (OSError, ValueError) as error:
+            print(f"{name}: not built: {error}")
             failed.append(name)
-            continue
-        if digest(table) != DIGESTS[name]:
-            print(f"{name}: not saved, since it differs from the table that the recorded optima belong to")
-            failed.append(name)
-            continue
-        versions = {"instances": table} | (
-            {"splits": training_split(table)} if name in common.RISKSLIM_TABLES else {}
-        )
-        for folder, version in versions.items():
-            (args.folder / folder).mkdir(parents=True, exist_ok=True)
-            version.save(args.folder / folder / f"{name}.csv.gz")
-        print(f"{name}: {len(table.y):,} rows, {len(table.names)} features")
     if failed:
         raise SystemExit(f"Not built: {', '.join(failed)}")
 

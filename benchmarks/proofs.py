@@ -3,17 +3,17 @@
 python benchmarks/proofs.py [--problems bank:5 churn:5v]     table:size, or table:Nv for N variables
 """
 
-import json
 import tempfile
 from pathlib import Path
 
-from common import Report, Row, data_dir, load, parser, timed, warm_up
+from common import Report, Row, load, parser, timed, variables_of, warm_up
 
 import lcpa
 
 PROBLEMS = (
     *(f"{table}:5" for table in ("adult", "bank", "breastcancer", "mammo")),
-    *(f"{table}:{size}" for size in (4, 5) for table in ("mushroom", "spambase")),
+    "mushroom:4",
+    "spambase:4",
     "churn:5v",
     "cardiac:5v",
 )
@@ -23,8 +23,7 @@ def problem_of(name: str) -> lcpa.Problem:
     table, size = name.split(":")
     if not size.endswith("v"):
         return load(table).problem(max_size=int(size))
-    variables = json.loads((data_dir() / "variables.json").read_text(encoding="utf-8"))[table]
-    return load(table).problem(variables=variables, max_variables=int(size[:-1]), scale="free")
+    return load(table).problem(variables=variables_of(table), max_variables=int(size[:-1]), scale="free")
 
 
 def measure(name: str, folder: Path, check: bool) -> Row:

@@ -11,23 +11,18 @@ our heuristics and tightening. Each run has a process of its own. Its time is wa
 the Problem and solving it. The exit status is 1 if an answer contradicts a known result.
 """
 
-import csv
 import itertools
 import json
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import common
-from common import Row
-
-import lcpa
+from common import Row, proved
 
 QUICK = [(table, size) for table in common.TABLES for size in (3, 4)] + [("adult", 7), ("haberman", 10)]
 PUBLISHED = {"backend": "scip", "cuts": "loss", "heuristics": False, "tightening": False}
 TOLERANCE = {"fixed": 1e-8, "free": 1e-7}
-FILE_ROUNDING = 1e-10
 KEY = ("table", "size", "backend", "threads")
 
 
@@ -38,40 +33,8 @@ def run(scale: str, limit: float, table: str, size: int, backend: str, threads: 
     )
     data = common.load(table, "splits" if scale == "free" else "instances")
     options = {"scale": "free", "l0_penalty": 0} if scale == "free" else {}
-    common.warm_up(settings["backend"])
-    cpu = time.process_time()
-    result, seconds = common.timed(
-        lambda: lcpa.solve(
-            data.problem(max_size=size, **options), time_limit=limit, threads=threads, **settings
-        )
-    )
-    return dict(zip(KEY, (table, size, backend, threads), strict=True)) | {
-        "status": result.status.value,
-        "objective": result.objective,
-        "bound": result.lower_bound,
-        "gap": result.gap,
-        "seconds": seconds,
-        "peak MB": common.memory_mb(),
-        "_cpu seconds": time.process_time() - cpu,
-        "_time limit": limit,
-        "_nodes": result.stats.nodes,
-        "_points": result.to_dict()["points"],
-    }
-
-
-def verdict(row: Row, known: common.Reference | None, tolerance: float) -> str:
-    if known is None:
-        return "no reference"
-    excess = (row["objective"] if row["objective"] is not None else float("inf")) - known.objective
-    if row["bound"] is None or row["bound"] > known.objective + FILE_ROUNDING:
-        return "WRONG bound"
-    if (known.proved and excess < -tolerance) or (proved(row) and excess > tolerance):
-        return "WRONG objective"
-    return "equal" if abs(excess) <= tolerance else "better" if excess < 0 else "worse"
-
-
-def proved(row: Row) -> bool:
-    return bool(row["status"] == "optimal")
+    row = common.solve_row(lambda: data.problem(max_size=size, **options), limit, threads=threads, **settings)
+    return dict(zip(KEY, (table, size, backend, threads), strict=True)) | row
 
 
 def groups(rows: list[Row]) -> Iterator[tuple[str, list[Row]]]:
@@ -138,17 +101,6 @@ def plot(rows: list[Row], path: Path) -> None:
     figure.savefig(path, dpi=130)
 
 
-def write_optima(rows: list[Row], scale: str) -> None:
-    """Record this solver's own results, for users to check their runs against."""
-    with Path(__file__).with_name(f"optima_{scale}.csv").open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["table", "max_size", "objective", "proved", "seconds"])
-        for row in rows:
-            if (row["backend"], row["threads"]) == ("native", 1):
-                proof = [1, f"{row['seconds']:.3g}"] if proved(row) else [0, ""]
-                writer.writerow([row["table"], row["size"], f"{row['objective']:.10f}", *proof])
-
-
 def parse() -> Any:
     options = common.parser(__doc__)
     common.add_problem_options(options)
@@ -157,7 +109,7 @@ def parse() -> Any:
     options.add_argument("--scale", choices=list(TOLERANCE), default="fixed")
     options.add_argument("--backends", nargs="+", default=["native"], metavar="BACKEND")
     options.add_argument("--threads", nargs="+", type=int, default=[1], metavar="N")
-    options.add_argument("--time-limit", type=float, default=60, metavar="S")
+    common.add_proof_options(options)
     options.add_argument("--plot", type=Path, metavar="FILE", help="draw problems proved against time")
     options.add_argument(
         "--resume",
@@ -166,9 +118,6 @@ def parse() -> Any:
         default=[],
         metavar="FILE",
         help="keep the runs in these --json files",
-    )
-    options.add_argument(
-        "--write-optima", action="store_true", help="save the results as the project's optima"
     )
     return options.parse_args()
 
@@ -196,7 +145,7 @@ def main() -> None:
     rows = report.table(
         title,
         (
-            row | {"reference": verdict(row, known.get((row["table"], row["size"])), TOLERANCE[args.scale])}
+            common.judged(row, known.get((row["table"], row["size"])), TOLERANCE[args.scale])
             for row in itertools.chain(done.values(), new)
         ),
     )
@@ -204,10 +153,10 @@ def main() -> None:
         report.figures(label, summary(group, rows, known, args.scale))
     if args.plot:
         plot(rows, args.plot)
-    if any(row["reference"].startswith("WRONG") for row in rows):
-        raise SystemExit("An answer contradicts a known result.")
+    common.exit_if_wrong(rows)
     if args.write_optima:
-        write_optima(rows, args.scale)
+        native = (row for row in rows if (row["backend"], row["threads"]) == ("native", 1))
+        common.write_optima(args.scale, native, {"table": "table", "max_size": "size"})
 
 
 if __name__ == "__main__":
