@@ -5,7 +5,7 @@ import math
 import os
 import signal
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -18,7 +18,6 @@ from cplex.callbacks import Context, UserCutCallback
 from cplex.exceptions import CplexError, CplexSolverError, error_codes
 
 from lcpa.core.adapter import (
-    Adapter,
     AdapterError,
     Advice,
     Ending,
@@ -32,6 +31,7 @@ from lcpa.core.adapter import (
     Vector,
     supervise,
 )
+from lcpa.solvers.one_tree import OneTreeAdapter
 
 DEFAULTS = {
     "threads": 1,  # so that the choice among tied optima is the same on every machine
@@ -56,22 +56,14 @@ MOST_SEED = 2_100_000_000
 NodeId = tuple[int, int]
 
 
-class CplexAdapter(Adapter):
+class CplexAdapter(OneTreeAdapter[cplex.Cplex]):
     """Options are CPLEX's parameters, by their dotted names: `CplexAdapter({"emphasis.mip": 3})`."""
 
-    lazy = True
+    _needs_licence = True
 
-    def __init__(self, options: Mapping[str, Any] | None = None, **keywords: Any) -> None:
-        super().__init__(options, **keywords)
-        with self._configured(Limits()):
-            pass
-
-    def solve(self, model: Model, limits: Limits, oracle: Oracle | None = None) -> Outcome:
-        if oracle is None:
-            raise ValueError("a lazy adapter needs an oracle")
-        with self._configured(limits) as solver:
-            _load(solver, model)
-            return _CplexSolve(solver, limits, oracle).run()
+    def _search(self, solver: cplex.Cplex, model: Model, limits: Limits, oracle: Oracle) -> Outcome:
+        _load(solver, model)
+        return _CplexSolve(solver, limits, oracle).run()
 
     @contextmanager
     def _configured(self, limits: Limits) -> Iterator[cplex.Cplex]:

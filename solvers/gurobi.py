@@ -1,7 +1,7 @@
 """Gurobi as a lazy backend: one tree, with the oracle behind a callback. Needs the extra `lcpa[gurobi]`."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -10,7 +10,6 @@ import numpy as np
 from gurobipy import GRB
 
 from lcpa.core.adapter import (
-    Adapter,
     AdapterError,
     Ending,
     LicenceError,
@@ -21,6 +20,7 @@ from lcpa.core.adapter import (
     Row,
     supervise,
 )
+from lcpa.solvers.one_tree import OneTreeAdapter
 
 DEFAULTS = {
     "OutputFlag": 0,  # first, so that setting the others prints nothing
@@ -38,21 +38,13 @@ MOST_SEED = 2_000_000_000
 Callback = GRB.Callback
 
 
-class GurobiAdapter(Adapter):
+class GurobiAdapter(OneTreeAdapter[gurobipy.Model]):
     """Options are Gurobi's parameters, those of its licence too: `GurobiAdapter(MIPFocus=3)`."""
 
-    lazy = True
+    _needs_licence = True
 
-    def __init__(self, options: Mapping[str, Any] | None = None, **keywords: Any) -> None:
-        super().__init__(options, **keywords)
-        with self._configured(Limits()):
-            pass
-
-    def solve(self, model: Model, limits: Limits, oracle: Oracle | None = None) -> Outcome:
-        if oracle is None:
-            raise ValueError("a lazy adapter needs an oracle")
-        with self._configured(limits) as gurobi:
-            return _GurobiSolve(gurobi, model, limits, oracle).run()
+    def _search(self, solver: gurobipy.Model, model: Model, limits: Limits, oracle: Oracle) -> Outcome:
+        return _GurobiSolve(solver, model, limits, oracle).run()
 
     @contextmanager
     def _configured(self, limits: Limits) -> Iterator[gurobipy.Model]:

@@ -3,7 +3,8 @@
 import functools
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ import pyscipopt
 from pyscipopt import SCIP_EVENTTYPE, SCIP_HEURTIMING, SCIP_PARAMSETTING, SCIP_RESULT
 from pyscipopt.scip import Term
 
-from lcpa.core.adapter import Adapter, Branch, Ending, Limits, Model, NodeOracle, Oracle, Outcome, Row, Vector
+from lcpa.core.adapter import Branch, Ending, Limits, Model, NodeOracle, Oracle, Outcome, Row, Vector
+from lcpa.solvers.one_tree import OneTreeAdapter
 
 DEFAULTS = {
     "misc/usesymmetry": 0,  # columns that look alike in the rows so far differ in the oracle's
@@ -34,27 +36,15 @@ FIRST = 9_000_000  # a priority above that of integrality
 LAST = -9_000_000  # a priority below that of integrality and of every linear row
 
 
-class ScipAdapter(Adapter):
+class ScipAdapter(OneTreeAdapter[pyscipopt.Model]):
     """Options are SCIP's parameters: `ScipAdapter({"branching/pscost/priority": 100000})`."""
 
-    lazy = True
+    def _search(self, solver: pyscipopt.Model, model: Model, limits: Limits, oracle: Oracle) -> Outcome:
+        search = _ScipSolve(solver, model, limits, oracle)
+        return search.run() if search.load() else Outcome(Ending.STOPPED)
 
-    def __init__(self, options: Mapping[str, Any] | None = None, **keywords: Any) -> None:
-        super().__init__(options, **keywords)
-        if self.options:
-            self._configured(Limits())
-
-    def solve(self, model: Model, limits: Limits, oracle: Oracle | None = None) -> Outcome:
-        if oracle is None:
-            raise ValueError("a lazy adapter needs an oracle")
-        scip = self._configured(limits)
-        try:
-            search = _ScipSolve(scip, model, limits, oracle)
-            return search.run() if search.load() else Outcome(Ending.STOPPED)
-        finally:
-            scip.freeProb()  # now, since its plug-ins refer back to it and delay the collector
-
-    def _configured(self, limits: Limits) -> pyscipopt.Model:
+    @contextmanager
+    def _configured(self, limits: Limits) -> Iterator[pyscipopt.Model]:
         scip = pyscipopt.Model()
         scip.hideOutput("display/verblevel" not in self.options)
         scip.setHeuristics(SCIP_PARAMSETTING.OFF)  # they cannot see the oracle's rows
@@ -65,7 +55,10 @@ class ScipAdapter(Adapter):
                 scip.setParam(name, {"true": "1", "false": "0"}.get(str(value).lower(), str(value)))
             except (KeyError, TypeError, ValueError, OverflowError):
                 raise ValueError(f"SCIP has no parameter {name!r} that takes {value!r}") from None
-        return scip
+        try:
+            yield scip
+        finally:
+            scip.freeProb()  # now, since its plug-ins refer back to it and delay the collector
 
 
 class _ScipSolve:

@@ -160,10 +160,9 @@ def test_scip_gets_global_cuts_though_its_rows_are_local_by_default(monkeypatch)
 
 
 def test_scip_leaves_symmetry_and_ctrl_c_alone():
-    configured, stock = ScipAdapter()._configured(Limits()), pyscipopt.Model()
-    for name in ("misc/usesymmetry", "misc/catchctrlc"):
-        assert stock.getParam(name)
-        assert not configured.getParam(name)
+    with ScipAdapter()._configured(Limits()) as configured:
+        for name in ("misc/usesymmetry", "misc/catchctrlc"):
+            assert pyscipopt.Model().getParam(name) and not configured.getParam(name)
 
 
 def test_scip_checks_a_start_and_a_suggestion():
