@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Mapping
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -19,7 +19,18 @@ from lcpa.base import limits
 from lcpa.base.files import PathLike, write_atomic
 from lcpa.card.conditions import Rule, Source, sources_of
 from lcpa.card.data import CardData
-from lcpa.card.model_schema import VERSION, Certificate, File2, Model2, Rules2, SavedRange, migrate
+from lcpa.card.model_schema import (
+    VERSION,
+    Certificate,
+    File2,
+    Model2,
+    Rules2,
+    SavedProblem,
+    SavedRange,
+    migrate,
+)
+
+T = TypeVar("T")
 
 FORMAT = "lcpa scorecard"
 MAX_BYTES = 64 * 2**20
@@ -53,20 +64,21 @@ def encode(card: CardData) -> dict[str, Any]:
         "rules": None if card.rules is None else described,
         "features": card.feature_names,
     }
-    return {name: _plain(value) for name, value in data.items()}
+    plain = {name: _plain(value) for name, value in data.items()}
+    _check_record(plain["certificate"], plain["settings"])  # or it could not be loaded
+    return plain
 
 
 def decode(data: Any) -> list[dict[str, Any]]:
     """The keywords of `Scorecard` for the card, then for each alternative."""
     try:
         file = msgspec.convert(migrate(data) if _version(data) == 1 else data, File2)
-        if file.certificate:
-            msgspec.convert(file.certificate, Certificate)
     except (msgspec.ValidationError, OverflowError) as error:
         raise ValueError(str(error)) from None
     if len(file.features) > limits.MAX_FEATURES or len(file.alternatives) >= limits.MAX_POOL_SIZE:
         raise ValueError("it has more features or alternatives than a solve can have")
     positions = _object([(name, j) for j, name in enumerate(file.features)])
+    _check_record(file.certificate, file.settings)
     ranges = {_position(name, positions, "ranges"): astuple(span) for name, span in file.ranges.items()}
     shared = {
         name: getattr(file, name)
@@ -148,6 +160,23 @@ def _version(data: Any) -> int:
             f"it has version {version!r:.40}, and this lcpa reads versions 1 to {VERSION}{advice}"
         )
     return version
+
+
+def _check_record(certificate: dict[str, Any], settings: dict[str, Any]) -> None:
+    """Check all that a printed card, a report or a comparison reads of the solve."""
+    if certificate:
+        proved = _converted(certificate, Certificate, "certificate")
+        if proved.objective is None or not 0 <= (proved.lower_bound or 0) <= proved.objective:
+            raise ValueError("'certificate' must have an objective, and a lower bound from 0 to that")
+    if settings.keys() & set(SavedProblem.__struct_fields__):
+        _converted(settings, SavedProblem, "settings")
+
+
+def _converted(data: Any, kind: type[T], field: str) -> T:
+    try:
+        return msgspec.convert(data, kind)
+    except (msgspec.ValidationError, OverflowError) as error:
+        raise ValueError(f"in {field!r}: {error}") from None
 
 
 def _position(name: str, positions: Mapping[str, int], field: str) -> int:

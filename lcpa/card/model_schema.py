@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from msgspec import Struct, convert, to_builtins
+from msgspec import UNSET, Struct, UnsetType, convert, to_builtins
 
 from lcpa.base.columns import spelling_key
 
@@ -28,6 +28,35 @@ class Certificate(Struct, forbid_unknown_fields=True):
     objective: float | None
     lower_bound: float | None
     gap: float | None
+
+
+class SavedConstraint(Struct):
+    """A constraint's other arguments are only a record."""
+
+    kind: str
+    text: str
+    features: list[str] = []
+    n: int | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        if self.features and self.n is UNSET:
+            raise ValueError("a constraint that lists `features` needs `n`")
+
+
+class SavedProblem(Struct):
+    """What `settings` holds of the problem. Its other fields are only a record."""
+
+    max_size: int
+    min_size: int
+    coef_bounds: tuple[int, int]
+    intercept_bounds: tuple[int, int] | None
+    l0_penalty: float
+    scale: float | Literal["free"]
+    constraints: list[SavedConstraint]
+    max_variables: int | None = None
+    variables: dict[str, list[str]] = {}
+    feature_bounds: dict[str, tuple[int, int]] = {}
+    feature_penalties: dict[str, float] = {}
 
 
 class SavedRange(Struct, forbid_unknown_fields=True):

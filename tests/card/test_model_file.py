@@ -1,7 +1,9 @@
 """Saving and loading, and what a damaged file does."""
 
+import functools
 import json
 import math
+import operator
 import os
 from pathlib import Path
 from typing import get_args
@@ -12,11 +14,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lcpa import Problem, RiskScoreClassifier, Scorecard, solve
+from lcpa import Problem, RiskScoreClassifier, Scorecard, solve, write_report
 from lcpa.card import model_file
 from lcpa.card.exports import as_python
 from lcpa.card.model_schema import StatusName
+from lcpa.constraints import AtMost
 from lcpa.core.result import Status
+from lcpa.core.settings import SOLVE_KEYWORDS
 
 FIXTURE = Path(__file__).with_name("version1.json")
 VERSION_2 = FIXTURE.with_name("version2.json")
@@ -145,6 +149,7 @@ DAMAGE = {
     "no rule of that name": edited(rules={"columns": [], "features": []}),
     "'age >= 50' has points": edited(points={"age >= 50": 1}),
     "'age >= 75', which is not among": TEXT.replace('"value": 70.0', '"value": 75.0'),
+    "'settings'.*missing required field `min_size`": TEXT.replace('"min_size"', '"least"'),
     "'perfect'.*status": TEXT.replace('"optimal"', '"perfect"'),
 }
 
@@ -220,6 +225,32 @@ def test_fuzzed_fields(scratch, text, data):
             del parent[key]
     scratch.write_text(json.dumps(content))
     refused_or_usable(scratch)
+
+
+def test_a_damaged_record_of_the_solve_is_refused_or_reported(binary, tmp_path, monkeypatch):
+    monkeypatch.setattr("lcpa.front.report._render", lambda **context: "")
+    X, y = binary[0][:60, :3], binary[1][:60]
+    given = {"variables": {"a": [0, 1]}, "coef_bounds": {0: (0, 2)}, "l0_penalty": {1: 1e-4}}
+    whole = solve(Problem(X, y, max_variables=2, constraints=[AtMost([0, 1], 1)], **given)).model.to_dict()
+    reported = 0
+    for *route, key in (
+        path for path in places(whole) if path[1:] and path[0] in ("settings", "certificate")
+    ):
+        for value in (..., None, "word", -1e308, [], [1], {"x0": None}):
+            content = json.loads(json.dumps(whole))
+            parent = functools.reduce(operator.getitem, route, content)
+            parent[key] = value
+            if value is ...:
+                del parent[key]
+            try:
+                card = Scorecard.from_dict(content)
+            except ValueError as error:
+                assert route[0] in str(error)
+            else:
+                if key not in SOLVE_KEYWORDS:  # which no report reads
+                    write_report(tmp_path / "report.html", card, X, y)
+                    reported += 1
+    assert reported > 10
 
 
 @MORE

@@ -41,8 +41,8 @@ def limits_text(card: Scorecard) -> LimitsText | None:
     own: dict[str, list[str]] = {name: [] for name in variables}
     owners, shared = {feature: name for name, features in variables.items() for feature in features}, []
     for constraint in settings["constraints"]:
-        named = {owners[feature] for feature in constraint.get("features", ())}
-        if len(named) == 1 and constraint["kind"] in ("AtMost", "AtLeast"):
+        named = {owners.get(feature, "") for feature in constraint.get("features", ())}
+        if len(named) == 1 and named <= own.keys() and constraint["kind"] in ("AtMost", "AtLeast"):
             name = named.pop()
             own[name].append(_count_limit(constraint, name, variables[name]))
         else:
