@@ -1,5 +1,6 @@
 """The flags that a message advises, typed as they stand, do what it says."""
 
+import ast
 import re
 import shlex
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 
 from lcpa.front.cli.arguments import build_parser
 from lcpa.front.cli.console import with_flags
+from lcpa.front.tables import read_table
 
 K = np.arange(200)
 FIT = "fit t.csv --target y --max-size 1 --json"
@@ -92,8 +94,47 @@ ROWS = "".join(f"{k % 7},{k % 2}\n" for k in range(40))
 def test_reading_a_file(run, content, flags):
     Path("t.csv").write_text(content, encoding="cp1252")
     refused = run(f"{FIT} --binarize")
-    assert refused.status == 2 and flags.split()[0] in refused.err
+    assert refused.status == 2 and flags.removesuffix(" ill") in refused.err
     assert run(f"{FIT} --binarize {flags}").json["rows"] == 40
+
+
+def keywords_in(message):
+    found = re.findall(r"\b(\w+)=(True|False|'[^']+')", message)
+    return [{name: ast.literal_eval(value)} for name, value in found]
+
+
+@pytest.mark.parametrize(
+    ("content", "keyword", "flags"),
+    [
+        ("a,y\n" + ROWS.replace("3,", "é,"), {"encoding": "cp1252"}, "--encoding cp1252"),
+        ("a,y\n" + ROWS.replace("3,", '",'), {"quotes": False}, "--no-quotes"),
+        ("a;y\n" + ROWS.replace(",", ",250;").replace("0,", "1,"), {"decimal": ","}, "--decimal comma"),
+        ("a,b;y\n" + ROWS.replace(",", ",5;"), {"delimiter": ";"}, "--delimiter ';'"),
+        ("Our study of the ward\na y\n" + ROWS.replace(",", " "), {"delimiter": " "}, "--delimiter space"),
+        ("2024,y\n" + ROWS, {"header": True}, "--header"),
+        (None, {"sheet": "Ward 7"}, "--sheet 'Ward 7'"),
+    ],
+)
+def test_reading_advises_keywords_in_python_and_flags_in_a_command(run, content, keyword, flags):
+    path = Path("t.csv" if content else "t.xlsx")
+    if content:
+        path.write_text(content, encoding="cp1252")
+    else:
+        with pd.ExcelWriter(path) as book:
+            for sheet in ("Ward 7", "Ward 8"):
+                pd.DataFrame({"a": K[:40], "y": K[:40] % 2}).to_excel(book, sheet_name=sheet, index=False)
+
+    def labels(**keywords):
+        table = read_table(path, **keywords, expect=["y"] * ("delimiter" in keyword))
+        return dict(table)[table.find("y")]
+
+    with pytest.raises(ValueError) as refusal:
+        labels()
+    assert keyword in keywords_in(str(refusal.value)) and "--" not in str(refusal.value)
+    assert len(labels(**keyword)) == 40
+    said = run(f"inspect {path}{' --target y' * ('delimiter' in keyword)}")
+    assert flags in said.out + said.err
+    assert run(f"inspect {path} --target y --json {flags}").json["rows"] == 40
 
 
 def test_the_librarys_keywords_become_flags():

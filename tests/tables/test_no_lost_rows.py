@@ -48,7 +48,7 @@ def test_stray_quotes_swallow_no_rows(read, delimiter, position, marks):
     for k in range(100):
         rows[k + 1][position] = marks.get(k, "ok")
     content = "".join(delimiter.join(row) + "\n" for row in rows)
-    with pytest.raises(ValueError, match="--no-quotes"):
+    with pytest.raises(ValueError, match="quotes=False"):
         read(content)
     assert spelled(read(content, quotes=False), "abc"[position]) == [row[position] for row in rows[1:]]
 
@@ -57,7 +57,7 @@ def test_a_text_of_several_lines_is_one_cell(read):
     body = "n,note,y\n" + "1,ok,0\n2,ok,1\n" * 5
     assert spelled(read(body + '3,"Flat 2, High St\nLondon, UK",1\n'), "note")[-1].endswith("\nLondon, UK")
     doubtful = body + '3,"a,1\n4,b",1\n'
-    with pytest.raises(ValueError, match="give --quotes"):
+    with pytest.raises(ValueError, match="give quotes=True"):
         read(doubtful)
     assert spelled(read(doubtful, quotes=True), "note")[-1] == "a,1\n4,b"
 

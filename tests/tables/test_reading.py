@@ -132,7 +132,7 @@ def test_zip_and_zstandard(tmp_path):
 
 
 def test_other_encodings_are_named_not_guessed(read):
-    with pytest.raises(ValueError, match="--encoding"):
+    with pytest.raises(ValueError, match="encoding='cp1252'"):
         read(text().encode("cp1252"))
     assert meaning(read(text().encode("cp1252"), encoding="cp1252")) == CLEAN
     assert meaning(read(text().encode("utf-16"), encoding="utf-16")) == CLEAN
@@ -148,7 +148,7 @@ def test_no_header(read, form):
 
 def test_decimal_commas_do_not_pass_for_the_delimiter(read):
     body = "1,5;2,5;0\n3,5;4,25;1\n"
-    with pytest.raises(ValueError, match="--delimiter"):
+    with pytest.raises(ValueError, match="delimiter=';'"):
         read(body)
     assert meaning(read(body, delimiter=";"))["column2"] == [2.5, 4.25]
     assert meaning(read("a;b;c\n" + body))["b"] == [2.5, 4.25]
@@ -165,7 +165,7 @@ def test_the_header_can_be_stated(read):
     assert read(years).shape == (3, 2)
     assert meaning(read(years, header=True)) == {"2023": [1, 3], "2024": [2, 4]}
     assert read(text(), header=False).shape == (25, 4)
-    with pytest.raises(ValueError, match="--header or --no-header"):
+    with pytest.raises(ValueError, match="header=True or header=False"):
         read("a,2024\n1,2\n3,4\n")
     assert list(read("a,2024\n1,2\n3,4\n", expect=["a"])) == ["a", "2024"]
 
@@ -195,7 +195,7 @@ def test_a_table_of_only_text(read):
         (with_line("1,inf,none,0", 7), "data row 7 has 'inf'"),
         ("a,a,b\n1,2,3\n", "more than one column named 'a'"),
         ("a;b\n1.234;0\n2.500;1\n", "'1.234' in data row 1 may be 1.234 or 1234"),
-        ('a,b\n"1,234",0\n"2,500",1\n', "--decimal"),
+        ('a,b\n"1,234",0\n"2,500",1\n', "decimal='.'"),
     ],
 )
 def test_faults_are_named(read, content, message):
@@ -270,7 +270,7 @@ def test_excel(tmp_path):
     table = [["A title"], [], HEADER, *ROWS[:3], [], *ROWS[3:]]
     assert meaning(read_table(workbook(tmp_path / "t.xlsx", notes=[["Read me"]], data=table))) == CLEAN
     path = workbook(tmp_path / "two.xlsx", old=[HEADER, *ROWS[:5]], new=table)
-    with pytest.raises(ValueError, match="--sheet"):
+    with pytest.raises(ValueError, match="sheet='"):
         read_table(path)
     assert meaning(read_table(path, sheet="new")) == CLEAN
     assert as_cells(read_table(path, sheet="old").text("age")).texts[0] == "20"

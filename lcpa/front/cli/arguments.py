@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 import lcpa
+from lcpa.front.cli.console import WORDS
 
 _EPILOG = """\
 examples:
@@ -263,12 +264,12 @@ def _add_table(parser: argparse.ArgumentParser, nargs: Any = None) -> None:
     add("--header", action=argparse.BooleanOptionalAction, help="whether a row holds the columns' names")
     add(
         "--delimiter",
-        type=lambda text: {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text),
+        type=lambda text: WORDS["delimiter"].get(text, text.replace("\\t", "\t")),
         metavar="CHAR",
         help="the character between columns, or tab, or space",
     )
     add("--quotes", action=argparse.BooleanOptionalAction, help='whether " encloses a cell, or is plain text')
-    add("--decimal", choices=("point", "comma"), help="the decimal mark")
+    add("--decimal", choices=list(WORDS["decimal"]), help="the decimal mark")
     add("--encoding", metavar="NAME", help="of the file's text, such as cp1252 (UTF-8)")
     add("--sheet", metavar="NAME", help="of a workbook")
 

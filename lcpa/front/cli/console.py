@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
 import shutil
 import sys
 import textwrap
@@ -15,8 +16,11 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _KEYWORD = re.compile(
     r"(?<![\w'-])(?<!--missing )"
     r"(backend|certify|cuts|scale|threads|(?:max|min|pool)_size|max_variables|time_limit|dialect|"
-    r"intercept_bounds|intercept_only|higher_is_safer)=(\([^()]*\)|'\w+'|\"\w+\"|\w+(?:\.\d+)?)"
+    r"intercept_bounds|intercept_only|higher_is_safer|header|delimiter|quotes|decimal|encoding|sheet)="
+    r"""(\([^()]*\)|'[^'\n]+'|"[^"\n]+"|\w+(?:\.\d+)?)"""
 )
+#: By keyword, the values that its flag spells as a word.
+WORDS = {"decimal": {"point": ".", "comma": ","}, "delimiter": {"tab": "\t", "space": " "}}
 
 
 class Exit(IntEnum):
@@ -38,7 +42,11 @@ def with_flags(text: str) -> str:
     """A message with each keyword that it advises spelt as its flag: scale=1 is --scale 1."""
 
     def as_flag(match: re.Match[str]) -> str:
-        name, value = match[1].replace("_", "-"), match[2].strip("()'\"").replace(",", "")
+        name, value = match[1].replace("_", "-"), match[2]
+        if value[0] in "'\"":
+            words = {text: word for word, text in WORDS.get(name, {}).items()}
+            return f"--{name} {shlex.quote(words.get(value[1:-1], value[1:-1]))}"
+        value = value.strip("()").replace(",", "")
         return {"True": f"--{name}", "False": f"--no-{name}"}.get(value, f"--{name} {value}")
 
     return _KEYWORD.sub(as_flag, text)

@@ -18,7 +18,7 @@ from lcpa.base.labels import choose_event, label_values
 from lcpa.card.conditions import Source
 from lcpa.card.scorecard import Scorecard
 from lcpa.card.wording import counted, either
-from lcpa.front.cli.console import Exit, complain, say, say_notices
+from lcpa.front.cli.console import WORDS, Exit, complain, say, say_notices
 from lcpa.front.tables import Table, read_table
 
 READING_FLAGS = ("header", "delimiter", "quotes", "decimal", "encoding", "sheet")
@@ -58,7 +58,7 @@ def pair(text: str, name: str, form: str, known: Collection[str] = ()) -> tuple[
 def open_table(args: Namespace, expect: Iterable[str | None]) -> Table:
     """The table named on the command line."""
     options = given(args, READING_FLAGS)
-    options["decimal"] = {"point": ".", "comma": ","}.get(args.decimal)
+    options["decimal"] = WORDS["decimal"].get(args.decimal)
     return read_table(args.table, **options, expect=[name for name in expect if name is not None])
 
 

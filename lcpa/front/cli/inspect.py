@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lcpa.card.rendering import aligned
 from lcpa.card.wording import counted
-from lcpa.front.cli.console import Exit, say, say_json, say_notices
+from lcpa.front.cli.console import Exit, say, say_json, say_notices, with_flags
 from lcpa.front.cli.features import FlagAdvice, binning, column_options, feature_columns
 from lcpa.front.cli.inputs import open_table, read_labels
 from lcpa.front.constraints_file import ConstraintsFile, load_constraints
@@ -37,7 +37,7 @@ def run(args: Namespace) -> Exit:
         try:
             return inspect_columns({name: columns[name]}, own, events, weights, advice)[0]
         except ValueError as error:
-            return ColumnSummary(name, "", 0, 0, left_out=f"it stops a fit: {error}")
+            return ColumnSummary(name, "", 0, 0, left_out=f"it stops a fit: {with_flags(str(error))}")
 
     summaries = list(map(summarise, table))
     notices = [*table.notices, *(labels.notices if labels else ())]

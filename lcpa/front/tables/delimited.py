@@ -43,7 +43,7 @@ BLOCK_PER_COLUMN = 4000  # a wide table has longer blocks, since each column of 
 MAX_QUOTED_CHARACTERS = 20_000_000  # a quoted text that runs on for longer has lost its closing quote
 _THREADS = min(os.cpu_count() or 1, 4)
 _HEAD_CHARACTERS = 30_000  # a wide table's head has fewer rows
-_QUOTE_ADVICE = 'Close the quote, or give --no-quotes if the file uses " as plain text'
+_QUOTE_ADVICE = 'Close the quote, or give quotes=False if the file uses " as plain text'
 
 
 class TextGrid:
@@ -142,7 +142,7 @@ class TextGrid:
         if "\\" in text and (found := re.search(escaped, text)):
             raise ValueError(
                 f'it has {found[0]}, but a quote within a quoted text is written "". Correct that, or '
-                "give --quotes to read it as it is"
+                "give quotes=True to read it as it is"
             )
         spaced = 2 * text.count(", ", 0, 10_000) > text.count(",", 0, 10_000)
         for position, chunk in enumerate(chunks):
@@ -160,7 +160,7 @@ class TextGrid:
             if first + last >= whole and first >= whole - position and min(middle, default=whole) >= whole:
                 raise ValueError(
                     f"a quoted text runs over {len(middle) + 2} lines that look like rows, from "
-                    f"{cell[:60]!r}. {_QUOTE_ADVICE}. If it is one cell, give --quotes"
+                    f"{cell[:60]!r}. {_QUOTE_ADVICE}. If it is one cell, give quotes=True"
                 )
 
     def _chunks(self, position: int, rows: RowMask) -> Iterator[tuple[slice, TextChunk]]:

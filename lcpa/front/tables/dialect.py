@@ -65,5 +65,7 @@ def find_delimiter(sample: str, quotes: bool, expect: Sequence[str]) -> str:
     if best == "\t" and "," in votes and sample.count(",\t") == sample.count("\t"):
         return ","
     if best == ";" and votes.get(",") == votes[best]:
-        raise ValueError("it is unclear whether ',' or ';' separates the columns: say which with --delimiter")
+        raise ValueError(
+            "it is unclear what separates the columns: say which with delimiter=',' or delimiter=';'"
+        )
     return best

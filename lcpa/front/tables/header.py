@@ -148,7 +148,7 @@ def _is_header(row: list[str], below: list[list[str]], expect: Sequence[str]) ->
     if 3 * min(like, unlike) > max(like, unlike):
         raise ValueError(
             f"it is unclear whether the first row ({', '.join(row[:5])[:80]}, ...) holds names or data: "
-            "say which with --header or --no-header"
+            "say which with header=True or header=False"
         )
     return unlike > like
 
@@ -257,10 +257,11 @@ def _check_widths(grid: Grid, names: list[str], rows: RowMask) -> None:
         wrong[index] = rows[index] and (len(row) < named or any(row[min(len(names), grid.n_columns) :]))
     if wrong.any():
         index = int(wrong.argmax())
-        cells = list(grid.row(index))
+        cells, other = list(grid.row(index)), "," if grid.delimiter == ";" else ";"
         raise ValueError(
             f"data row {np.count_nonzero(rows[:index]) + 1} has {len(cells)} field(s) where the first row "
             f"has {len(names)}: {grid.delimiter.join(cells)[:80]!r}. Correct or remove it. Text with "
             f"{grid.delimiter!r} in it needs quotes around it, and a quote within those is written twice. "
-            'Or name another separator with --delimiter, or give --no-quotes if " is plain text'
+            f"Or name another separator, as with delimiter={other!r}, or give "
+            'quotes=False if " is plain text'
         )

@@ -56,7 +56,7 @@ class NumberStyle:
                 raise ValueError(
                     f"column {name!r} is ambiguous: {cells.texts[k]!r} in data row "
                     f"{np.argmax(cells.codes == k) + 1} may be {point[k]:.12g} or {comma[k]:.12g}. "
-                    "Say which with --decimal point or --decimal comma"
+                    "Say which with decimal='.' or decimal=','"
                 )
         return replace(cells, decimal="," if lead < 0 or (lead == 0 and self.decimal == ",") else ".")
 

@@ -50,7 +50,9 @@ def read_sheet(path: Path, name: str | None, expect: Sequence[str]) -> tuple[She
     tables = [name for name, grid in sheets.items() if grid.n_columns > 1] or list(sheets)
     fitting = [name for name in tables if row_with_names(sheets[name].head, expect) is not None] or tables
     if len(fitting) > 1:
-        raise ValueError(f"it has several sheets ({limits.listing(fitting)}); choose one with --sheet")
+        raise ValueError(
+            f"it has several sheets ({limits.listing(fitting)}); choose one, as with sheet={fitting[0]!r}"
+        )
     return sheets[fitting[0]], [f"Read sheet {fitting[0]!r}, of {len(sheets)}."] if len(sheets) > 1 else []
 
 

@@ -48,8 +48,8 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
             yield io.TextIOWrapper(raw, encoding=encoding)
     except UnicodeError:
         raise ValueError(
-            f"it is not {encoding.removesuffix('-sig').upper()} text. Name its encoding with --encoding "
-            "(cp1252 or utf-16 are usual from Windows), or save it as UTF-8"
+            f"it is not {encoding.removesuffix('-sig').upper()} text. Save it as UTF-8, or name its "
+            "encoding: files from Windows usually need encoding='cp1252' or encoding='utf-16'"
         ) from None
     except (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as error:
         if getattr(error, "errno", None):

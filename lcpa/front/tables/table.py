@@ -73,12 +73,12 @@ class Table(Mapping[str, Column]):
         if len(close) == 1:
             return close[0]
         if len(self) == 1 and len((only := next(iter(self))).split()) > 1:
-            advice = f"its only column is {only!r}. If spaces separate the columns, use --delimiter space"
+            advice = f"its only column is {only!r}. If spaces separate the columns, use delimiter=' '"
         elif "column1" in self and "column2" in self:
             advice = f"its columns are column1 to {list(self)[-1]}"
-            advice += "" if name.startswith("column") else ". If the first row holds names, use --header"
+            advice += "" if name.startswith("column") else ". If the first row holds names, use header=True"
         elif name.startswith("column") and name[6:].isdecimal():
-            advice = f"it has {limits.listing(self)}. If that row is data, use --no-header"
+            advice = f"it has {limits.listing(self)}. If that row is data, use header=False"
         elif all(part.strip() in self for part in name.split(",")):
             advice = "separate names with spaces, not commas"
         else:

@@ -59,9 +59,7 @@ def read_statistical(path: Path, encoding: str | None) -> Table:
                 keys = {name: key.rstrip(".0123456789") for name, key in about.variable_to_label.items()}
                 labels |= {name: formats[key] for name, key in keys.items() if key in formats}
     except UnicodeError:
-        raise ValueError(
-            "its text cannot be decoded; name the encoding with --encoding, such as cp1252"
-        ) from None
+        raise ValueError("its text cannot be decoded; name its encoding, as with encoding='cp1252'") from None
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise ValueError(f"cannot read it as a {suffix} file: {error}") from None
     columns, notices = dict[str, Column](), []
