@@ -22,6 +22,8 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 from lcpa import Binarizer, Problem, RiskScoreClassifier, solve
 from lcpa.constraints import AtLeast, AtMost, OperatingPoint
 from lcpa.core.settings import Settings
+from lcpa.engine.native import tuning
+from lcpa.front.estimator import risk_score
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -232,6 +234,14 @@ def test_parallel_folds_share_the_cores(binary, backend, jobs, monkeypatch):
     for model in found["estimator"]:
         threads = model.scorecard_.settings["threads"]
         assert threads is None if jobs == 1 else threads * jobs <= max(Settings().thread_count, jobs)
+
+
+def test_parallel_folds_share_the_cap_on_threads(binary, monkeypatch):
+    monkeypatch.setattr(Settings, "thread_count", 64)
+    monkeypatch.setattr(risk_score, "threadpool_info", lambda: [{"num_threads": 16}])  # one of four workers
+    monkeypatch.setattr(tuning, "THREADS_TIMES_ROWS", 8 * len(binary[1]))
+    with joblib.parallel_config(backend="loky", nesting_level=1):
+        assert RiskScoreClassifier(max_size=1).fit(*binary).scorecard_.settings["threads"] == 2
 
 
 def test_a_binarised_table_has_a_free_scale_and_counts_columns_as_variables(patients, died):

@@ -1,6 +1,7 @@
 """Folds and resamples, against the same steps done by hand."""
 
 import json
+import os
 import signal
 import threading
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from joblib.externals.loky import get_reusable_executor
 from scipy import sparse
 from simulated import sample
 from sklearn.linear_model import LogisticRegression
@@ -18,9 +20,10 @@ from sklearn.preprocessing import StandardScaler
 
 import lcpa
 from lcpa.core.problem import PROBLEM_KEYWORDS
-from lcpa.core.settings import SOLVE_KEYWORDS
+from lcpa.core.settings import SOLVE_KEYWORDS, Settings
+from lcpa.engine.native import tuning
 from lcpa.front.evaluation import references, refitting
-from lcpa.front.evaluation.parallel import on_threads
+from lcpa.front.evaluation.parallel import on_processes, on_threads
 from lcpa.front.evaluation.resampling import draw
 from lcpa.front.evaluation.splits import assign_folds, split_rows
 from lcpa.front.prepare import Prepared
@@ -205,6 +208,30 @@ def test_processes_give_what_threads_give(cases, monkeypatch):
     assert found["chosen"] == expected["chosen"] and found["corrected"] == pytest.approx(
         expected["corrected"]
     )
+
+
+@pytest.mark.skipif(os.name == "nt", reason="a process does not inherit this on Windows")
+def test_processes_are_deaf_to_ctrl_c_from_their_start():
+    get_reusable_executor().shutdown()  # those that other tests started
+    assert list(on_processes(lambda *_: signal.getsignal(signal.SIGINT), 2, 2)) == [signal.SIG_IGN] * 2
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.parametrize("check", [lcpa.cross_validate, lcpa.bootstrap])
+@pytest.mark.parametrize(("room", "threads", "each"), [(8, None, 2), (1, None, None), (1, 8, 2)])
+def test_all_fits_together_keep_the_default_cap_on_threads(check, room, threads, each, monkeypatch):
+    given, solve = set(), Prepared.solve
+
+    def recorded(prepared, **settings):
+        given.add(settings["threads"])
+        return solve(prepared, threads=1)
+
+    monkeypatch.setattr(Prepared, "solve", recorded)
+    monkeypatch.setattr(Settings, "thread_count", 64)
+    monkeypatch.setattr(tuning, "THREADS_TIMES_ROWS", room * 60)
+    four_fits = {"folds": 4} if check is lcpa.cross_validate else {"resamples": 3}
+    check(*sample(60), max_size=1, threads=threads, **four_fits)
+    assert given == {each}
 
 
 def test_resamples_draw_whole_groups_and_both_classes():

@@ -24,7 +24,8 @@ from lcpa.card.scorecard import Scorecard
 from lcpa.card.scoring import by_position
 from lcpa.core.problem import PROBLEM_KEYWORDS, Problem
 from lcpa.core.result import Result, Status
-from lcpa.core.settings import SOLVE_KEYWORDS
+from lcpa.core.settings import SOLVE_KEYWORDS, Settings
+from lcpa.engine.native.workers import thread_count
 from lcpa.front.estimator.classifier import BinaryClassifier, Target, read_target
 from lcpa.front.prepare import Prepared, prepare
 
@@ -159,7 +160,7 @@ class RiskScoreClassifier(BinaryClassifier):
     def _solve(self, prepared: Prepared) -> Result:
         settings = {name: getattr(self, name) for name in SOLVE_KEYWORDS}
         if settings["threads"] is None:
-            settings["threads"] = _share_of_cores()
+            settings["threads"] = _share_of_cores(prepared.problem.n_rows)
         result = prepared.solve(**settings)
         if result.stats.ctrl_c:
             raise KeyboardInterrupt
@@ -196,14 +197,15 @@ def _plain_problem(X: Any, events: NDArray[np.bool_], keywords: dict[str, Any]) 
         raise ValueError(f"{error}. With binarize=True, columns may hold text and blanks") from None
 
 
-def _share_of_cores() -> int | None:
+def _share_of_cores(rows: int) -> int | None:
     """None, for all of them, unless this fit is one of several that joblib runs at once."""
     depth = get_active_backend()[0].nesting_level
     if not depth:
         return None
     if depth == 1 and threading.current_thread() is threading.main_thread():
         # joblib limits the thread pools of each worker process to its share of the cores.
-        return min((pool["num_threads"] for pool in threadpool_info()), default=1)
+        cores = min((pool["num_threads"] for pool in threadpool_info()), default=1)
+        return max(cores * thread_count(Settings(), rows) // Settings().thread_count, 1)
     return 1
 
 

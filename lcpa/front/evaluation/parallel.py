@@ -6,6 +6,7 @@ running give the results in order, and turn Ctrl-C into KeyboardInterrupt.
 
 from __future__ import annotations
 
+import signal
 import sys
 import threading
 from collections.abc import Callable, Generator, Iterator
@@ -46,7 +47,11 @@ def on_processes(
     """Processes take a second to start, and then run the Python steps at once too. A stop ends them."""
     from joblib import Parallel, delayed
 
-    yield from Parallel(workers, return_as="generator")(delayed(_run)(task, k) for k in range(count))
+    # A terminal sends Ctrl-C to the workers too, and one that is still importing would print a traceback. So
+    # they are started while it is ignored, which they inherit. joblib ends them when this process is stopped.
+    with on_ctrl_c(signal.SIG_IGN):
+        results = Parallel(workers, return_as="generator")(delayed(_run)(task, k) for k in range(count))
+    yield from results
 
 
 def _run(task: Callable[[int, threading.Event], T], number: int) -> T:

@@ -22,6 +22,7 @@ from lcpa.core.problem import Problem
 from lcpa.core.result import Result
 from lcpa.core.settings import SOLVE_KEYWORDS, Settings
 from lcpa.engine.checkpoint import path_for
+from lcpa.engine.native.workers import thread_count
 from lcpa.front.evaluation.figures import Figures
 from lcpa.front.evaluation.parallel import counter, on_processes, on_threads
 from lcpa.front.evaluation.references import LinearModel, fit_references
@@ -109,7 +110,7 @@ class Refitter:
             self._cells = self._X.size
         given = keywords.pop("constraints", None) or ()
         self._constraints = list(given) if isinstance(given, list | tuple | set | Iterator) else [given]
-        self._keywords, self._threads = keywords, self.settings.thread_count
+        self._keywords, self._threads = keywords, self.settings.threads
 
     def rows(self, positions: np.ndarray, repeats: np.ndarray | None = None) -> Rows:
         """The rows at `positions`, each counted `repeats` times."""
@@ -128,13 +129,15 @@ class Refitter:
         uncounted: int = 0,
     ) -> list[T]:
         """Run `count` tasks that call `fit`, and share the cores. `progress` skips the first `uncounted`."""
-        settings, threads = self.settings, self.settings.thread_count
+        settings, threads = self.settings, thread_count(self.settings, len(self.events))
         # A MIP solver or an executor brings its own parallelism, and logs must not interleave.
         alone = settings.backend != "native" or settings.executor is not None or settings.verbose
         workers = (
             1 if alone else min(threads, count, _MAX_WORKERS, max(_CELLS_AT_ONCE // (self._cells or 1), 1))
         )
-        self._threads = -(-threads // workers) if count < 2 * workers else threads // workers
+        share = -(-threads // workers) if count < 2 * workers else threads // workers
+        # A fit that runs alone keeps the default of `solve`, which counts its rows after merging equal ones.
+        self._threads = share if workers > 1 else settings.threads
         separate = workers > 1 and count >= _FITS_FOR_PROCESSES and self._can_be_copied
         running = (
             on_processes(task, count, workers)
