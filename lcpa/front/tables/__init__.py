@@ -72,7 +72,7 @@ def _grid_table(
     extent = find_extent(grid, header, expect)
     rows, notices = extent.rows, notices + extent.notices
     sample = [row for row, is_data in zip(grid.head, rows, strict=False) if is_data]
-    style = NumberStyle.of((cell for row in sample[:100] for cell in row[:500]), grid.delimiter, decimal)
+    style = NumberStyle.of(set().union(*(row[:500] for row in sample[:100])), grid.delimiter, decimal)
 
     def seen(position: int) -> Iterator[str]:
         cells = (row[position] for row in sample if position < len(row))

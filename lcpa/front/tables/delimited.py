@@ -12,7 +12,6 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
 from typing import Any, TextIO, TypeVar
 
 import numpy as np
@@ -58,10 +57,10 @@ class TextGrid:
         text += "".join(itertools.islice(file, min(HEAD_ROWS - 30, 30 * _HEAD_CHARACTERS // (len(text) + 1))))
         self.delimiter = delimiter or find_delimiter(text, quotes is not False, expect)
         self._dialect, self._doubt_quotes = Dialect(self.delimiter, quotes is not False), quotes is None
-        sample, tidy = self._dialect.split(text), cache(tidy_text)
+        sample = self._dialect.split(text)
         self.n_columns = usual_width(sample)[0]
         # In a single column, an empty line is a blank cell.
-        self.head = [list(map(tidy, row or [""])) for row in sample if row or self.n_columns == 1]
+        self.head = _tidy_rows([row or [""] for row in sample if row or self.n_columns == 1])
         # A column whose texts repeat is coded as it is parsed, so that each text is stored and read once.
         columns = zip(*(row for row in sample if len(row) == self.n_columns), strict=True)
         self._coded = [len(set(cells)) <= len(cells) / 2 for cells in columns] or [False] * self.n_columns
@@ -71,9 +70,10 @@ class TextGrid:
         # For each block: its rows, and what the store needs to give each column's chunk.
         self._blocks: list[tuple[slice, Sequence[TextChunk | int | str]]] = []
         self._store = Store()
-        if sample and len(sample[0]) == self.n_columns and not any("\n" in cell for cell in sample[0]):
-            # The first row is usually the header. As a block of its own it need not be cut from each column.
-            self._blocks.append((slice(0, 1), sample[0]))
+        first = sample[0] if sample else []
+        if len(first) == self.n_columns and not first[-1].isdecimal() and "\n" not in "".join(first):
+            # This is usually the header. As a block of its own it need not be cut from each column.
+            self._blocks.append((slice(0, 1), first))
             self.n_rows, text = 1, text.partition("\n")[2]
         self._read_blocks(text, file)
         del self.head[self.n_rows :]
@@ -209,6 +209,12 @@ class TextGrid:
                 return None
             parts.append(part)
         return np.concatenate(parts) if len(parts) > 1 else parts[0]
+
+
+def _tidy_rows(rows: list[list[str]]) -> list[list[str]]:
+    """`tidy_text` of each cell. Most cells repeat, and in most files none changes."""
+    changes = {cell: tidy for cell in set().union(*rows) if (tidy := tidy_text(cell)) != cell}
+    return [list(map(changes.get, row, row)) for row in rows] if changes else rows
 
 
 def _blocks_of(text: str, file: TextIO, size: int, quotes: bool) -> Iterator[str]:

@@ -40,7 +40,7 @@ class Dialect:
 
 def usual_width(rows: list[list[str]]) -> tuple[int, int]:
     """The most fields that many rows have, and the count of those rows. Rows of one field are ignored."""
-    counts = Counter(len(row) for row in rows if len(row) > 1)
+    counts = {width: n for width, n in Counter(map(len, rows)).items() if width > 1}
     commonest = max(counts.values(), default=0)
     return max(((width, n) for width, n in counts.items() if 3 * n > commonest), default=(1, 0))
 

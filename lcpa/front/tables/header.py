@@ -100,7 +100,7 @@ def _rows_equal_to(grid: Grid, rows: RowMask, cells: list[str]) -> RowMask:
 
 
 def _filled(row: list[str]) -> int:
-    return sum(map(bool, row))
+    return len(row) - row.count("")
 
 
 def _first_full_row(head: list[list[str]]) -> int:
@@ -116,7 +116,8 @@ def _may_be_data(row: list[str], below: list[str]) -> bool:
 
 def _cells_under(position: int, below: list[list[str]]) -> list[str]:
     cells = [row[position] for row in below[:100] if position < len(row)]
-    return [cell for cell in cells if cell.lower() not in MISSING_MARKS]
+    blanks = {cell for cell in set(cells) if cell.lower() in MISSING_MARKS}
+    return [cell for cell in cells if cell not in blanks] if blanks else cells
 
 
 def _mostly_numbers(cells: list[str]) -> bool:
@@ -142,6 +143,8 @@ def _is_header(row: list[str], below: list[list[str]], expect: Sequence[str]) ->
             like += 1
         elif len(set(cells)) <= len(cells) / 10:
             unlike += 1
+        if 3 * (min(like, unlike) + len(row[position + 1 : 60])) < max(like, unlike):
+            break  # the other columns cannot change the outcome
     if like == unlike == 0:
         by_position = bool(expect) and all(re.fullmatch(r"column\d+", name) for name in expect)
         return not by_position and not any(map(marks_that_fit, row))
