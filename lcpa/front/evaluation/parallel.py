@@ -48,7 +48,8 @@ def on_processes(
     from joblib import Parallel, delayed
 
     # A terminal sends Ctrl-C to the workers too, and one that is still importing would print a traceback. So
-    # they are started while it is ignored, which they inherit. joblib ends them when this process is stopped.
+    # it is ignored for the few hundredths of a second in which they are launched, and they inherit that.
+    # joblib ends them when this process is stopped.
     with on_ctrl_c(signal.SIG_IGN):
         results = Parallel(workers, return_as="generator")(delayed(_run)(task, k) for k in range(count))
     yield from results
