@@ -235,8 +235,10 @@ from scipy import sparse
 def peak():
     return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
 
-X = sparse.random_array((40_000, 500), density=0.002, rng=0, format="csr")
-y = X[:, :3].sum(axis=1) * 5 + np.random.default_rng(0).logistic(size=X.shape[0]) > 1
+rng = np.random.default_rng(0)
+places = rng.integers(0, 40_000, 40_000), rng.integers(0, 500, 40_000)
+X = sparse.csr_array((rng.random(40_000), places), (40_000, 500))
+y = X[:, :3].sum(axis=1) * 5 + rng.logistic(size=X.shape[0]) > 1
 solve, before = lcpa.solve, peak()
 result = solve(lcpa.Problem(X, y, max_size=1), threads=1, time_limit=None)
 print(result.status, peak() - before)
