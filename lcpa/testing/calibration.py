@@ -15,6 +15,7 @@ Floats: TypeAlias = NDArray[np.float64]
 
 _SATURATED = 40.0  # log-odds at which a risk is 0 or 1 to rounding
 _SAME_SCORE = 1e-12  # scores closer than this, relative to the largest, differ only by rounding
+_SAME_LOSS = 1e-14  # likewise for two losses
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -42,8 +43,13 @@ class Batch:
         self.pivot = pivots(scores, events, others)
         self.scores, self.examples = scores - self.pivot[:, None], examples - self.pivot[:, None]
 
-    def fit_intercept(self, scale: float, bounds: tuple[Floats, Floats]) -> tuple[Floats, Floats, Floats]:
-        """(loss, integer intercept, scale). The loss is infinite where no intercept is allowed."""
+    def fit_intercept(
+        self, scale: float, bounds: tuple[Floats, Floats], zero: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """(loss, integer intercept, scale). The loss is infinite where no intercept is allowed.
+
+        Of two intercepts that tie, the one nearer `zero` wins: that is the card's 0, on the shifted scores.
+        """
         scales = np.full(len(self.scores), scale)
         least, most = self._offset_range(scales)
         least = np.maximum(np.ceil((least - tolerances.ROW) / scale - self.pivot), bounds[0])
@@ -53,7 +59,12 @@ class Batch:
         down, up = np.clip(np.floor(real), least, most), np.clip(np.ceil(real), least, most)
         loss_down, loss_up = (self._loss(scales, scale * (self.pivot + at)) for at in (down, up))
         loss = np.where(least <= most, np.minimum(loss_down, loss_up), np.inf)
-        return loss, np.where(loss_down <= loss_up, down, up), scales
+        tied = np.isclose(loss_down, loss_up, rtol=_SAME_LOSS, atol=0)
+        return (
+            loss,
+            np.where(np.where(tied, np.abs(down - zero) <= np.abs(up - zero), loss_down < loss_up), down, up),
+            scales,
+        )
 
     def fit_free_scale(self) -> tuple[Floats, Floats, Floats]:
         """(loss, real intercept, scale). The loss is infinite where the risk ranges cannot all hold."""

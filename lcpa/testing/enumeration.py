@@ -179,7 +179,7 @@ def _fitted_models(problem: Problem, rows: Floats, events: Floats, others: Float
         if problem.free_scale:
             loss, intercept, scale = batch.fit_free_scale()
         else:
-            loss, intercept, scale = batch.fit_intercept(problem.scale, (least + shift, most + shift))
+            loss, intercept, scale = batch.fit_intercept(problem.scale, (least + shift, most + shift), shift)
         objective = loss + (coefs != 0) @ problem.penalties
         feasible = np.isfinite(loss)
         log_odds = scale[feasible, None] * (scores[feasible] + intercept[feasible, None])

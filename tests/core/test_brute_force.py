@@ -136,3 +136,10 @@ def test_a_wide_column_costs_the_fractions_of_another_no_digits(layout):
     expected, result = brute_force(narrow).objective, brute_force(wide)
     assert result.objective == pytest.approx(expected, abs=1e-13)
     assert wide.objective(result.model.coef, result.model.intercept) == pytest.approx(expected, abs=1e-13)
+
+
+@pytest.mark.parametrize(("points", "label"), [(1, [0, 1]), (-1, [1, 0])])
+def test_of_two_intercepts_that_tie_the_one_nearer_zero_wins(points, label):
+    assert brute_force(Problem([[0], [1]], label, coef_bounds=(points, points))).model.intercept == 0
+    beside_a_constant = Problem([[0, 1], [1, 1]], label, coef_bounds=[(points, points), (3, 3)])
+    assert brute_force(beside_a_constant).model.intercept == (-3 if points > 0 else -2)
