@@ -81,7 +81,9 @@ def fit_coefficients(X: Floats, rows: Floats, events: Floats, ridge: float = 0.0
 
     def loss(point: Floats) -> float:
         log_odds = design @ point
-        total = events @ np.logaddexp(0, -log_odds) + (rows - events) @ np.logaddexp(0, log_odds)
+        total = events @ np.maximum(-log_odds, 0) + (rows - events) @ np.maximum(log_odds, 0)
+        with np.errstate(under="ignore"):
+            total += rows @ np.log1p(np.exp(-np.abs(log_odds)))
         return float(total + penalties @ point**2 / 2)
 
     point = np.append(logit(events.sum() / rows.sum()), np.zeros(X.shape[1]))

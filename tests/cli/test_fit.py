@@ -226,7 +226,11 @@ def test_demo(run):
 
 @pytest.mark.parametrize(
     ("command", "unwanted"),
-    [("--help", {"numpy", "pyarrow"}), (f"{RAW} --cv 2 --report r.html", {"sklearn", "pandas", "pyscipopt"})],
+    [
+        ("--help", {"numpy", "pyarrow"}),
+        (f"{RAW} --cv 2 --report r.html", {"sklearn", "pandas", "pyscipopt"}),
+        (f"{RAW} --cv 2 --cv-group id", {"sklearn"}),
+    ],
 )
 def test_slow_imports_stay_off_the_path(patients, command, unwanted):
     line = [sys.executable, "-X", "importtime", "-m", "lcpa", *command.split()]

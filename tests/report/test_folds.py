@@ -132,6 +132,16 @@ def test_folds_by_group():
     assert found.auc > 0.5 and "1 fold that held out one class" in str(found)
 
 
+@pytest.mark.parametrize("n_groups", [25, 400, 9000])
+def test_folds_by_group_share_out_the_rows_and_the_events(n_groups):
+    rng = np.random.default_rng(0)
+    groups = rng.choice(n_groups, 40_000, p=rng.dirichlet(np.full(n_groups, 5)))
+    y = rng.random(len(groups)) < rng.uniform(0, 0.2, n_groups)[groups]
+    tests = [test for _, test in split_rows(y, None, 5, 0, groups=groups)[0]]
+    assert [len(test) for test in tests] == pytest.approx([len(y) / 5] * 5, rel=0.1)
+    assert [y[test].sum() for test in tests] == pytest.approx([y.sum() / 5] * 5, rel=0.1)
+
+
 @pytest.mark.parametrize("form", [None, "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y %H:%M", "%d %b %Y", "%Y%m%d"])
 def test_folds_by_time_train_on_the_past(form):
     days = pd.Series(pd.to_datetime("2019-11-01") + pd.to_timedelta(np.arange(240) * 7 % 120, "D"))

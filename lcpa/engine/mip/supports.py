@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
 from lcpa.engine.mip.run import MipRun
 
@@ -121,7 +120,5 @@ def _log_count(features: int, room: int) -> float:
     """The log of the number of ways to pick at most `room` of `features`."""
     if min(features, room) <= 0:
         return 0.0
-    sizes = np.arange(min(features, room) + 1)
-    return float(
-        np.logaddexp.reduce(gammaln(features + 1) - gammaln(sizes + 1) - gammaln(features - sizes + 1))
-    )
+    sizes = np.arange(1, min(features, room) + 1)
+    return float(np.logaddexp.reduce(np.cumsum(np.log((features - sizes + 1) / sizes)), initial=0.0))

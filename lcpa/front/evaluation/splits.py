@@ -13,7 +13,7 @@ import numpy as np
 from lcpa.base import limits
 from lcpa.base.columns import MISSING_MARKS, Cells, as_cells, as_column
 
-_MOST_BALANCED_GROUPS = 5000  # more groups balance the classes by chance, and balancing them is slow
+_MOST_BALANCED_GROUPS = 5000  # the smaller groups past these are dealt out in turn, and balance by chance
 _DATE_FORMATS = ("%d/%m/%Y", "%m/%d/%Y", "%Y/%m/%d", "%d/%m/%y", "%m/%d/%y", "%Y/%m", "%m/%Y")
 _NAMED_MONTH_FORMATS = ("%d/%b/%Y", "%d/%B/%Y", "%b/%d/%Y", "%B/%d/%Y", "%d/%b/%y", "%b/%Y", "%B/%Y", "%b/%y")
 
@@ -46,16 +46,10 @@ def split_rows(
     elif not isinstance(folds, Real):
         splits, method = _given(folds, events, codes), "given folds"
     elif codes is not None:
-        splits, method = (
-            _by_group(events, codes, folds, seed),
-            f"folds that keep each group whole (seed {seed})",
-        )
+        splits = _held_out_in_turn(_by_group(events, codes, folds, seed))
+        method = f"folds that keep each group whole (seed {seed})"
     else:
-        assigned = assign_folds(events, weights, folds, seed)
-        splits = [
-            Split(np.flatnonzero(assigned != k), np.flatnonzero(assigned == k))
-            for k in range(assigned.max() + 1)
-        ]
+        splits = _held_out_in_turn(assign_folds(events, weights, folds, seed))
         method = f"shuffled, stratified folds (seed {seed})"
     live = np.ones(n_rows, dtype=bool) if weights is None else weights > 0
     for number, (train, test) in enumerate(splits, 1):
@@ -95,14 +89,30 @@ def _checked_count(folds: Any, most: int, reason: str) -> int:
     return int(folds)
 
 
-def _by_group(events: np.ndarray, codes: np.ndarray, folds: Any, seed: int) -> list[Split]:
-    from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
+def _by_group(events: np.ndarray, codes: np.ndarray, folds: Any, seed: int) -> np.ndarray:
+    """Each row's fold. The largest groups go first, each to the fold that has the least of what it brings.
 
-    n_groups = int(codes.max()) + 1
-    folds = _checked_count(folds, n_groups, "the number of groups")
-    balanced = folds < n_groups <= _MOST_BALANCED_GROUPS and folds <= min(events.sum(), (~events).sum())
-    splitter = (StratifiedGroupKFold if balanced else GroupKFold)(folds, shuffle=True, random_state=seed)
-    return [Split(*pair) for pair in splitter.split(codes, events, codes)]
+    scikit-learn's StratifiedGroupKFold has the same aim, but takes two seconds to import.
+    """
+    sizes = np.bincount(codes)
+    folds = _checked_count(folds, len(sizes), "the number of groups")
+    counts = np.column_stack([sizes, np.bincount(codes, events)])
+    shares = counts / np.maximum(counts.sum(axis=0), 1)  # of the rows, and of the events
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    order = order[np.argsort(-shares[order].max(axis=1), kind="stable")]
+    assigned, held = np.empty(len(sizes), dtype=np.intp), np.zeros((folds, 2))
+    for group in order[:_MOST_BALANCED_GROUPS]:
+        assigned[group] = fold = (held @ shares[group]).argmin()
+        held[fold] += shares[group]
+    rest = order[_MOST_BALANCED_GROUPS:]
+    assigned[rest] = np.resize(np.argsort(held[:, 0]), len(rest))
+    return assigned[codes]
+
+
+def _held_out_in_turn(assigned: np.ndarray) -> list[Split]:
+    return [
+        Split(np.flatnonzero(assigned != k), np.flatnonzero(assigned == k)) for k in range(assigned.max() + 1)
+    ]
 
 
 def _by_time(ranks: np.ndarray, folds: Any) -> list[Split]:
