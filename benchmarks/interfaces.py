@@ -5,16 +5,17 @@ features   one solve per feature and interface, on a small and a large synthetic
 work       reading, binarising, scoring, evaluating and reporting, ranked against what the work should cost
 cards      each way to validate, edit and check a card, as a function and as a command
 reading    CSV files of several shapes, beside pandas
-memory     the peak of `lcpa fit` on a CSV file of 1 GB and 21 columns, written to the temporary folder
 targets    start-up, a million rows scored, and the five raw tables from file to proved card and report
+memory     only if asked for: the peak of `lcpa fit` on a CSV file of 1 GB, written to the temporary folder
 
 The estimator should add at most 10% + 20 ms to building and solving the problem, and the command line at most
-1.5 s beyond that and reading the file. Everything runs on one thread.
+1.5 s beyond that and reading the file. Solves have one thread, and times are CPU seconds.
 """
 
 import contextlib
 import io
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -23,6 +24,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +36,7 @@ import pyreadstat
 from common import Row
 
 import lcpa
+from lcpa.constraints import Accept
 from lcpa.front.cli import main as run_command
 from lcpa.front.constraints_file import parse_constraints
 from lcpa.front.evaluation.figures import evaluate
@@ -54,8 +57,10 @@ CONSTRAINTS = {
     "operating_point": "sensitivity = 0.8\nspecificity = 0.4",
     "linear": "coef = { x0 = 1, x1 = 1, x2 = 1 }\nhigh = 2",
 }
-#: name: (keywords of Problem, keywords of solve, flags)
-FEATURES: dict[str, tuple[dict[str, Any], dict[str, Any], str]] = {
+LICENSED = [name for name, package in {"gurobi": "gurobipy", "cplex": "cplex"}.items() if find_spec(package)]
+SCIP = {"backend": "scip", "cuts": "lattice"}
+#: name: (keywords of Problem, keywords of solve, flags or None if it cannot be typed)
+FEATURES: dict[str, tuple[dict[str, Any], dict[str, Any], str | None]] = {
     "default": ({}, {}, ""),
     "weights": ({"sample_weight": "w"}, {}, ""),
     **{
@@ -76,11 +81,17 @@ FEATURES: dict[str, tuple[dict[str, Any], dict[str, Any], str]] = {
     "proof": ({}, {"proof": "a.proof"}, "--proof a.proof"),
     "checkpoint": ({}, {"checkpoint": "a.checkpoint"}, "--checkpoint a.checkpoint"),
     "near-optimal": ({}, {}, "--near-optimal 1%"),
-    "lattice cuts": ({}, {"backend": "scip", "cuts": "lattice"}, "--backend scip --cuts lattice"),
+    "lattice cuts": ({}, SCIP, "--backend scip --cuts lattice"),
+    "limit on rounds": ({}, SCIP | {"max_rounds": 3}, "--backend scip --cuts lattice --max-rounds 3"),
+    "master file": ({}, SCIP | {"master_file": "a.lp"}, "--backend scip --cuts lattice --master-file a.lp"),
+    "user's cuts": ({}, SCIP | {"user_cuts": lambda values: ()}, None),
+    "user's heuristic": ({}, SCIP | {"user_heuristic": lambda values: {"x0": 2}}, None),
+    "free scale on a backend": ({"scale": "free"}, {"backend": "scip"}, "--backend scip --scale free"),
+    "accept": ({"constraints": [Accept(lambda points: len(set(points.values())) <= 1)]}, {}, None),
     "size path": ({}, {}, "--path"),
     "free scale": ({"scale": "free"}, {}, "--scale free"),
     "no certificate": ({}, {"certify": False}, "--no-certify"),
-    **{name: ({}, {"backend": name}, f"--backend {name}") for name in common.BACKENDS[1:]},
+    **{name: ({}, {"backend": name}, f"--backend {name}") for name in (*common.BACKENDS[1:], *LICENSED)},
 }
 RAW_TABLES = {
     "bank_marketing": "y",
@@ -91,18 +102,22 @@ RAW_TABLES = {
 }
 
 
+timed = partial(common.timed, clock=time.process_time)
+
+
 def seconds(call: Callable[[], Any], repeats: int = 1) -> float:
-    return float(common.timed(call, repeats)[1])
+    return float(timed(call, repeats)[1])
 
 
 def command(folder: Path, line: str, *more: Any) -> tuple[str, float]:
-    """Run `lcpa` in a new process: its output and its wall time."""
+    """Run `lcpa` in a new process: its output and its CPU time."""
     words = [sys.executable, "-m", "lcpa", *shlex.split(line), *map(str, more)]
-    start = time.perf_counter()
+    start = os.times()
     done = subprocess.run(words, cwd=folder, capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(f"lcpa {line} failed: {done.stderr}")
-    return done.stdout, time.perf_counter() - start
+    end = os.times()
+    return done.stdout, end.children_user + end.children_system - start.children_user - start.children_system
 
 
 def binary_table(n_rows: int, n_columns: int) -> pd.DataFrame:
@@ -159,7 +174,8 @@ def feature_row(name: str, frame: pd.DataFrame, folder: Path, reading: float) ->
     model = lcpa.RiskScoreClassifier(threads=1, **keywords, **settings)
     estimator = afresh(lambda: model.fit(X, y, sample_weight=weights)) if solve is lcpa.solve else None
     weight = "--drop w" if weights is None else "--weight w"
-    line = command(folder, f"fit binary.csv --target y --max-size {SIZE} --threads 1 {weight} {flags}")[1]
+    fit = f"fit binary.csv --target y --max-size {SIZE} --threads 1 {weight} {flags}"
+    line = None if flags is None else command(folder, fit)[1]
     (folder / "a.checkpoint").unlink(missing_ok=True)
     return {
         "feature": name,
@@ -168,8 +184,8 @@ def feature_row(name: str, frame: pd.DataFrame, folder: Path, reading: float) ->
         "estimator s": estimator,
         "within 10% + 20 ms": None if estimator is None else estimator <= 1.1 * function + 0.02,
         "command s": line,
-        "command adds s": line - function - reading,
-        "within 1.5 s": line - function - reading <= 1.5,
+        "command adds s": line and line - function - reading,
+        "within 1.5 s": line and line - function - reading <= 1.5,
     }
 
 
@@ -196,7 +212,19 @@ def reading_tasks(frame: pd.DataFrame, folder: Path) -> Iterator[tuple[str, floa
     frame[:10_000].to_excel(folder / "raw.xlsx", index=False)
     pyreadstat.write_sav(frame, folder / "raw.sav")
     frame.to_stata(folder / "raw.dta", write_index=False)
+    pyreadstat.write_xport(frame, folder / "raw.xpt", file_format_version=5)
+    numbers = frame.select_dtypes("number")
+    numbers.to_csv(folder / "raw.txt", index=False, sep=" ", na_rep="NA")
+    declared = "".join(f"@attribute {name} numeric\n" for name in numbers)
+    rows = numbers.to_csv(index=False, header=False, na_rep="?")
+    (folder / "raw.arff").write_text(f"@relation raw\n{declared}@data\n{rows}")
     peers = {
+        "raw.xpt": ("read SAS", partial(pd.read_sas, encoding="utf-8")),
+        "raw.txt": ("read space-separated numbers", partial(pd.read_csv, sep=r"\s+")),
+        "raw.arff": (
+            "read ARFF numbers",
+            partial(pd.read_csv, skiprows=numbers.shape[1] + 2, header=None, na_values="?"),
+        ),
         "raw.sav": ("read SPSS", pd.read_spss),
         "raw.dta": ("read Stata", pd.read_stata),
         "raw.csv": ("read CSV", pd.read_csv),
@@ -213,10 +241,10 @@ def reading_tasks(frame: pd.DataFrame, folder: Path) -> Iterator[tuple[str, floa
 def card_tasks(frame: pd.DataFrame, folder: Path) -> Iterator[tuple[str, float, str, float]]:
     X, y = frame.drop(columns="y"), frame["y"] == "yes"
     sorting = seconds(lambda: [X[name].factorize(sort=True) for name in X], 2)
-    prepared, binarising = common.timed(lambda: prepare(X, y, binarize=True, max_size=SIZE), 2)
+    prepared, binarising = timed(lambda: prepare(X, y, binarize=True, max_size=SIZE), 2)
     yield "binarise", binarising, "sorting each column", sorting
     yield "Binarizer", seconds(lambda: lcpa.Binarizer().fit_transform(X), 2), "sorting each column", sorting
-    result, solving = common.timed(lambda: prepared.solve(threads=1), 2)
+    result, solving = timed(lambda: prepared.solve(threads=1), 2)
     fitting = binarising + solving
     model = lcpa.RiskScoreClassifier(binarize=True, max_size=SIZE, threads=1)
     yield "estimator with binarising", seconds(lambda: model.fit(X, y), 2), "binarise and solve", fitting
@@ -298,6 +326,14 @@ def card_rows(frame: pd.DataFrame, folder: Path) -> Iterator[Row]:
         ("recalibrate", partial(typed.recalibrate, X, y), "recalibrate b.json raw.csv --target y"),
         ("points by variable", partial(card.explain, X), "predict a.json raw.csv --explain -o out.csv"),
         ("credit scaling", card.to_credit_scale, "edit a.json --credit 600 50 20"),
+        ("edit", partial(card.with_points, {"age >= 65": 1}), "edit a.json --points 'age >= 65=1'"),
+        ("bands", lambda: (card.bands(), str(card)), "show a.json"),
+        ("SQL dialect", partial(card.to_sql, "mysql"), "show a.json --format sql --dialect mysql"),
+        (
+            "path over variables",
+            partial(lcpa.solve_path, problem, over="variables", threads=1),
+            f"{fit} --path",
+        ),
     ):
         function, taken = seconds(call, 2), command(folder, line)[1]
         row = {"task": task, "rows": len(frame), "function s": function, "command s": taken}
@@ -307,6 +343,7 @@ def card_rows(frame: pd.DataFrame, folder: Path) -> Iterator[Row]:
 def reading(folder: Path, large: int) -> Iterator[Row]:
     rng, path = np.random.default_rng(0), folder / "table.csv"
     for name, frame in {
+        "bank_marketing.csv": pd.read_csv(common.data_dir() / "raw" / "bank_marketing.csv", sep=";"),
         "mixed": raw_table(1000),
         "mixed, long": raw_table(10 * large),
         "mixed, with a text identifier": raw_table(large).assign(id=lambda rows: "C-" + rows.id.astype(str)),
@@ -331,7 +368,7 @@ def memory(folder: Path, large: int) -> Iterator[Row]:
     rng, path = np.random.default_rng(0), folder / "large.csv"
     for name, cells in {
         "reals": lambda X: X.round(3),
-        "two digits": lambda X: (50 + 10 * X).astype(int),
+        "single digits": lambda X: (5 + 1.5 * X).clip(0, 9).astype(int),
     }.items():
         n_rows = 0
         with path.open("wb") as file:
@@ -370,13 +407,13 @@ def targets(folder: Path, large: int) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (features, work, cards, reading, memory, targets)}
+    parts = {part.__name__: part for part in (features, work, cards, reading, targets, memory)}
     options = common.parser(__doc__)
-    common.add_parts_option(options, parts)
+    common.add_parts_option(options, parts, slow="memory")
     options.add_argument("--rows", type=int, default=100_000, help="rows of the large inputs")
     args = options.parse_args()
     report = common.Report(args.json)
-    warnings.simplefilter("ignore", UserWarning)  # the estimator's, on a fit without a certificate
+    warnings.simplefilter("ignore", UserWarning)  # the estimator's, on a fit that stops early
     for part in args.parts:
         with tempfile.TemporaryDirectory() as folder:
             report.table(part.capitalize(), parts[part](Path(folder), args.rows))
