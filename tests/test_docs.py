@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
+from lcpa.front.cli import main
 from lcpa.front.cli.arguments import build_parser
 
 ROOT = Path(__file__).parents[1]
@@ -53,11 +54,21 @@ def test_links_within_the_project_exist(page):
             assert not anchor or anchor in anchors(target), link
 
 
+def commands(*pages):
+    text = "".join(token.content for page in pages for token in tokens(page) if token.type == "fence")
+    lines = re.findall(r"^(?:\$ )?lcpa ([a-z][^|>&\n]*(?:>=[^|>&\n]*)*)", text.replace("\\\n", ""), re.M)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
 def test_commands_have_only_flags_that_exist():
-    blocks = [token.content for page in PAGES for token in tokens(page) if token.type == "fence"]
-    lines = re.findall(
-        r"^(?:\$ )?lcpa ([a-z][^|>&\n]*(?:>=[^|>&\n]*)*)", "".join(blocks).replace("\\\n", ""), re.M
-    )
-    assert len(lines) > 10
-    for line in lines:
-        assert build_parser().parse_args(shlex.split(line, comments=True)).command
+    assert len(commands(*PAGES)) > 10
+    for words in commands(*PAGES):
+        assert build_parser().parse_args(words).command
+
+
+def test_commands_run_on_the_example_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = ROOT / "docs" / "command-line.md"
+    exec(script(page), {})
+    for words in commands(page, ROOT / "README.md"):
+        assert main(words) == 0, words
