@@ -34,6 +34,7 @@ typedef VECTOR(int64_t) longs;
 typedef VECTOR(float) floats;
 typedef VECTOR(int32_t) ints;
 typedef VECTOR(uint32_t) words;
+typedef VECTOR(uint8_t) bytes;
 
 #if VECTOR_BYTES == 64
 #define X86(name) _mm512_##name
@@ -131,15 +132,15 @@ INLINE doubles by_bits(const uint8_t *bits, size_t i, doubles zero, doubles one)
 #endif
 }
 
-INLINE doubles from_bytes(const uint8_t *bytes) {
+INLINE doubles from_bytes(const uint8_t *codes) {
 #if VECTOR_BYTES == 64
-    return _mm512_cvtepi64_pd(_mm512_cvtepu8_epi64(_mm_loadl_epi64((const __m128i *)bytes)));
+    return _mm512_cvtepi64_pd(_mm512_cvtepu8_epi64(_mm_loadl_epi64((const __m128i *)codes)));
 #elif VECTOR_BYTES == 32
     int32_t four; /* not _mm_loadu_si32, which GCC 10 lacks and GCC 11.2 gets wrong (its bug 99754) */
-    memcpy(&four, bytes, sizeof four);
+    memcpy(&four, codes, sizeof four);
     return _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(four)));
 #else
-    return (doubles){bytes[0], bytes[1]};
+    return (doubles){codes[0], codes[1]};
 #endif
 }
 
@@ -262,6 +263,29 @@ INLINE doubles half_of(words x, int upper) {
 #endif
 }
 
+/* Byte k of the result is bit k of the argument. */
+INLINE uint64_t spread_bits(uint8_t bits) {
+    return (((bits * 0x0101010101010101ULL) & 0x8040201008040201ULL) + 0x7F7F7F7F7F7F7F7FULL) >> 7 &
+           0x0101010101010101ULL;
+}
+
+/* Byte k is `one` if bit i * VECTOR_BYTES + k is set, else 0. */
+INLINE words bytes_by_bits(const uint8_t *bits, size_t i, uint8_t one) {
+#if VECTOR_BYTES == 64
+    return (words)_mm512_maskz_set1_epi8(((const uint64_t *)bits)[i], (char)one);
+#elif VECTOR_BYTES == 32
+    longs source = {0, 0x0101010101010101, 0x0202020202020202, 0x0303030303030303};
+    bytes place = (bytes)_mm256_set1_epi64x((int64_t)0x8040201008040201);
+    bytes copies = (bytes)_mm256_shuffle_epi8((__m256i)word_splat(((const uint32_t *)bits)[i]), (__m256i)source);
+    return (words)((bytes)((copies & place) == place) & one);
+#else
+    return (words)(longs){(int64_t)(spread_bits(bits[2 * i]) * one), (int64_t)(spread_bits(bits[2 * i + 1]) * one)};
+#endif
+}
+
+/* Byte k is `one` if byte k of x is `value`, else 0. */
+INLINE words bytes_by_value(words x, uint8_t value, uint8_t one) { return (words)((bytes)((bytes)x == value) & one); }
+
 /* Lane k of `x`, with `bit` added if bit k of `lanes` is set. */
 INLINE words mark_lanes(words x, uint32_t lanes, words bit) {
 #if VECTOR_BYTES == 64
@@ -278,9 +302,9 @@ INLINE words count_lanes(words x) {
     return (words)_mm512_popcnt_epi32((__m512i)x);
 #elif VECTOR_BYTES == 32
     __m256i table = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
-    __m256i bytes = _mm256_add_epi8(_mm256_shuffle_epi8(table, (__m256i)(x & 0x0F0F0F0F)),
+    __m256i eight = _mm256_add_epi8(_mm256_shuffle_epi8(table, (__m256i)(x & 0x0F0F0F0F)),
                                     _mm256_shuffle_epi8(table, (__m256i)((x >> 4) & 0x0F0F0F0F)));
-    return (words)_mm256_madd_epi16(_mm256_maddubs_epi16(bytes, _mm256_set1_epi8(1)), _mm256_set1_epi16(1));
+    return (words)_mm256_madd_epi16(_mm256_maddubs_epi16(eight, _mm256_set1_epi8(1)), _mm256_set1_epi16(1));
 #elif defined(__aarch64__)
     return (words)vpaddlq_u16(vpaddlq_u8(vcntq_u8((uint8x16_t)x)));
 #else

@@ -58,6 +58,17 @@ SCALAR void tally(int count, double **tables, const uint8_t **codes, const uint8
     switch (count) { TALLY(1) TALLY(2) TALLY(3) TALLY(4) }
 }
 
+/* table[keys[i]] += (pos[i], neg[i]). An addition waits for the last one to its entry, so the rows take turns at
+ * `copies` tables, which is 1 or 4. Each has `span` pairs. */
+SCALAR void tally_labels(double *table, size_t span, int copies, const uint32_t *keys, const double *pos,
+                         const double *neg, size_t rows) {
+    typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
+    size_t apart = copies > 1 ? span : 0, i = 0;
+    for (; i + 4 <= rows; i += 4)
+        for (int k = 0; k < 4; k++) ((pair *)table + k * apart)[keys[i + k]] += (pair){pos[i + k], neg[i + k]};
+    for (; i < rows; i++) ((pair *)table)[keys[i]] += (pair){pos[i], neg[i]};
+}
+
 /* Counting the bits that two vectors share, for many pairs of the same vectors. AVX2 counts four bits at a time,
  * so each vector is stored as two, with the lower and the upper halves of its bytes. */
 #if VECTOR_BYTES == 32
@@ -91,11 +102,5 @@ INLINE words count_shared(const uint32_t *first, const words *second, int count)
     return even + odd;
 }
 #endif
-
-/* Byte k of the result is bit k of the argument. */
-INLINE uint64_t spread_bits(uint8_t bits) {
-    return (((bits * 0x0101010101010101ULL) & 0x8040201008040201ULL) + 0x7F7F7F7F7F7F7F7FULL) >> 7 &
-           0x0101010101010101ULL;
-}
 
 #endif

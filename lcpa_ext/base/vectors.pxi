@@ -7,6 +7,7 @@ cdef extern from "base/simd.h" nogil:
     ctypedef float floats
     ctypedef unsigned int words
     enum:
+        VECTOR_BYTES
         WIDTH
         LANES
         BLOCK
@@ -47,6 +48,9 @@ cdef extern from "base/simd.h" nogil:
 
     words word_splat(uint32_t x)
     doubles half_of(words x, int upper)
+    uint64_t spread_bits(uint8_t bits)
+    words bytes_by_bits(const uint8_t* bits, size_t i, uint8_t one)
+    words bytes_by_value(words x, uint8_t value, uint8_t one)
     words mark_lanes(words x, uint32_t lanes, words bit)
     words count_lanes(words x)
     uint64_t extract_bits(uint64_t x, uint64_t mask)
@@ -62,13 +66,16 @@ cdef extern from "base/tally.h" nogil:
         int count, double** tables, const uint8_t** codes, const uint8_t* first, size_t stride,
         const int64_t* weights, size_t rows,
     )
+    void tally_labels(
+        double* table, size_t span, int copies, const uint32_t* keys, const double* pos, const double* neg,
+        size_t rows,
+    )
     void to_whole(const doubles* weights, size_t vectors, double factor, int64_t* out)
     void from_whole(double* table, size_t vectors, double unit)
     enum:
         STORED_VECTORS
     void store_for_counting(words* out, words x)
     words count_shared(const uint32_t* first, const words* second, int count)
-    uint64_t spread_bits(uint8_t bits)
 
 
 def widest_vector():

@@ -159,47 +159,76 @@ cdef inline void deal_rows(
 cdef int transpose(
     Workspace* w, const Node* node, const BitTable* table, const int* row_of, Py_ssize_t size, uint32_t* bits
 ) except -1 nogil:
-    """Fill the words' bits, one vector of lanes and one layer at a time."""
-    cdef uint16_t* lanes_of = <uint16_t*> take(w, (node.rows + BLOCK) * sizeof(uint16_t))
-    cdef int vector, layer, k
-    cdef Py_ssize_t i
-    cdef words word
-    for vector in range(table.stride // LANES):
-        for layer in range(table.layers):
-            mark_level(node, table, vector * LANES, layer + 1, lanes_of)
-            for i in range(size):
-                word = word_splat(0)
+    """Fill the words' bits, for 32 places in [layer][lane] and LANES words at a time."""
+    cdef uint32_t* marks = <uint32_t*> take_ints(w, node.rows)
+    cdef uint32_t squares[32][LANES]
+    cdef int places = table.layers * table.stride, part, count, word, k
+    cdef Py_ssize_t group
+    cdef const int* rows
+    cdef uint32_t* out
+    memset(squares, 0, sizeof(squares))
+    for part in range((places + 31) // 32):
+        mark_places(node, table, 32 * part, marks)
+        for group in range((size + LANES - 1) // LANES):
+            count = min(size - group * LANES, <Py_ssize_t> LANES)
+            for word in range(count):
+                rows = row_of + 32 * (group * LANES + word)
                 for k in range(32):
-                    word = mark_lanes(word, lanes_of[row_of[32 * i + k]], word_splat(1u << k))
-                (<words*> (bits + (i * table.layers + layer) * table.stride))[vector] = word
-            spend(w, 12 * size + node.rows)
+                    squares[k][word] = marks[rows[k]]
+            transpose_squares(<words*> squares)
+            for word in range(count):
+                out = bits + (group * LANES + word) * places + 32 * part
+                for k in range(min(places - 32 * part, 32)):
+                    out[k] = squares[k][word]
+        spend(w, 25 * size + node.rows)
     return 0
 
 
-cdef void mark_level(
-    const Node* node, const BitTable* table, int first, int level, uint16_t* out
-) noexcept nogil:
-    """For each row, a bit for each lane from `first` on whose feature is at the level."""
-    cdef doubles sums[BLOCK_VECTORS]
-    cdef Column column
-    cdef const uint8_t* codes
+cdef inline void swap_corners(words* rows, int side, uint32_t mask) noexcept nogil:
+    cdef words moved
+    cdef int k, at
+    for k in range(16):
+        at = k + (k & -side)
+        moved = ((rows[at] >> side) ^ rows[at + side]) & mask
+        rows[at], rows[at + side] = rows[at] ^ (moved << side), rows[at + side] ^ moved
+
+
+cdef inline void transpose_squares(words* rows) noexcept nogil:
+    """In each lane, bit j of row k changes places with bit k of row j, by swapping ever smaller corners."""
+    swap_corners(rows, 16, 0x0000FFFF)
+    swap_corners(rows, 8, 0x00FF00FF)
+    swap_corners(rows, 4, 0x0F0F0F0F)
+    swap_corners(rows, 2, 0x33333333)
+    swap_corners(rows, 1, 0x55555555)
+
+
+cdef void mark_places(const Node* node, const BitTable* table, int first, uint32_t* out) noexcept nogil:
+    """For each row, a bit for each of 32 places from `first` on, set if its lane is at its layer's level."""
+    cdef uint8_t marks[4][BLOCK]
+    cdef const Column* column
+    cdef const uint8_t* data
+    cdef words* marked
     cdef Py_ssize_t block, start, vectors, i
-    cdef int lane
+    cdef int k, lane, level
     for block in range(blocks_in(node)):
-        start = block * BLOCK
-        vectors = block_vectors(node, start)
-        memset(sums, 0, vectors * sizeof(doubles))
-        for lane in range(min(<int> LANES, table.lanes - first)):
-            column = lane_column(table, first + lane)[0]
-            if column.kind == BITS and level == 1:
-                column.bottom, column.top = 0, 1
-                add_column(&column, 1 << lane, start, vectors, sums, False)
-            elif column.kind == BYTES:
-                codes = <const uint8_t*> column.data + start
-                for i in range(vectors * WIDTH):
-                    (<double*> sums)[i] += <int> (codes[i] == level) << lane
-        for i in range(vectors * WIDTH):
-            out[start + i] = <int> (<double*> sums)[i]
+        start, lane, level = block * BLOCK, first % table.stride, first // table.stride + 1
+        vectors = (block_rows(node, start) + VECTOR_BYTES - 1) // VECTOR_BYTES
+        memset(marks, 0, sizeof(marks))
+        for k in range(32):
+            if lane < table.lanes and level < lane_column(table, lane).levels:
+                column, marked = lane_column(table, lane), <words*> marks[k >> 3]
+                data = <const uint8_t*> column.data
+                if column.kind == BITS:
+                    for i in range(vectors):
+                        marked[i] |= bytes_by_bits(data + start // 8, i, 1 << (k & 7))
+                else:
+                    for i in range(vectors):
+                        marked[i] |= bytes_by_value((<const words*> (data + start))[i], level, 1 << (k & 7))
+            lane += 1
+            if lane == table.stride:
+                lane, level = 0, level + 1
+        for i in range(block_rows(node, start)):
+            out[start + i] = marks[0][i] | marks[1][i] << 8 | marks[2][i] << 16 | <uint32_t> marks[3][i] << 24
 
 
 cdef int note_values(

@@ -15,18 +15,28 @@ cdef inline double value_of(const Column* column, int code) noexcept nogil:
 cdef int gather_rows(Workspace* w, Column* column, const int* rows, int count) except -1 nogil:
     """Replace the column by one of doubles that holds just these rows, which are in rising order."""
     cdef double* values = <double*> zeros(w, vectors_in(count) * sizeof(doubles))
+    cdef const void* data = column.data
+    cdef double bottom = column.bottom, step = column.step
+    cdef double ends[2]
     cdef int k, at = 0
-    for k in range(count):
-        if column.kind == REALS:
-            values[k] = (<const double*> column.data)[rows[k]]
-        elif column.kind == SHORTS:
-            values[k] = column.bottom + column.step * (<const uint16_t*> column.data)[rows[k]]
-        elif column.kind == SPARSE:
+    if column.kind == BITS:
+        ends[0], ends[1] = bottom, column.top
+        for k in range(count):
+            values[k] = ends[(<const uint32_t*> data)[rows[k] >> 5] >> (rows[k] & 31) & 1]
+    elif column.kind == REALS:
+        for k in range(count):
+            values[k] = (<const double*> data)[rows[k]]
+    elif column.kind == SHORTS:
+        for k in range(count):
+            values[k] = bottom + step * (<const uint16_t*> data)[rows[k]]
+    elif column.kind == SPARSE:
+        for k in range(count):
             while at < column.stored and column.places[at] < rows[k]:
                 at += 1
             if at < column.stored and column.places[at] == rows[k]:
-                values[k] = (<const double*> column.data)[at]
-        else:
+                values[k] = (<const double*> data)[at]
+    else:
+        for k in range(count):
             values[k] = value_of(column, code_at(column, rows[k]))
     column.kind, column.levels, column.data, column.by_level = REALS, 0, values, NULL
     return 0
@@ -219,8 +229,12 @@ cdef inline void add_dots(
         out[j] += dot_column(&node.columns[j], start, vectors, other, other_total)
 
 
+cdef inline Py_ssize_t block_rows(const Node* node, Py_ssize_t start) noexcept nogil:
+    return min(node.rows - start, <Py_ssize_t> BLOCK)
+
+
 cdef inline Py_ssize_t block_vectors(const Node* node, Py_ssize_t start) noexcept nogil:
-    return vectors_in(min(node.rows - start, <Py_ssize_t> BLOCK))
+    return vectors_in(block_rows(node, start))
 
 
 cdef inline Py_ssize_t blocks_in(const Node* node) noexcept nogil:

@@ -5,41 +5,68 @@ cdef struct RowGroups:
     int* of_row  # numbered in order of first appearance
 
 
-cdef int gather_keys(const Node* node, int first, int last, Py_ssize_t start, doubles* keys) noexcept nogil:
-    """One exact number per row of a block, which tells apart all values of the columns in the range."""
-    cdef Py_ssize_t vectors = block_vectors(node, start)
-    cdef double radix = 1
-    cdef Column codes
-    cdef int j
-    for j in range(first, last):
-        codes = node.columns[j]
-        if codes.levels:
-            codes.bottom, codes.step, codes.top = 0, 1, codes.levels - 1
-        add_column(&codes, radix, start, vectors, keys, j == first)
-        radix *= codes.levels
-    return 0
+cdef int pack_codes(
+    const Node* node, int* first, int last, Py_ssize_t start, Py_ssize_t rows, uint8_t* out
+) noexcept nogil:
+    """One byte a row for as many columns from `first` on as fit, which is moved past them. Return how many
+    combinations they have. No byte overflows, so the arithmetic may be done on words."""
+    cdef const Column* column = &node.columns[first[0]]
+    cdef const uint8_t* data
+    cdef Py_ssize_t vectors = (rows + VECTOR_BYTES - 1) // VECTOR_BYTES, i
+    cdef int span = 1
+    memset(out, 0, vectors * sizeof(words))
+    while column < node.columns + last and span * column.levels <= 256:
+        data = <const uint8_t*> column.data
+        if column.kind == BITS:
+            for i in range(vectors):
+                (<words*> out)[i] += bytes_by_bits(data + start // 8, i, span)
+        elif column.kind == BYTES:
+            for i in range(vectors):
+                (<words*> out)[i] += (<const words*> (data + start))[i] * word_splat(span)
+        span, column = span * column.levels, column + 1
+    first[0] = column - node.columns
+    return span
+
+
+ctypedef fused key_type:
+    uint32_t
+    uint64_t
+
+
+cdef void gather_keys(const Node* node, int first, int last, Py_ssize_t start, key_type* keys) noexcept nogil:
+    """The codes of the columns in the range as the digits of one number, for each row of a block."""
+    cdef uint8_t codes[BLOCK]
+    cdef Py_ssize_t rows = block_rows(node, start), i
+    cdef key_type radix = pack_codes(node, &first, last, start, rows, codes), span
+    for i in range(rows):
+        keys[i] = codes[i]
+    while first < last:
+        span = pack_codes(node, &first, last, start, rows, codes)
+        for i in range(rows):
+            keys[i] += radix * codes[i]
+        radix *= span
 
 
 cdef int refine_by_table(
     Workspace* w, const Node* node, int first, int last, int span, RowGroups* groups
 ) except -1 nogil:
     """Split the groups by a few columns, whose `span` combinations index a table."""
-    cdef double keys[BLOCK]
+    cdef uint32_t keys[BLOCK]
     cdef int* table = <int*> zeros(w, <size_t> span * groups.count * sizeof(int))
     cdef int* of_row
     cdef int* entry
     cdef int count = 0
     cdef Py_ssize_t block, i
     for block in range(blocks_in(node)):
-        gather_keys(node, first, last, block * BLOCK, <doubles*> keys)
+        gather_keys(node, first, last, block * BLOCK, &keys[0])
         of_row = groups.of_row + block * BLOCK
-        for i in range(min(node.rows - block * BLOCK, <Py_ssize_t> BLOCK)):
-            entry = table + of_row[i] * span + <int> keys[i]
+        for i in range(block_rows(node, block * BLOCK)):
+            entry = table + of_row[i] * span + keys[i]
             if entry[0] == 0:
                 count += 1
                 entry[0] = count
             of_row[i] = entry[0] - 1
-        spend(w, block_vectors(node, block * BLOCK) * (6 + 0.4 * (last - first)))
+        spend(w, block_vectors(node, block * BLOCK) * (4 + 0.05 * (last - first)))
     groups.count = count
     return 0
 
@@ -49,7 +76,7 @@ cdef int refine_by_hash(
 ) except -1 nogil:
     """Split the groups by the columns in the range, but stop after the block that makes over `most` groups.
 
-    Keys are compared in full, so no clash can merge rows.
+    A column without levels comes alone. Keys are compared in full, so no clash can merge rows.
     """
     cdef Py_ssize_t capacity = <Py_ssize_t> min(most + BLOCK, <double> node.rows)
     cdef uint64_t keys[BLOCK]
@@ -63,11 +90,15 @@ cdef int refine_by_hash(
     cdef int* parent_of = take_ints(w, capacity)
     cdef int* of_row
     cdef uint64_t mixed
-    cdef Py_ssize_t block, i, rows
+    cdef Py_ssize_t block, i, rows, vectors
     for block in range(blocks_in(node)):
-        gather_keys(node, first, last, block * BLOCK, <doubles*> keys)
+        if node.columns[first].levels:
+            gather_keys(node, first, last, block * BLOCK, &keys[0])
+        else:
+            vectors = block_vectors(node, block * BLOCK)
+            add_column(&node.columns[first], 1, block * BLOCK, vectors, <doubles*> keys, True)
         of_row = groups.of_row + block * BLOCK
-        rows = min(node.rows - block * BLOCK, <Py_ssize_t> BLOCK)
+        rows = block_rows(node, block * BLOCK)
         for i in range(rows):
             mixed = (keys[i] ^ (keys[i] >> 31) ^ <uint64_t> of_row[i]) * 0x9E3779B97F4A7C15ULL
             places[i] = ((mixed ^ (mixed >> 29)) * 0xBF58476D1CE4E5B9ULL) >> (64 - bits)
@@ -84,7 +115,7 @@ cdef int refine_by_hash(
                 table[place] = count
                 key_of[found], parent_of[found] = keys[i], of_row[i]
             of_row[i] = found
-        spend(w, rows * (6 + 0.05 * (last - first)))
+        spend(w, rows * (5 + 0.02 * (last - first)))
         if count > most:
             break
     groups.count = count
@@ -100,7 +131,7 @@ cdef int group_rows(Workspace* w, const Node* node, double enough, RowGroups* gr
     groups.count = 1
     while first < node.count:
         span, last = node.columns[first].levels, first + 1
-        while last < node.count and 0 < span * node.columns[last].levels <= 4503599627370496.0:
+        while last < node.count and 0 < span * node.columns[last].levels <= 2.0 ** 63:
             span *= node.columns[last].levels
             last += 1
         if 0 < span * groups.count <= min(4.0 * node.rows + 64, 4194304.0):
@@ -193,31 +224,37 @@ cdef void* keep_stored(
 
 cdef int merge_by_codes(Workspace* w, Node* node, int span) except -1 nogil:
     """Merge by adding each row to the entry for its combination of codes, of which there are `span`."""
-    cdef double keys[BLOCK]
+    cdef uint32_t keys[BLOCK]
+    cdef int copies = 4 if span <= min(node.rows // 16, 256) else 1, count = 0, key, j
     cdef double* pos = take_rows(w, 2, span)
     cdef double* neg = pos + padded(span)
+    cdef double* sums = take_rows(w, 2 * copies, span)
     cdef int* codes = take_ints(w, span)
-    cdef int count = 0, key, j
-    cdef Py_ssize_t block, i
+    cdef Py_ssize_t block, start, i
     cdef Column* column
     cdef uint8_t* data
+    cdef uint64_t bits = 0
     for block in range(blocks_in(node)):
-        gather_keys(node, 0, node.count, block * BLOCK, <doubles*> keys)
-        for i in range(block * BLOCK, min(node.rows, (block + 1) * BLOCK)):
-            key = <int> keys[i & (BLOCK - 1)]
-            pos[key], neg[key] = pos[key] + node.pos[i], neg[key] + node.neg[i]
-        spend(w, block_vectors(node, block * BLOCK) * (8 + 0.4 * node.count))
+        start = block * BLOCK
+        gather_keys(node, 1, node.count, start, &keys[0])
+        tally_labels(sums, span, copies, keys, node.pos + start, node.neg + start, block_rows(node, start))
+        spend(w, block_vectors(node, start) * (3 + 0.05 * node.count))
+    for j in range(1, copies):
+        for i in range(2 * span):
+            sums[i] += sums[2 * j * span + i]
     for key in range(span):
-        pos[count], neg[count], codes[count] = pos[key], neg[key], key
-        count += pos[key] + neg[key] > 0
+        pos[count], neg[count], codes[count] = sums[2 * key], sums[2 * key + 1], key
+        count += sums[2 * key] + sums[2 * key + 1] > 0
     for i in range(count, padded(count)):
         pos[i] = neg[i] = 0
     for j in range(1, node.count):
         column, data = &node.columns[j], <uint8_t*> zeros(w, rounded_up(count, 64))
-        for i in range(count):
-            if column.kind == BITS:
-                data[i >> 3], codes[i] = data[i >> 3] | (codes[i] & 1) << (i & 7), codes[i] >> 1
-            else:
+        if column.kind == BITS:
+            for i in range(count):
+                bits = (bits if i & 63 else 0) | <uint64_t> (codes[i] & 1) << (i & 63)
+                (<uint64_t*> data)[i >> 6], codes[i] = bits, codes[i] >> 1
+        else:
+            for i in range(count):
                 data[i], codes[i] = codes[i] % column.levels, codes[i] // column.levels
         column.data = data
     node.pos, node.neg, node.rows = pos, neg, count
