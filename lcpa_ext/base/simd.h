@@ -26,6 +26,12 @@
 #define LANES (VECTOR_BYTES / 4) /* floats or words in a vector */
 #define BLOCK 512                /* rows in one pass of a kernel; its buffers stay in the first-level cache */
 #define BLOCK_VECTORS (BLOCK / WIDTH)
+#if VECTOR_BYTES == 64 || defined(__aarch64__)
+#define REGISTERS 32
+#else
+#define REGISTERS 16
+#endif
+
 #define VECTOR(type) type __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(type)), may_alias))
 #define INLINE static inline __attribute__((always_inline))
 
@@ -115,6 +121,10 @@ INLINE void add_totals(double *out, doubles a, doubles b, doubles c, doubles d) 
     __m512d both = _mm512_shuffle_f64x2(ab, cd, 0x88) + _mm512_shuffle_f64x2(ab, cd, 0xDD);
     __m512d sums = _mm512_shuffle_f64x2(both, both, 0x08) + _mm512_shuffle_f64x2(both, both, 0x0D);
     _mm256_storeu_pd(out, _mm256_loadu_pd(out) + _mm512_castpd512_pd256(sums));
+#elif VECTOR_BYTES == 32
+    __m256d ab = _mm256_unpacklo_pd(a, b) + _mm256_unpackhi_pd(a, b);
+    __m256d cd = _mm256_unpacklo_pd(c, d) + _mm256_unpackhi_pd(c, d);
+    *(doubles *)out += _mm256_permute2f128_pd(ab, cd, 0x21) + _mm256_blend_pd(ab, cd, 12);
 #else
     out[0] += total(a), out[1] += total(b), out[2] += total(c), out[3] += total(d);
 #endif

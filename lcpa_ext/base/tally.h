@@ -10,11 +10,28 @@
 #define SCALAR static __attribute__((noinline, optimize("no-tree-vectorize")))
 #endif
 
-/* sums[i] += the entries at row i's codes in four tables, which are `stride` apart */
-SCALAR void look_up_four(const double *tables, int stride, const uint8_t **codes, size_t rows, double *sums) {
-    const uint8_t *a = codes[0], *b = codes[1], *c = codes[2], *d = codes[3];
-    const double *ta = tables, *tb = ta + stride, *tc = tb + stride, *td = tc + stride;
-    for (size_t i = 0; i < rows; i++) sums[i] += (ta[a[i]] + tb[b[i]]) + (tc[c[i]] + td[d[i]]);
+INLINE void look_up_some(int count, int fresh, const double *tables, size_t stride, const uint8_t **codes,
+                         size_t start, size_t rows, double *sums) {
+    const uint8_t *code[4];
+    for (int k = 0; k < count; k++) code[k] = codes[k] + start;
+#pragma GCC unroll 2
+    for (size_t i = 0; i < rows; i++) {
+        double sum = fresh ? tables[code[0][i]] : sums[i] + tables[code[0][i]];
+        for (int k = 1; k < count; k++) sum += (tables + k * stride)[code[k][i]];
+        sums[i] = sum;
+    }
+}
+
+/* sums[i] += the entries at the codes of row start + i in `count` tables, from 1 to 4, which are `stride` apart.
+ * The sums are taken as 0 if `fresh`. */
+SCALAR void look_up_codes(int count, int fresh, const double *tables, size_t stride, const uint8_t **codes,
+                          size_t start, size_t rows, double *sums) {
+#define LOOK_UP(count) \
+    case count: \
+        if (fresh) look_up_some(count, 1, tables, stride, codes, start, rows, sums); \
+        else look_up_some(count, 0, tables, stride, codes, start, rows, sums); \
+        break;
+    switch (count) { LOOK_UP(1) LOOK_UP(2) LOOK_UP(3) LOOK_UP(4) }
 }
 
 /* Sums of whole numbers are exact, and their additions to memory are several times as fast as those of doubles.
@@ -38,6 +55,7 @@ INLINE void tally_some(int count, double **tables, const uint8_t **codes, const 
     char *table[4];
     const uint8_t *code[4];
     for (int k = 0; k < count; k++) table[k] = (char *)tables[k], code[k] = codes[k];
+#pragma GCC unroll 2
     for (size_t i = 0; i < rows; i++) {
         size_t offset = first ? first[i] * stride : 0, at[4];
         int64_t weight = weights[i];

@@ -10,6 +10,7 @@ cdef extern from "base/simd.h" nogil:
         VECTOR_BYTES
         WIDTH
         LANES
+        REGISTERS
         BLOCK
         BLOCK_VECTORS
 
@@ -61,7 +62,10 @@ cdef extern from "base/simd.h" nogil:
 
 
 cdef extern from "base/tally.h" nogil:
-    void look_up_four(const double* tables, int stride, const uint8_t** codes, size_t rows, double* sums)
+    void look_up_codes(
+        int count, bint fresh, const double* tables, size_t stride, const uint8_t** codes, size_t start,
+        size_t rows, double* sums,
+    )
     void tally(
         int count, double** tables, const uint8_t** codes, const uint8_t* first, size_t stride,
         const int64_t* weights, size_t rows,
@@ -130,6 +134,14 @@ cdef inline Py_ssize_t rounded_up(Py_ssize_t count, Py_ssize_t step) noexcept no
 
 cdef inline int padded(int count) noexcept nogil:
     return (count + WIDTH - 1) & -WIDTH
+
+
+cdef inline void add_multiple(double* out, double factor, const double* x, int count) noexcept nogil:
+    cdef int i
+    for i in range(count // WIDTH):
+        (<doubles*> out)[i] += factor * (<const doubles*> x)[i]
+    for i in range(count // WIDTH * WIDTH, count):
+        out[i] += factor * x[i]
 
 
 cdef inline double clamp(double x, double low, double high) noexcept nogil:

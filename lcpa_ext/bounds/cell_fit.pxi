@@ -27,7 +27,7 @@ cdef struct CellFit:
     double* basis  # [column][cell]: orthonormal under the cells' curvatures
     int rank
     bint lattice
-    float lines[2 * LINES + 1]  # heights at 0, slopes, then the chord's slope
+    Lines lines
     float reach  # the largest score
     LaneFit* features  # by vector; `parts` is NULL until one is needed
     words* both  # [first layer][layer][cell][label]: scratch for the pair at hand
@@ -72,15 +72,6 @@ cdef int orthonormalise(Workspace* w, const Node* counted, CellFit* fitted) exce
     return spend(w, 50 + counted.count * counted.count * (4 + 0.05 * size))
 
 
-cdef void tabulate_lines(const double* softplus, double scale, CellFit* fitted) noexcept nogil:
-    """The polyline is concave and starts at 0, so up to any corner it lies above the chord to that corner."""
-    cdef double corner = (softplus[LINES - 1] - softplus[LINES]) / scale
-    cdef int k
-    for k in range(LINES):
-        fitted.lines[k], fitted.lines[LINES + k] = softplus[k], scale * k
-    fitted.lines[2 * LINES] = min(softplus[LINES] / (corner + 1e-300), scale) + scale * LINES
-
-
 cdef int start_cell_fit(
     Workspace* w, const Node* whole, const Node* counted, const BitTable* table, const CellWords* cells,
     const Plane* plane, CellFit* fitted,
@@ -101,9 +92,9 @@ cdef int start_cell_fit(
         weight = counted.pos[i] + counted.neg[i]
         fitted.risk[i] = clamp((counted.pos[i] + plane.residual[i]) / (weight + 1e-300), 0, 1)
         fitted.bend[i] = fitted.risk[i] * (1 - fitted.risk[i])
-    fitted.lattice, fitted.reach = on_lattice(whole) and 0.75 <= whole.scale <= 50, min(1.001 * reach, 1e20)
+    fitted.lattice, fitted.reach = on_lattice(whole) and suits_lines(whole.scale), min(1.001 * reach, 1e20)
     if fitted.lattice:
-        tabulate_lines(whole.problem.polyline.softplus, whole.scale, fitted)
+        tabulate_lines(whole.problem.polyline.softplus, whole.scale, LINES, &fitted.lines)
     fitted.features = <LaneFit*> take(w, table.stride // LANES * sizeof(LaneFit))
     for i in range(table.stride // LANES):
         fitted.features[i].parts = NULL

@@ -37,13 +37,9 @@ cdef inline doubles solve_half(
 cdef inline floats part_height(const CellFit* fitted, floats risk, floats slop, bint lattice) noexcept nogil:
     """The height of a unit of weight at this risk, from below. Out of range, scores up to `reach` count."""
     cdef floats rare = float_smaller(risk, float_splat(1) - risk) - slop
-    cdef floats height, line
-    cdef int k
+    cdef floats height
     if lattice:
-        height = float_smaller(float_splat(fitted.lines[0]), rare * float_splat(fitted.lines[2 * LINES]))
-        for k in range(1, LINES):
-            line = float_splat(fitted.lines[k]) + rare * float_splat(fitted.lines[LINES + k])
-            height = float_smaller(height, line)
+        height = unit_lattice_height(&fitted.lines, LINES, rare)
     else:
         height = unit_entropy(float_larger(rare, float_splat(0)))
     return float_smaller(height, rare * float_splat(fitted.reach))

@@ -49,6 +49,14 @@ cdef inline double height_error(const Node* node, double height) noexcept nogil:
     return U * (32 + (40 + BLOCK_VECTORS + blocks_in(node)) * height) + node.problem.weight_error * height
 
 
+cdef inline double rough_height_error(double height) noexcept nogil:
+    """What a height gains by having its rows' terms in floats. A row's share takes four operations, and its
+    height is concave and starts at 0, so it gains no more than the share does. A line takes four more, its
+    constants included, and the weight, the product and the sum of two rows one each. What underflows is
+    within `height_error`."""
+    return 12 * UF * height
+
+
 cdef inline double dot_error(const Node* node) noexcept nogil:
     """Of a column times the residuals, relative to the column's size times the residuals' magnitudes.
 

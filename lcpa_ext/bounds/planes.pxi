@@ -32,6 +32,19 @@ cdef inline doubles row_height(const double* softplus, doubles a, doubles b, dou
     return if_less(points, splat(15.0), smaller(below, above), entropy)
 
 
+cdef enum:
+    PLANE_LINES = 12  # of the lattice's polyline, in a rough plane
+
+
+cdef inline doubles rough_heights(const Lines* lines, const doubles* a, const doubles* b) noexcept nogil:
+    """The sum of two vectors of rows' heights, in floats. `lines` is NULL off the lattice."""
+    cdef floats weights = joined(a[0] + b[0], a[1] + b[1])
+    cdef floats rare = joined(smaller(a[0], b[0]), smaller(a[1], b[1]))
+    cdef floats t = float_divide(rare, weights + float_splat(1e-30))
+    cdef floats height = unit_entropy(t) if lines == NULL else unit_lattice_height(lines, PLANE_LINES, t)
+    return folded(weights * height)
+
+
 cdef int allocate_plane(Workspace* w, const Node* node, Plane* plane) except -1 nogil:
     plane.slope = take_doubles(w, 2 * node.count + node.problem.priced.count)
     plane.error, plane.price = plane.slope + node.count, plane.slope + 2 * node.count
@@ -90,34 +103,53 @@ cdef double slope_error(const Node* node, int j, const Plane* plane, double resi
     return error * column.typical
 
 
-cdef int make_plane(Workspace* w, const Node* node, Dual* dual, bint lattice, Plane* plane) except -1 nogil:
-    """The plane of any dual point, whose residuals are clipped to their range here."""
+cdef int make_plane(
+    Workspace* w, const Node* node, Dual* dual, bint lattice, Plane* plane, bint rough=False
+) except -1 nogil:
+    """The plane of any dual point, whose residuals are clipped to their range here.
+
+    A `rough` one may have its height summed in floats, and is then lower by up to about 1e-5.
+    """
     cdef const doubles* pos = <const doubles*> node.pos
     cdef const doubles* neg = <const doubles*> node.neg
     cdef doubles* residual = <doubles*> dual.residual
     cdef const double* softplus = &node.problem.polyline.softplus[0]
-    cdef doubles height, magnitude = splat(0.0)
-    cdef double spacing = node.scale if lattice else 0
-    cdef Py_ssize_t block, start, vectors, at
+    cdef doubles a[BLOCK_VECTORS + 1]
+    cdef doubles b[BLOCK_VECTORS + 1]
+    cdef doubles height, r, magnitude = splat(0.0)
+    cdef double spacing = node.scale if lattice else 0, work = pass_work(node)
+    cdef Py_ssize_t block, vectors, i, at
+    cdef Lines lines
+    cdef Dots dots
     cdef int j
-    memset(plane.slope, 0, node.count * sizeof(double))
+    rough = rough and node.rows >= 16 and (not lattice or suits_lines(spacing))
+    if rough and lattice:
+        tabulate_lines(softplus, spacing, PLANE_LINES, &lines)
+    start_dots(node, plane.slope, &dots)
     plane.height, plane.residual = 0, dual.residual
     for block in range(blocks_in(node)):
-        start = block * BLOCK
-        vectors, height = block_vectors(node, start), splat(0.0)
-        for at in range(start // WIDTH, start // WIDTH + vectors):
-            residual[at] = smaller(larger(residual[at], -pos[at]), neg[at])
-            magnitude += absolute(residual[at])
-            height += row_height(softplus, pos[at] + residual[at], neg[at] - residual[at], spacing)
+        vectors, height = block_vectors(node, block * BLOCK), splat(0.0)
+        for i in range(vectors):
+            at = block * BLOCK_VECTORS + i
+            residual[at] = r = smaller(larger(residual[at], -pos[at]), neg[at])
+            a[i], b[i], magnitude = pos[at] + r, neg[at] - r, magnitude + absolute(r)
+        a[vectors] = b[vectors] = splat(0.0)
+        if rough:
+            for i in range(0, vectors, 2):
+                height += rough_heights(&lines if lattice else NULL, a + i, b + i)
+        else:
+            for i in range(vectors):
+                height += row_height(softplus, a[i], b[i], spacing)
         plane.height += total(height)
-        add_dots(node, start, vectors, residual + start // WIDTH, plane.slope)
-        spend(w, 50 + 2 * node.count + vectors * (7 + pass_work(node)))
-    plane.height -= height_error(node, plane.height)
+        add_dots(node, block * BLOCK, residual + block * BLOCK_VECTORS, &dots)
+        spend(w, 50 + vectors * ((3 if rough else 8) + work))
+    finish_dots(node, &dots)
+    plane.height -= height_error(node, plane.height) + rough * rough_height_error(plane.height)
     for j in range(node.count):
         plane.error[j] = slope_error(node, j, plane, total(magnitude))
     add_prices(node, dual.price, plane)
     w.meter.counts[<int> LATTICE_PLANES] += lattice
-    return 0
+    return spend(w, 4 * node.count)
 
 
 cdef double sum_of_lowest(double* terms, int count, int most) noexcept nogil:
@@ -233,9 +265,11 @@ cdef double least_of_plane(Workspace* w, const Node* node, const Plane* plane) e
     return plane.height
 
 
-cdef double bound_by_plane(Workspace* w, Node* node, Dual* dual, Plane* plane) except? -1 nogil:
+cdef double bound_by_plane(
+    Workspace* w, Node* node, Dual* dual, Plane* plane, bint rough=False
+) except? -1 nogil:
     """Raise the node's bound to what the dual point's plane gives, and return that; 0 if it gives nothing."""
-    make_plane(w, node, dual, on_lattice(node), plane)
+    make_plane(w, node, dual, on_lattice(node), plane, rough)
     cdef double bound = least_of_plane(w, node, plane)
     if not bound > 0:  # also for NaN; no loss is negative
         return 0

@@ -33,3 +33,33 @@ cdef inline floats unit_entropy(floats t) noexcept nogil:
     second = t * (t * second - float_splat(0.0840353636)) - float_splat(0.0769174563)
     second = t * (t * second - float_splat(0.167224707)) - float_splat(0.499982181)
     return t * (first + t * second + (float_splat(127) - biased_exponent(t)) * float_splat(0.693147))
+
+
+# The least loss of a unit of weight over the scores of a lattice, by the share of its rarer label. That is a
+# polyline, with one line for each score.
+cdef struct Lines:
+    float height[16]  # at a share of 0
+    float slope[16]
+    float chord  # the slope that stands in for the lines that are left out
+
+
+cdef inline bint suits_lines(double scale) noexcept nogil:
+    """Under a finer scale the chord falls far short, and under a coarser one the heights underflow."""
+    return 0.75 <= scale <= 50
+
+
+cdef void tabulate_lines(const double* softplus, double scale, int count, Lines* lines) noexcept nogil:
+    """The polyline is concave and starts at 0, so up to any corner it lies above the chord to that corner."""
+    cdef double corner = (softplus[count - 1] - softplus[count]) / scale
+    cdef int k
+    for k in range(count):
+        lines.height[k], lines.slope[k] = softplus[k], scale * k
+    lines.chord = min(softplus[count] / (corner + 1e-300), scale) + scale * count
+
+
+cdef inline floats unit_lattice_height(const Lines* lines, int count, floats t) noexcept nogil:
+    cdef floats height = float_smaller(float_splat(lines.height[0]), t * float_splat(lines.chord))
+    cdef int k
+    for k in range(1, count):
+        height = float_smaller(height, float_splat(lines.height[k]) + t * float_splat(lines.slope[k]))
+    return height

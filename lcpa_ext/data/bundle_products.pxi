@@ -6,10 +6,11 @@ cdef struct Bundled:
     int number[MOST_BUNDLES]
     int start[MOST_BUNDLES + 1]
     int* columns
+    const doubles** values  # each one's `by_level`
 
 
 cdef double bundle_products_work(const Node* node, uint64_t used, int full) noexcept nogil:
-    """`full` is as in `add_bundle_products`."""
+    """`full` is as in `bundle_products`."""
     cdef uint64_t leading = 0, rest = used
     cdef double levels = 0, count = count_bits(used), pairs
     cdef int j
@@ -30,6 +31,7 @@ cdef int sort_by_bundle(
     cdef int place[MOST_BUNDLES]
     cdef int j, b
     out.count, out.columns = 0, take_ints(w, node.count)
+    out.values = <const doubles**> take(w, node.count * sizeof(void*))
     memset(out.start, 0, sizeof(out.start))
     for j in range(1, node.count):
         b = node.columns[j].bundle
@@ -42,83 +44,127 @@ cdef int sort_by_bundle(
     for j in range(node.count - 1, 0, -1):
         b = place[node.columns[j].bundle]
         out.start[b] -= 1
-        out.columns[out.start[b]] = j
+        out.columns[out.start[b]], out.values[out.start[b]] = j, <const doubles*> node.columns[j].by_level
     return 0
 
 
-cdef inline void set_product(double* out, int stride, int full, int j, int k, double value) noexcept nogil:
-    if j < full:
-        out[j * stride + k] = value
-    if k < full:
-        out[k * stride + j] = value
+# Where the products go: the first `full` rows of a matrix.
+cdef struct Products:
+    double* entries
+    int stride, full
+
+
+cdef inline void set_product(Products out, int j, int k, double value) noexcept nogil:
+    if j < out.full:
+        out.entries[j * out.stride + k] = value
+    if k < out.full:
+        out.entries[k * out.stride + j] = value
+
+
+cdef inline void set_products(
+    const Bundled* sorted, int first, int count, const doubles* sums, int apart, int start, int end,
+    int vectors, Products out,
+) noexcept nogil:
+    """Of up to four sorted columns from `first` on, with a range of one bundle's. `sums` has four rows of
+    vectors, which hold each of the former's weighted sum at each level of that bundle."""
+    cdef double totals[4]
+    cdef const doubles* values
+    cdef doubles a, b, c, d
+    cdef int i, k
+    for k in range(start, end):
+        values, a = sorted.values[k], splat(0.0)
+        b = c = d = a
+        for i in range(vectors):
+            a, b = a + values[i] * sums[i], b + values[i] * sums[apart + i]
+            c, d = c + values[i] * sums[2 * apart + i], d + values[i] * sums[3 * apart + i]
+        memset(totals, 0, sizeof(totals))
+        add_totals(totals, a, b, c, d)
+        for i in range(4):
+            if i < count:
+                set_product(out, sorted.columns[first + i], sorted.columns[k], totals[i])
 
 
 cdef void products_within(
-    const Node* node, const Bundled* sorted, int a, const double* weights, int full, double* out, int stride,
-    double* diagonal,
+    const Node* node, const Bundled* sorted, int a, const double* weights, Products out, double* diagonal
 ) noexcept nogil:
     """Of one bundle's columns with each other and with the intercept, from the weight at each level."""
-    cdef double weighted[MOST_BUNDLE_LEVELS]
-    cdef int levels = node.bundles[sorted.number[a]].levels, i, j, k
+    cdef doubles weighted[2 * MOST_BUNDLE_LEVELS]
+    cdef int levels = node.bundles[sorted.number[a]].levels, vectors = vectors_in(levels)
+    cdef int end = sorted.start[a + 1], first, at, i, k
     cdef const double* values
-    for i in range(sorted.start[a], sorted.start[a + 1]):
-        j = sorted.columns[i]
-        values = node.columns[j].by_level
-        set_product(out, stride, full, 0, j, dot_levels(values, weights, levels))
-        for k in range(vectors_in(levels)):
-            (<doubles*> weighted)[k] = (<const doubles*> values)[k] * (<const doubles*> weights)[k]
-        if diagonal != NULL:
-            diagonal[j] = dot_levels(values, weighted, levels)
-        for k in range(i, sorted.start[a + 1] if j < full else i):
-            values = node.columns[sorted.columns[k]].by_level
-            set_product(out, stride, full, j, sorted.columns[k], dot_levels(values, weighted, levels))
+    cdef doubles* row
+    for first in range(sorted.start[a], end, 4):
+        for i in range(4):
+            at = min(first + i, end - 1)
+            values, row = <const double*> sorted.values[at], weighted + i * vectors
+            for k in range(vectors):
+                row[k] = (<const doubles*> values)[k] * (<const doubles*> weights)[k]
+            set_product(out, 0, sorted.columns[at], dot_levels(values, weights, levels))
+            if diagonal != NULL:
+                diagonal[sorted.columns[at]] = dot_levels(values, <const double*> row, levels)
+        if sorted.columns[first] < out.full:
+            set_products(sorted, first, min(end - first, 4), weighted, vectors, first, end, vectors, out)
 
 
 cdef void products_between(
     const Node* node, const Bundled* sorted, int a, int first, int count, WholeWeights weights, double* table,
-    int full, double* out, int stride,
+    double* singles, Products out,
 ) noexcept nogil:
-    """Of bundle a's columns with those of up to four bundles from `first` on."""
-    cdef doubles sums[2 * MOST_BUNDLE_LEVELS + 3]
+    """Of bundle a's columns with those of up to four bundles from `first` on. Unless `singles` is NULL, the
+    weight at each of their levels is added to it, as `tally_bundles` would."""
+    cdef doubles sums[8 * MOST_BUNDLE_LEVELS]
     cdef double* tables[4]
     cdef const uint8_t* codes[4]
+    cdef int places[5]  # of each bundle's levels in a row of the table, in vectors
     cdef const Bundle* own = &node.bundles[sorted.number[a]]
     cdef const Bundle* other
-    cdef const double* values
-    cdef const double* weighted
-    cdef int width = 0, b, i, j, k, level
+    cdef int end = sorted.start[a + 1], width, b, i
+    places[0] = 0
     for b in range(count):
         other = &node.bundles[sorted.number[first + b]]
-        tables[b], codes[b], width = table + width, other.codes, width + padded(other.levels)
-    memset(table, 0, own.levels * width * sizeof(double))
-    tally(count, tables, codes, own.codes, width, weights.counts, node.rows)
-    from_whole(table, own.levels * width // WIDTH, weights.unit)
-    for i in range(sorted.start[a], sorted.start[a + 1]):
-        j = sorted.columns[i]
-        sum_of_rows(table, own.levels, width, node.columns[j].by_level, sums)
+        tables[b], codes[b] = table + places[b] * WIDTH, other.codes
+        places[b + 1] = places[b] + vectors_in(other.levels)
+    width = rounded_up(places[count], 2)
+    memset(table, 0, own.levels * width * sizeof(doubles))
+    tally(count, tables, codes, own.codes, width * WIDTH, weights.counts, node.rows)
+    from_whole(table, own.levels * width, weights.unit)
+    for b in range(count if singles != NULL else 0):
+        for i in range(own.levels):
+            add_multiple(
+                singles + sorted.number[first + b] * MOST_BUNDLE_LEVELS, 1, tables[b] + i * width * WIDTH,
+                (places[b + 1] - places[b]) * WIDTH,
+            )
+    for i in range(sorted.start[a], end, 4):
+        if end - i > 2:
+            sum_rows(<doubles*> table, own.levels, width, sorted.values + i, end - i, 4, sums)
+        else:
+            sum_rows(<doubles*> table, own.levels, width, sorted.values + i, end - i, 2, sums)
         for b in range(count):
-            weighted = <const double*> sums + (tables[b] - table)
-            level = node.bundles[sorted.number[first + b]].levels
-            for k in range(sorted.start[first + b], sorted.start[first + b + 1]):
-                if min(j, sorted.columns[k]) < full:
-                    values = node.columns[sorted.columns[k]].by_level
-                    set_product(out, stride, full, j, sorted.columns[k], dot_levels(values, weighted, level))
+            set_products(
+                sorted, i, end - i, sums + places[b], width, sorted.start[first + b],
+                sorted.start[first + b + 1], places[b + 1] - places[b], out,
+            )
 
 
-cdef inline void sum_of_rows(
-    const double* table, int rows, int width, const double* factors, doubles* out
+cdef inline void sum_rows(
+    const doubles* table, int rows, int width, const doubles** factors, int given, int count, doubles* out
 ) noexcept nogil:
-    cdef const doubles* row
-    cdef doubles a, b, c, d
-    cdef int vectors = width // WIDTH, at = 0, i
-    while at < vectors:  # four vectors at a time; past the row's end they are not used
-        a = b = c = d = splat(0.0)
+    """Row k of `out`, which has four, is the sum of the table's rows times factors[k], of which there are
+    `given`. Only `count` are summed, a constant. The width is even."""
+    cdef const double* factor[4]
+    cdef doubles sums[8]
+    cdef int at, i, k
+    for k in range(count):
+        factor[k] = <const double*> factors[min(k, given - 1)]
+    for at in range(0, width, 2):
+        for k in range(8):
+            sums[k] = splat(0.0)
         for i in range(rows):
-            row = <const doubles*> (table + i * width) + at
-            a, b = a + factors[i] * row[0], b + factors[i] * row[1]
-            c, d = c + factors[i] * row[2], d + factors[i] * row[3]
-        out[at], out[at + 1], out[at + 2], out[at + 3] = a, b, c, d
-        at += 4
+            for k in range(count):
+                sums[2 * k] += factor[k][i] * table[i * width + at]
+                sums[2 * k + 1] += factor[k][i] * table[i * width + at + 1]
+        for k in range(4):
+            out[k * width + at], out[k * width + at + 1] = sums[2 * k], sums[2 * k + 1]
 
 
 cdef int bundle_products(
@@ -127,21 +173,24 @@ cdef int bundle_products(
 ) except -1 nogil:
     """The first `full` rows of X' W X, and its diagonal unless that is NULL."""
     cdef Mark mark = w.memory.top
-    cdef double* table = take_doubles(w, MOST_BUNDLE_LEVELS * (4 * MOST_BUNDLE_LEVELS + 1))
+    cdef double* table = take_doubles(w, MOST_BUNDLE_LEVELS * 4 * MOST_BUNDLE_LEVELS)
+    cdef double* singles = take_doubles(w, MOST_BUNDLES * MOST_BUNDLE_LEVELS)
     cdef WholeWeights whole = as_whole(weights, node.rows, <int64_t*> take_doubles(w, padded(node.rows)))
+    cdef Products products = Products(out, stride, full)
     cdef Bundled sorted
     cdef int a, b
     sort_by_bundle(w, node, used, full, &sorted)
-    tally_bundles(node, used, 0, node.rows, whole, table)
+    clear_levels(used, singles)
+    tally_bundles(node, <uint64_t> 1 << sorted.number[0] if full > 1 else used, 0, node.rows, whole, singles)
     out[0] = sum_of(<const doubles*> weights, vectors_in(node.rows))
     if diagonal != NULL:
         diagonal[0] = out[0]
     for a in range(sorted.count):
-        b = sorted.number[a] * MOST_BUNDLE_LEVELS
-        products_within(node, &sorted, a, table + b, full, out, stride, diagonal)
-    for a in range(sorted.count):
+        products_within(node, &sorted, a, singles + sorted.number[a] * MOST_BUNDLE_LEVELS, products, diagonal)
         for b in range(a + 1, sorted.count if sorted.columns[sorted.start[a]] < full else 0, 4):
-            products_between(node, &sorted, a, b, min(sorted.count - b, 4), whole, table, full, out, stride)
+            products_between(
+                node, &sorted, a, b, min(sorted.count - b, 4), whole, table, NULL if a else singles, products
+            )
             spend(w, 0)
     w.meter.counts[<int> HESSIANS_BY_HISTOGRAM] += 1
     w.memory.top = mark

@@ -21,7 +21,7 @@ cdef inline uint64_t bundles_of(const Node* node) noexcept nogil:
 
 cdef inline uint64_t bundles_worth_using(const Node* node) noexcept nogil:
     """A pass over a bundle takes about as long as one over WIDTH / 2 columns."""
-    if node.count < 8 or node.rows < 192:
+    if node.count < 8 or node.rows < 48:
         return 0
     cdef uint64_t used = bundles_of(node)
     return used if (WIDTH // 2) * count_bits(used) < node.count else 0
@@ -33,29 +33,49 @@ cdef inline double pass_work(const Node* node) noexcept nogil:
     return 0.35 * (count_bits(used) * (WIDTH // 2) if used else node.count)
 
 
-cdef void combine_bundles(
-    const Node* node, uint64_t used, const double* weights, Py_ssize_t start, Py_ssize_t rows, double* sums
-) noexcept nogil:
-    cdef double tables[MOST_BUNDLES + 3][MOST_BUNDLE_LEVELS]
-    cdef const uint8_t* codes[MOST_BUNDLES + 3]
+# A sum over a node's columns, as what each level of each bundle adds.
+cdef struct LevelSums:
+    int count
+    const uint8_t* codes[MOST_BUNDLES]
+    double tables[MOST_BUNDLES][MOST_BUNDLE_LEVELS]
+
+
+cdef void tabulate_levels(const Node* node, const double* weights, LevelSums* out) noexcept nogil:
+    """The first table also holds the intercept. Other bundles whose weights are all 0 get none."""
     cdef int place[MOST_BUNDLES]
     cdef const Column* column
-    cdef int count = 0, j, k
-    cdef Py_ssize_t i
-    while used:
-        place[lowest_bit(used)], codes[count] = count, node.bundles[lowest_bit(used)].codes + start
-        count, used = count + 1, used & (used - 1)
-    memset(tables, 0, rounded_up(count, 4) * sizeof(tables[0]))
+    cdef const doubles* values
+    cdef doubles* table
+    cdef double weight, constant
+    cdef uint64_t seen = 0
+    cdef int count = 0, vectors, j, k
     for j in range(1, node.count):
-        column = &node.columns[j]
-        for k in range(vectors_in(node.bundles[column.bundle].levels)):
-            (<doubles*> tables[place[column.bundle]])[k] += weights[j] * (<const doubles*> column.by_level)[k]
-    for k in range(count, rounded_up(count, 4)):
-        codes[k] = codes[0]
-    for i in range(rows):
-        sums[i] = weights[0]
-    for k in range(0, count, 4):
-        look_up_four(&tables[k][0], MOST_BUNDLE_LEVELS, &codes[k], rows, sums)
+        column, weight = &node.columns[j], weights[j]
+        if weight == 0 and count:
+            continue
+        values, vectors = <const doubles*> column.by_level, vectors_in(node.bundles[column.bundle].levels)
+        if seen >> column.bundle & 1:
+            table = <doubles*> out.tables[place[column.bundle]]
+            for k in range(vectors):
+                table[k] += weight * values[k]
+        else:
+            table, constant = <doubles*> out.tables[count], 0 if count else weights[0]
+            for k in range(vectors):
+                table[k] = weight * values[k] + constant
+            place[column.bundle], out.codes[count] = count, node.bundles[column.bundle].codes
+            count, seen = count + 1, seen | <uint64_t> 1 << column.bundle
+    out.count = count
+
+
+cdef inline void look_up_levels(
+    LevelSums* levels, Py_ssize_t start, Py_ssize_t vectors, doubles* sums
+) noexcept nogil:
+    cdef int k
+    for k in range(0, levels.count, 4):
+        look_up_codes(
+            min(levels.count - k, 4), k == 0, levels.tables[k], MOST_BUNDLE_LEVELS, &levels.codes[k], start,
+            vectors * WIDTH, <double*> sums,
+        )
 
 
 # Weights as whole multiples of a unit, of which their magnitudes add up to under 2**51.
@@ -66,32 +86,43 @@ cdef struct WholeWeights:
 
 cdef inline WholeWeights as_whole(const double* weights, Py_ssize_t rows, int64_t* out) noexcept nogil:
     """Each is moved by at most 2**-52 of the sum of all their magnitudes."""
-    cdef doubles magnitude = splat(1e-280)
-    cdef Py_ssize_t i
-    for i in range(vectors_in(rows)):
-        magnitude += absolute((<const doubles*> weights)[i])
-    cdef double unit = total(magnitude) * (1.001 / 2.0 ** 51)
-    to_whole(<const doubles*> weights, vectors_in(rows), 1 / unit, out)
+    cdef const doubles* x = <const doubles*> weights
+    cdef Py_ssize_t vectors = vectors_in(rows), i
+    cdef doubles even = splat(1e-280), odd = absolute(x[vectors - 1]) if vectors & 1 else splat(0.0)
+    for i in range(vectors // 2):
+        even, odd = even + absolute(x[2 * i]), odd + absolute(x[2 * i + 1])
+    cdef double unit = total(even + odd) * (1.001 / 2.0 ** 51)
+    to_whole(x, vectors, 1 / unit, out)
     return WholeWeights(out, unit)
 
 
-cdef inline void tally_bundles(
+cdef void tally_bundles(
     const Node* node, uint64_t used, Py_ssize_t start, Py_ssize_t rows, WholeWeights weights, double* tables
 ) noexcept nogil:
-    """Row b of `tables` gets the weight at each level of bundle b."""
+    """Add the weight at each level of bundle b to row b of `tables`."""
+    cdef double counts[4][MOST_BUNDLE_LEVELS]
     cdef const uint8_t* codes[4]
-    cdef double* chosen[4]
-    cdef int count = 0, k
+    cdef double* counted[4]
+    cdef int number[4]
+    cdef int count, vectors, k, i
     while used:
-        codes[count] = node.bundles[lowest_bit(used)].codes + start
-        chosen[count] = tables + lowest_bit(used) * MOST_BUNDLE_LEVELS
-        memset(chosen[count], 0, MOST_BUNDLE_LEVELS * sizeof(double))
-        count, used = count + 1, used & (used - 1)
-        if count == 4 or not used:
-            tally(count, chosen, codes, NULL, 0, weights.counts, rows)
-            for k in range(count):
-                from_whole(chosen[k], vectors_in(MOST_BUNDLE_LEVELS), weights.unit)
-            count = 0
+        count = min(count_bits(used), 4)
+        for k in range(count):
+            number[k], used = lowest_bit(used), used & (used - 1)
+            codes[k], counted[k] = node.bundles[number[k]].codes + start, counts[k]
+        memset(counts, 0, count * sizeof(counts[0]))
+        tally(count, counted, codes, NULL, 0, weights.counts, rows)
+        for k in range(count):
+            vectors = vectors_in(node.bundles[number[k]].levels)
+            from_whole(counts[k], vectors, weights.unit)
+            for i in range(vectors):
+                (<doubles*> (tables + number[k] * MOST_BUNDLE_LEVELS))[i] += (<doubles*> counts[k])[i]
+
+
+cdef inline void clear_levels(uint64_t used, double* tables) noexcept nogil:
+    while used:
+        memset(tables + lowest_bit(used) * MOST_BUNDLE_LEVELS, 0, MOST_BUNDLE_LEVELS * sizeof(double))
+        used &= used - 1
 
 
 cdef inline double dot_levels(const double* by_level, const double* weights, int levels) noexcept nogil:
@@ -102,18 +133,15 @@ cdef inline double dot_levels(const double* by_level, const double* weights, int
     return total(sums)
 
 
-cdef void add_bundle_dots(
-    const Node* node, uint64_t used, Py_ssize_t start, Py_ssize_t rows, const double* other, double* out
-) noexcept nogil:
-    """For every column but the intercept."""
-    cdef double tables[MOST_BUNDLES][MOST_BUNDLE_LEVELS]
-    cdef int64_t counts[BLOCK]
+cdef void add_level_dots(const Node* node, const double* tables, double* out) noexcept nogil:
+    """out += each feature times the weights that `tally_bundles` left in `tables`"""
     cdef const Column* column
     cdef int j
-    tally_bundles(node, used, start, rows, as_whole(other, rows, counts), &tables[0][0])
     for j in range(1, node.count):
         column = &node.columns[j]
-        out[j] += dot_levels(column.by_level, tables[column.bundle], node.bundles[column.bundle].levels)
+        out[j] += dot_levels(
+            column.by_level, tables + column.bundle * MOST_BUNDLE_LEVELS, node.bundles[column.bundle].levels
+        )
 
 
 cdef int keep_bundle_rows(Workspace* w, Node* node, const int* rows, int count) except -1 nogil:

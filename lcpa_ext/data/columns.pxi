@@ -136,10 +136,10 @@ cdef inline const floats* read_floats(
     return <floats*> buffer
 
 
-cdef inline void combine(
+cdef void combine_columns(
     const Node* node, const double* weights, Py_ssize_t start, Py_ssize_t vectors, doubles* sums
 ) noexcept nogil:
-    """sums = the node's columns times `weights`. SHORTS go four at a time, which saves loads and stores."""
+    """SHORTS go four at a time, which saves loads and stores."""
     cdef const Column* column
     cdef const uint16_t* codes[4]
     cdef double steps[4]
@@ -147,10 +147,6 @@ cdef inline void combine(
     cdef doubles x
     cdef Py_ssize_t i
     cdef int j, k, waiting = 0
-    cdef uint64_t bundles = bundles_worth_using(node)
-    if bundles:
-        combine_bundles(node, bundles, weights, start, vectors * WIDTH, <double*> sums)
-        return
     for j in range(1, node.count):
         constant += weights[j] * node.columns[j].bottom if node.columns[j].kind == SHORTS else 0
     add_column(&node.columns[0], constant, start, vectors, sums, True)
@@ -171,6 +167,37 @@ cdef inline void combine(
     for k in range(waiting):
         for i in range(vectors):
             sums[i] += steps[k] * from_shorts(codes[k] + i * WIDTH)
+
+
+cdef void combine(
+    const Node* node, const double* weights, Py_ssize_t start, Py_ssize_t vectors, doubles* sums
+) noexcept nogil:
+    """sums = a block of the node's columns times `weights`"""
+    cdef LevelSums levels
+    if bundles_worth_using(node):
+        tabulate_levels(node, weights, &levels)
+        look_up_levels(&levels, start, vectors, sums)
+    else:
+        combine_columns(node, weights, start, vectors, sums)
+
+
+cdef int combine_rows(Workspace* w, const Node* node, const double* weights, double* sums) except -1 nogil:
+    """The same for all rows, which sets the bundles up only once."""
+    cdef LevelSums levels
+    cdef bint bundled = bundles_worth_using(node) != 0
+    cdef double work = pass_work(node)
+    cdef Py_ssize_t block, start, vectors
+    if bundled:
+        tabulate_levels(node, weights, &levels)
+    for block in range(blocks_in(node)):
+        start = block * BLOCK
+        vectors = block_vectors(node, start)
+        if bundled:
+            look_up_levels(&levels, start, vectors, <doubles*> (sums + start))
+        else:
+            combine_columns(node, weights, start, vectors, <doubles*> (sums + start))
+        spend(w, 20 + vectors * work)
+    return spend(w, 2 * node.count)
 
 
 cdef inline double dot_dense(
@@ -216,17 +243,32 @@ cdef inline double sum_of(const doubles* values, Py_ssize_t vectors) noexcept no
     return total(a + b)
 
 
-cdef inline void add_dots(
-    const Node* node, Py_ssize_t start, Py_ssize_t vectors, const doubles* other, double* out
-) noexcept nogil:
-    """out += each of the node's columns times a block of `other`"""
+# The products of a node's columns with a vector, while its blocks come in.
+cdef struct Dots:
+    double* out
+    uint64_t bundles
+    double tables[MOST_BUNDLES * MOST_BUNDLE_LEVELS]
+
+
+cdef inline void start_dots(const Node* node, double* out, Dots* dots) noexcept nogil:
+    dots.out, dots.bundles = <double*> memset(out, 0, node.count * sizeof(double)), bundles_worth_using(node)
+    clear_levels(dots.bundles, dots.tables)
+
+
+cdef void add_dots(const Node* node, Py_ssize_t start, const doubles* other, Dots* dots) noexcept nogil:
+    cdef int64_t counts[BLOCK]
+    cdef Py_ssize_t vectors = block_vectors(node, start), rows = vectors * WIDTH
     cdef double other_total = sum_of(other, vectors)
-    cdef uint64_t bundles = bundles_worth_using(node)
     cdef int j
-    if bundles:
-        add_bundle_dots(node, bundles, start, vectors * WIDTH, <const double*> other, out)
-    for j in range(1 if bundles else node.count):
-        out[j] += dot_column(&node.columns[j], start, vectors, other, other_total)
+    if dots.bundles:
+        tally_bundles(node, dots.bundles, start, rows, as_whole(<double*> other, rows, counts), dots.tables)
+    for j in range(1 if dots.bundles else node.count):
+        dots.out[j] += dot_column(&node.columns[j], start, vectors, other, other_total)
+
+
+cdef inline void finish_dots(const Node* node, const Dots* dots) noexcept nogil:
+    if dots.bundles:
+        add_level_dots(node, dots.tables, dots.out)
 
 
 cdef inline Py_ssize_t block_rows(const Node* node, Py_ssize_t start) noexcept nogil:

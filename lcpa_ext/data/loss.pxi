@@ -5,7 +5,10 @@ cdef inline double smooth_block(
     const doubles* scores, const doubles* pos, const doubles* neg, Py_ssize_t vectors,
     doubles* residual, doubles* curvature, double* total_curvature,
 ) noexcept nogil:
-    """The logistic loss, from exp(-|score|) alone, so that it is stable at any score."""
+    """The logistic loss, from exp(-|score|) alone, so that it is stable at any score.
+
+    `residual` may be the memory of `scores`.
+    """
     cdef doubles loss = splat(0.0), bend = splat(0.0), zero = splat(0.0)
     cdef doubles margin, odds, sure, weight, wrong, right
     cdef Py_ssize_t i
@@ -31,6 +34,7 @@ cdef double mean_loss(Workspace* w, const Node* node, double* gradient) except? 
     cdef doubles residual[BLOCK_VECTORS]
     cdef doubles buffer[BLOCK_VECTORS]
     cdef Mark mark = w.memory.top
+    cdef Dots dots
     cdef double* point = take_doubles(w, node.count)
     cdef double loss = 0, total_curvature = 0
     cdef Py_ssize_t block, start, vectors
@@ -38,7 +42,7 @@ cdef double mean_loss(Workspace* w, const Node* node, double* gradient) except? 
     for j in range(node.count):
         point[j] = node.columns[j].value
     if gradient != NULL:
-        memset(gradient, 0, node.count * sizeof(double))
+        start_dots(node, gradient, &dots)
     for block in range(blocks_in(node)):
         start = block * BLOCK
         vectors = block_vectors(node, start)
@@ -48,8 +52,10 @@ cdef double mean_loss(Workspace* w, const Node* node, double* gradient) except? 
             residual, buffer, &total_curvature,
         )
         if gradient != NULL:
-            add_dots(node, start, vectors, residual, gradient)
+            add_dots(node, start, residual, &dots)
         w.meter.work += 60 + vectors * (7 + pass_work(node))  # never stops: a model must be scored
+    if gradient != NULL:
+        finish_dots(node, &dots)
     w.memory.top = mark
     return loss
 

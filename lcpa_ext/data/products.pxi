@@ -5,23 +5,27 @@ ctypedef fused vector:
     floats
 
 
+cdef enum:
+    TILE_ROWS = REGISTERS // 8  # a tile's sums take half of the registers
+
+
 cdef inline void add_tile(
     const vector* left, Py_ssize_t length, const vector** right, double* out, int stride
 ) noexcept nogil:
-    """Add the dot products of four consecutive rows of `left` with four columns. The sums fit registers."""
-    cdef vector sums[16]
+    """Add the dot products of TILE_ROWS consecutive rows of `left` with four columns."""
+    cdef vector sums[4 * TILE_ROWS]
     cdef vector x
     cdef Py_ssize_t i
     cdef int a, b
-    for a in range(4):
+    for a in range(TILE_ROWS):
         for b in range(4):
             sums[4 * a + b] = left[a * length] * right[b][0]
     for i in range(1, length):
-        for a in range(4):
-            x = left[a * length + i]
-            for b in range(4):
-                sums[4 * a + b] += x * right[b][i]
-    for a in range(4):
+        for b in range(4):
+            x = right[b][i]
+            for a in range(TILE_ROWS):
+                sums[4 * a + b] += left[a * length + i] * x
+    for a in range(TILE_ROWS):
         if vector is doubles:
             add_totals(out + a * stride, sums[4 * a], sums[4 * a + 1], sums[4 * a + 2], sums[4 * a + 3])
         else:
@@ -62,7 +66,7 @@ cdef inline void add_block(
     cdef const vector* right[4]
     cdef Py_ssize_t vectors = block_vectors(node, start), i
     cdef Py_ssize_t length = vectors if vector is doubles else (vectors + 1) // 2
-    cdef int height = rounded_up(full, 4), j, k, tile
+    cdef int height = rounded_up(full, TILE_ROWS), j, k, tile
     memset(left + full * length, 0, (height - full) * length * sizeof(vector))
     for tile in range(stride // 4):
         if vector is doubles:
@@ -78,8 +82,9 @@ cdef inline void add_block(
                 right[k] = read_floats(&node.columns[j], start, vectors, buffers[k])
             for i in range(length if j < full else 0):
                 left[j * length + i] = right[k][i] * weights[i]
-        for k in range(min(height // 4, tile + 1)):
-            add_tile(left + 4 * k * length, length, right, out + 4 * (k * stride + tile), stride)
+        for k in range(min(height, 4 * tile + 4) // TILE_ROWS):
+            j = k * TILE_ROWS
+            add_tile(left + j * length, length, right, out + j * stride + 4 * tile, stride)
 
 
 cdef void add_squares(
@@ -148,15 +153,21 @@ cdef inline double products_work(const Node* node) noexcept nogil:
     return min(dense, bundle_products_work(node, used, node.count)) if used else dense
 
 
+cdef inline uint64_t bundles_for_products(const Node* node, int full, bint in_floats) noexcept nogil:
+    """The node's bundles, or 0 if its columns are faster."""
+    cdef uint64_t used = bundles_of(node) if node.count >= 8 else 0
+    cdef double dense = dense_products_work(node.rows, node.count, full) * (0.6 if in_floats else 1)
+    # Work counts vectors, and a narrower one takes about as long as a wide one. Histograms use none.
+    return used if used and bundle_products_work(node, used, full) < dense * (8.0 / WIDTH) ** 0.3 else 0
+
+
 cdef int weighted_products(
     Workspace* w, const Node* node, const double* weights, int full, bint in_floats, double* out, int stride,
     double* diagonal,
 ) except -1 nogil:
     """The first `full` rows, and the whole diagonal unless that is NULL. `in_floats` allows single
     precision."""
-    cdef uint64_t used = bundles_of(node) if node.count >= 8 else 0
-    cdef double dense = dense_products_work(node.rows, node.count, full) * (0.6 if in_floats else 1)
-    # Work counts vectors, and a narrower one takes about as long as a wide one. Histograms use none.
-    if used and bundle_products_work(node, used, full) < dense * (8.0 / WIDTH) ** 0.8:
+    cdef uint64_t used = bundles_for_products(node, full, in_floats)
+    if used:
         return bundle_products(w, node, used, weights, full, out, stride, diagonal)
     return dense_products(w, node, weights, full, in_floats, out, stride, diagonal)

@@ -32,13 +32,9 @@ cdef double budget_used(const Node* node) noexcept nogil:
     return used
 
 
-cdef void move_column(BudgetProgram* p, int j, double value) noexcept nogil:
-    cdef const double* row = p.e.hessian + j * p.e.stride
-    cdef double change = value - p.node.columns[j].value
-    cdef int i
+cdef inline void move_column(BudgetProgram* p, int j, double value) noexcept nogil:
+    add_multiple(p.gradient, value - p.node.columns[j].value, p.e.hessian + j * p.e.stride, p.node.count)
     p.node.columns[j].value = value
-    for i in range(p.node.count):
-        p.gradient[i] += change * row[i]
 
 
 cdef int step_within_budget(Workspace* w, BudgetProgram* p) except -1 nogil:
@@ -58,8 +54,7 @@ cdef int step_within_budget(Workspace* w, BudgetProgram* p) except -1 nogil:
     cdef double* least = per_price + width
     cdef double excess = budget_used(node) - p.room, give = 0, length = 1, stop = 0, end
     for i in range(size):
-        for j in range(i, size):
-            matrix[i * width + j] = p.e.hessian[which[i] * p.e.stride + which[j]]
+        copy_entries(p.e.hessian + which[i] * p.e.stride, which, i, size, matrix + i * width)
         least[i] = least_pivot(matrix[i * width + i], node.columns[which[i]].typical)
         matrix[i * width + i] *= 1 + 1e-8  # columns that depend on one another then take bounded steps
         step[i], per_price[i] = -p.gradient[which[i]], p.share[which[i]]

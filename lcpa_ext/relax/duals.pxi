@@ -41,31 +41,31 @@ cdef int predict_dual(Workspace* w, const Node* node, const Expansion* e, Dual* 
     """What the expansion predicts at the columns' values, with each residual clipped to its range."""
     cdef const doubles* pos = <const doubles*> node.pos
     cdef const doubles* neg = <const doubles*> node.neg
+    cdef const doubles* before = <const doubles*> e.residual
+    cdef const doubles* curvature = <const doubles*> e.curvature
     cdef doubles* residual = <doubles*> dual.residual
-    cdef doubles wanted, moved, excess = splat(0.0)
-    cdef Py_ssize_t block, start, vectors, at
-    cdef uint32_t lanes
+    cdef doubles wanted, kept, moved, excess = splat(0.0)
+    cdef Py_ssize_t vectors = vectors_in(node.rows), group, at
+    cdef uint64_t lanes
     cdef int j, clips = 0
     for j in range(node.count):
         dual.step[j] = node.columns[j].value - e.point[j]
-    for block in range(blocks_in(node)):
-        start = block * BLOCK
-        vectors = block_vectors(node, start)
-        combine(node, dual.step, start, vectors, residual + start // WIDTH)
-        for at in range(start // WIDTH, start // WIDTH + vectors):
-            wanted = (<doubles*> e.residual)[at] + (<doubles*> e.curvature)[at] * residual[at]
-            residual[at] = smaller(larger(wanted, -pos[at]), neg[at])
-            moved = absolute(wanted - residual[at])
+    combine_rows(w, node, dual.step, dual.residual)
+    for group in range((node.rows + 63) // 64):  # clipped rows are listed 64 at a time, with fewer branches
+        lanes = 0
+        for at in range(group * (64 // WIDTH), min((group + 1) * (64 // WIDTH), vectors)):
+            wanted = before[at] + curvature[at] * residual[at]
+            residual[at] = kept = smaller(larger(wanted, -pos[at]), neg[at])
+            moved = absolute(wanted - kept)
             excess += moved
-            lanes = doubles_below(splat(0.0), moved)
-            while lanes:
-                dual.clipped[clips] = at * WIDTH + lowest_bit(lanes)
-                clips, lanes = clips + 1, lanes & (lanes - 1)
-        spend(w, 30 + 2 * node.count + vectors * (2 + pass_work(node)))
+            lanes |= <uint64_t> doubles_below(splat(0.0), moved) << (at * WIDTH & 63)
+        while lanes:
+            dual.clipped[clips] = 64 * group + lowest_bit(lanes)
+            clips, lanes = clips + 1, lanes & (lanes - 1)
     dual.clips, dual.excess = clips, total(excess)
     if node.problem.priced.count:
         predict_prices(node, e, dual)
-    return 0
+    return spend(w, 20 + 1.5 * vectors)
 
 
 cdef int fix_clipped_rows(Workspace* w, const Node* node, Expansion* e, const Dual* dual) except -1 nogil:
@@ -77,8 +77,11 @@ cdef int fix_clipped_rows(Workspace* w, const Node* node, Expansion* e, const Du
     copy_node(w, node, node.count, &few)
     few.rows = dual.clips
     w.meter.counts[<int> CLIPPED_ROWS_FIXED] += dual.clips
-    for j in range(1, node.count):
-        gather_rows(w, &few.columns[j], dual.clipped, dual.clips)
+    if bundles_worth_using(&few) and bundles_for_products(&few, few.count, False):  # no column will be read
+        keep_bundle_rows(w, &few, dual.clipped, dual.clips)
+    else:
+        for j in range(1, node.count):
+            gather_rows(w, &few.columns[j], dual.clipped, dual.clips)
     allocate_expansion(w, &few, few.count, &change)
     memset(change.penalty_curvature, 0, node.problem.priced.count * sizeof(double))
     change.residual, change.curvature = take_rows(w, 1, dual.clips), take_rows(w, 1, dual.clips)
@@ -91,8 +94,7 @@ cdef int fix_clipped_rows(Workspace* w, const Node* node, Expansion* e, const Du
     for i in range(node.count):
         e.gradient[i] += change.gradient[i]
         change.hessian[i * e.stride + i] *= 1 - 1e-13  # keeps the difference above its rounding error
-        for j in range(node.count):
-            e.hessian[i * e.stride + j] += change.hessian[i * e.stride + j]
+        add_multiple(e.hessian + i * e.stride, 1, change.hessian + i * e.stride, node.count)
     w.memory.top = mark
     return spend(w, 50 + dual.clips * (3 + 0.5 * node.count))
 

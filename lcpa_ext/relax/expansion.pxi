@@ -94,7 +94,7 @@ cdef inline int allocate_rows(Workspace* w, const Node* node, Expansion* e) exce
 
 cdef int evaluate(Workspace* w, Node* node, Expansion* e) except -1 nogil:
     """Set the expansion's point to the columns' values, and find its value, residuals and curvatures."""
-    cdef doubles scores[BLOCK_VECTORS]
+    cdef const doubles* scores
     cdef Py_ssize_t block, start, vectors
     cdef int j
     for j in range(node.count):
@@ -102,10 +102,10 @@ cdef int evaluate(Workspace* w, Node* node, Expansion* e) except -1 nogil:
     e.value = e.polyline_value = penalise_priced_rows(node, e)
     if not e.smoothing:
         e.total_curvature = 0
+    combine_rows(w, node, e.point, e.residual)
     for block in range(blocks_in(node)):
         start = block * BLOCK
-        vectors = block_vectors(node, start)
-        combine(node, e.point, start, vectors, scores)
+        vectors, scores = block_vectors(node, start), <const doubles*> (e.residual + start)
         if e.smoothing:
             e.value += polyline_block(
                 node.problem.polyline, scores, <const doubles*> (node.pos + start),
@@ -117,23 +117,26 @@ cdef int evaluate(Workspace* w, Node* node, Expansion* e) except -1 nogil:
                 scores, <const doubles*> (node.pos + start), <const doubles*> (node.neg + start), vectors,
                 <doubles*> (e.residual + start), <doubles*> (e.curvature + start), &e.total_curvature,
             )
-        spend(w, 60 + vectors * (7 + pass_work(node)))
+        spend(w, 40 + 7 * vectors)
     return 0
 
 
 cdef int inherit(Workspace* w, Node* node, const Expansion* given, Expansion* e) except -1 nogil:
     """The part of `given` on the node's columns. Its other columns must be 0 at its point."""
-    cdef int i, j, slot
+    cdef const double* row
+    cdef double* out
+    cdef int i, j
     allocate_expansion(w, node, node.count, e)
+    cdef int* slots = take_ints(w, node.count)
     e.residual, e.curvature = given.residual, given.curvature
     e.value, e.total_curvature = given.value, given.total_curvature
     e.stiffening, e.polyline_value = given.stiffening, given.polyline_value
     memcpy(e.multiplier, given.multiplier, 3 * node.problem.priced.count * sizeof(double))
     for i in range(node.count):
-        slot = node.columns[i].slot
-        e.point[i], e.gradient[i] = given.point[slot], given.gradient[slot]
-        for j in range(node.count):
-            e.hessian[i * e.stride + j] = given.hessian[slot * given.stride + node.columns[j].slot]
+        slots[i], node.columns[i].slot = node.columns[i].slot, i
     for i in range(node.count):
-        node.columns[i].slot = i
+        e.point[i], e.gradient[i] = given.point[slots[i]], given.gradient[slots[i]]
+        row, out = given.hessian + slots[i] * given.stride, e.hessian + i * e.stride
+        for j in range(node.count):
+            out[j] = row[slots[j]]
     return spend(w, 20 + 0.3 * node.count * node.count)

@@ -9,11 +9,13 @@ cdef int differentiate(
     Workspace* w, const Node* node, Expansion* e, int full, double* diagonal
 ) except -1 nogil:
     """Find the gradient, and the Hessian's first `full` rows; its whole diagonal too, unless that is NULL."""
-    cdef Py_ssize_t block, start
+    cdef Dots dots
+    cdef Py_ssize_t block
     memset(e.gradient, 0, e.stride * sizeof(double))
+    start_dots(node, e.gradient, &dots)
     for block in range(blocks_in(node)):
-        start = block * BLOCK
-        add_dots(node, start, block_vectors(node, start), <const doubles*> (e.residual + start), e.gradient)
+        add_dots(node, block * BLOCK, <const doubles*> (e.residual + block * BLOCK), &dots)
+    finish_dots(node, &dots)
     weighted_products(w, node, e.curvature, full, e.in_floats, e.hessian, e.stride, diagonal)
     differentiate_priced_rows(node, e, full, diagonal)
     return 0

@@ -70,8 +70,7 @@ cdef int find_direction(Workspace* w, Program* p, bint scale_moves) except -1 no
     cdef double* matrix = take_rows(w, size, size)
     cdef int width = padded(size)
     for i in range(loose):
-        for j in range(i, loose):
-            matrix[i * width + j] = p.e.hessian[which[i] * stride + which[j]]
+        copy_entries(p.e.hessian + which[i] * stride, which, i, loose, matrix + i * width)
         step[i] = -p.gradient[which[i]]
         least[i] = least_pivot(matrix[i * width + i], columns[which[i]].typical)
     if reach > 0:
@@ -98,12 +97,9 @@ cdef int find_direction(Workspace* w, Program* p, bint scale_moves) except -1 no
     return spend(w, 40 + count * (5 + 0.3 * count))
 
 
-cdef void shift_gradient(Program* p, int j, double change) noexcept nogil:
-    cdef const double* row = p.e.hessian + j * p.e.stride
-    cdef int i
+cdef inline void shift_gradient(Program* p, int j, double change) noexcept nogil:
     if change != 0:
-        for i in range(p.node.count):
-            p.gradient[i] += change * row[i]
+        add_multiple(p.gradient, change, p.e.hessian + j * p.e.stride, p.node.count)
 
 
 cdef bint advance(Program* p) noexcept nogil:

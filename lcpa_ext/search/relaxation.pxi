@@ -29,7 +29,7 @@ cdef double try_plane(
     for turn in range(MOST_CLIPPING_ROUNDS, -1, -1):
         predict_dual(w, &trial, e, &dual)
         if turn == 0 or dual.clips == 0 or dual.excess * reach < min(spare - lost, 1e-3) / 2:
-            bound = bound_by_plane(w, node, &dual, plane)
+            bound = bound_by_plane(w, node, &dual, plane, target > 0 and spare - lost > ROUGH_SPARE)
             if not node.problem.free_scale or bound > 0 or plane.height < target or refined == 2:
                 break
             refined += 1

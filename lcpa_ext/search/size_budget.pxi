@@ -23,7 +23,7 @@ cdef double converge_within_budget(Workspace* w, Node* node, double precision) e
     cdef Newton newton
     cdef double price
     cdef int j
-    start_newton(w, node, NULL, False, &newton)
+    start_newton(w, node, NULL, True, &newton)
     for _ in range(30):
         for j in range(node.count):
             newton.start[j] = node.columns[j].value
@@ -43,7 +43,7 @@ cdef double bound_at_values(Workspace* w, Node* node, Plane* plane, double* loss
     allocate_plane(w, node, plane)
     evaluate(w, node, &e)
     dual.residual, dual.price, loss[0] = e.residual, e.price, e.value
-    return bound_by_plane(w, node, &dual, plane)
+    return bound_by_plane(w, node, &dual, plane, True)
 
 
 cdef double relax_within_budget(Workspace* w, Node* node, double target, Plane* plane) except? -1 nogil:

@@ -46,6 +46,8 @@ cdef double TAIL_PART_CAUTION = 2.5
 # The share of its greatest possible lift that the lattice usually adds to a plane. A higher share makes
 # planes that fail, and a lower one takes Newton steps that were not needed.
 cdef double LATTICE_LIFT = 0.6
+# A plane that is expected to pass its target by this much has its height summed in floats.
+cdef double ROUGH_SPARE = 1e-4
 # The dual step goes before cell entropy once entropy leaves more than this share of pairs open.
 cdef double STEP_FIRST_SHARE = 0.7
 # Rows per cell, below which enumerating on bits counts mostly empty words and loses to fitting.

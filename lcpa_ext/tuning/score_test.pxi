@@ -64,8 +64,7 @@ cdef int find_variances(Workspace* w, const Node* node, const Expansion* e, doub
     cdef double* matrix = take_rows(w, size + 1, size)
     cdef double* row = matrix + size * <size_t> stride
     for i in range(size):
-        for j in range(i, size):
-            matrix[i * stride + j] = e.hessian[which[i] * e.stride + which[j]]
+        copy_entries(e.hessian + which[i] * e.stride, which, i, size, matrix + i * stride)
         row[i] = least_pivot(1e5 * matrix[i * stride + i], node.columns[which[i]].typical)
     factorise(w, matrix, size, row)
     for i in range(size):
