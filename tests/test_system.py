@@ -67,7 +67,7 @@ def test_the_deepest_search_fits_the_stack_of_a_small_thread(monkeypatch):
 
 def test_spawned_processes_give_the_same_card(monkeypatch):
     monkeypatch.setattr(tuning, "SHORTEST_JOB", 1e5)
-    monkeypatch.setattr(tuning, "LONE_JOB", 0)
+    monkeypatch.setattr(tuning, "SENDING_WORK", 0)
     wide = problem(30, max_size=5)
     with ProcessPoolExecutor(1, get_context("spawn")) as executor:
         result = lcpa.solve(wide, executor=executor, time_limit=None)

@@ -113,7 +113,7 @@ cdef class Searcher:
         self.proof.cap, self.proof.unproved, self.proof.log = INFINITY, INFINITY, NULL
         memset(self.proof.column_of, -1, self.root.count * sizeof(int))
         self.s.costs, self.s.budget, self.s.depth, self.s.open_tasks = self.costs, INFINITY, 0, NULL
-        self.s.shrunk = NULL
+        self.s.shrunk, self.s.spare_parts = NULL, 0
         node[0] = self.root
         node.count, node.chosen, node.min_size = len(cells), task.chosen, task.min_size
         node.by_value, node.scale, node.bound = task.by_value, task.scale, task.bound
@@ -136,18 +136,19 @@ cdef class Searcher:
                 merge_if_coded(&self.w, node)
         return 1
 
-    def search(self, task, double cap, double budget, unsigned int which=0):
+    def search(self, task, double cap, double budget, unsigned int which=0, int spare_parts=0):
         """Offer the task's models that are under the cutoff and `cap`, for about `budget` of work.
 
         Return the tasks that are left, and the least bound of any part that rounding kept open. `which` tells
         apart the searches that this thread takes turns at, since it learns from the work that each takes.
+        Past the budget, the task is split into up to `spare_parts` more, for other threads.
         """
         cdef Node node
         cdef list open_tasks = []
         budget += self.w.meter.work
         if self.load_merged(task, &node):
             self.proof.cap, self.s.budget, self.s.open_tasks = cap, budget, <void*> open_tasks
-            self.s.costs = &self.costs[which % SEARCHES * 2]
+            self.s.costs, self.s.spare_parts = &self.costs[which % SEARCHES * 2], spare_parts
             with nogil:
                 visit_task(&self.s, &node, MOST_SIGN_SPLITS)
         return open_tasks, self.proof.unproved

@@ -123,7 +123,7 @@ cdef int branch_within_budget(Search* s, Node* node) except -1 nogil:
         visit(s, &child, NULL)
         s.w.memory.top = mark
         drop(node, node.chosen)
-        if out_of_budget(s):
+        if stops_splitting(s):
             leave_open(s, node)
             break
     return 1

@@ -9,11 +9,23 @@ cdef struct Search:
     const ShrunkFit* shrunk  # of the nearest ancestor that has one, or NULL
     double budget  # at this much work on the meter, nodes are left open
     int depth
+    int spare_parts  # see stops_splitting
     void* open_tasks  # the list that takes those; NULL discards them, for a search that only finds models
 
 
 cdef inline bint out_of_budget(const Search* s) noexcept nogil:
     return s.w.meter.work > s.budget
+
+
+cdef inline bint stops_splitting(Search* s) noexcept nogil:
+    """Whether to leave the rest of a node open as one task, which only one thread at a time can work on.
+
+    Past the budget, the task's own node is still split into `spare_parts` more parts, each left open at once.
+    """
+    if not out_of_budget(s):
+        return False
+    s.spare_parts -= s.depth == 1
+    return s.depth != 1 or s.spare_parts < 0
 
 
 cdef int forget_steps(Proof* proof, Py_ssize_t kept) except -1 with gil:

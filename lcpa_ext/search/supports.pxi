@@ -17,7 +17,7 @@ cdef int visit_children(Search* s, Node* node, int room, int tail, const Expansi
         if suits_bits(node, node.chosen, room):
             if not worth_splitting(s.costs, node, free - 1, room - 1):
                 return enumerate_supports(s, node, tail)
-        if dropped and out_of_budget(s):
+        if dropped and (stops_splitting(s) if room > 1 else out_of_budget(s)):
             return leave_open(s, node)
         mark = w.memory.top
         copy_node(w, node, node.count if room > 1 else node.chosen + 1, &child)
@@ -28,7 +28,7 @@ cdef int visit_children(Search* s, Node* node, int room, int tail, const Expansi
         w.memory.top = mark
         drop(node, node.chosen)
         free, dropped = free - 1, dropped + 1
-        if dropped >= merge_after and free > tail and room > 1:
+        if dropped >= merge_after and free > tail and room > 1 and not out_of_budget(s):
             merge_after = dropped + 1 if merge_if_coded(w, node) else 2 * dropped + 1
     return 0
 

@@ -63,7 +63,7 @@ cdef int branch_on_variables(Search* s, Node* node, int places) except -1 nogil:
             break
         if decided == node.count:
             visit(s, node, NULL)
-        elif out_of_budget(s):
+        elif stops_splitting(s):
             leave_open(s, node)
             break
     w.memory.top = start

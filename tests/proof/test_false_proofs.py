@@ -155,7 +155,7 @@ def lose_the_open_tasks(monkeypatch):
     monkeypatch.setattr(
         Frontier,
         "hand_out",
-        lambda frontier, domain, shares, _, *rest: hand_out(frontier, domain, shares, 1, *rest),
+        lambda frontier, domain, shares, terms: hand_out(frontier, domain, shares, terms._replace(budget=1)),
     )
 
 

@@ -33,6 +33,7 @@ def short_jobs(monkeypatch):
     monkeypatch.setattr(tuning, "SHORTEST_JOB", 2e5)
     monkeypatch.setattr(tuning, "SHORTEST_JOB_PER_ROW", 0)
     monkeypatch.setattr(tuning, "AFTER_OVERRUN", 0)
+    monkeypatch.setattr(tuning, "SENDING_WORK", 0)
 
 
 @pytest.fixture(scope="module")

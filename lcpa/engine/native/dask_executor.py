@@ -9,8 +9,15 @@ from typing import Any
 
 import distributed
 from distributed.comm import CommClosedError
+from distributed.protocol.pickle import dumps, loads
 
 _LOSSES = (distributed.KilledWorker, CommClosedError, CancelledError, asyncio.CancelledError)
+
+
+def _call(pickled: bytes) -> bytes:
+    """Dask would search a job and its reply for collections, and send each of their arrays on its own."""
+    function, argument = loads(pickled)
+    return dumps(function(argument))
 
 
 class DaskExecutor:
@@ -20,8 +27,7 @@ class DaskExecutor:
         self._unfinished: set[distributed.Future] = set()
 
     def submit(self, function: Callable[[Any], Any], argument: Any) -> Future[Any]:
-        # As a lambda's closure, the argument is not searched for Dask collections, which is slow.
-        task = self._client.submit(lambda: function(argument), key=f"lcpa-{uuid.uuid4().hex}")
+        task = self._client.submit(_call, dumps((function, argument)), key=f"lcpa-{uuid.uuid4().hex}")
         outcome: Future[Any] = Future()
         outcome.set_running_or_notify_cancel()  # only `cancel_all` can stop it
         self._unfinished.add(task)
@@ -30,7 +36,7 @@ class DaskExecutor:
 
     async def _deliver(self, task: distributed.Future, outcome: Future[Any]) -> None:
         try:
-            outcome.set_result(await task)
+            outcome.set_result(loads(await task))
         except _LOSSES as error:
             outcome.set_exception(BrokenExecutor(str(error)))
         except Exception as error:

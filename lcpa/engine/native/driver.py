@@ -45,11 +45,14 @@ def _hand_out_jobs(run: Run, schedule: Schedule, workers: Workers, checkpoint: S
             if run.settings.heuristics and run.objective < polished:
                 heuristics.from_model(run, run.progress.models[0])
                 polished = run.objective
-            schedule.bound_the_root()
+            if workers.slots == 1:
+                schedule.bound_the_root()
             if checkpoint:
                 checkpoint.save_if_due(run, schedule.searches())
             while workers.free_slots > 0 and (job := schedule.next_job(workers)):
                 workers.submit(job)
+            if workers.slots > 1:  # while the jobs run
+                schedule.bound_the_root()
             _take_back(run, schedule, workers.collect())
             run.raise_bound(schedule.bound())
     finally:

@@ -1,6 +1,5 @@
 """Jobs on the user's executor, whose workers may be other processes, and may come and go."""
 
-import math
 import os
 import socket
 import threading
@@ -19,6 +18,7 @@ from lcpa.engine.run import Run
 from lcpa_ext import kernels
 
 _KEPT_SOLVES = 4  # whose data a worker process keeps
+_SMALL_TABLE = 100_000  # entries, which take less time to send than a worker takes to ask for them
 _REPLIES_PER_SLOT = 4  # a thread that sent none of the latest so many replies no longer counts
 
 
@@ -28,7 +28,7 @@ class ExecutorLost(Exception):
 
 class _Request(NamedTuple):
     solve: str  # tells this solve from others on the same workers
-    problem: Problem | None  # sent only after a process has asked for it
+    problem: Problem | None  # sent when a process asks for it; a small one also with the first jobs
     pool_size: int
     models: tuple[Solution, ...]
     seconds: float  # until the time limit
@@ -47,7 +47,7 @@ class ExecutorWorkers(Workers):
     always waiting, and a thread that joins takes one and is counted in turn."""
 
     def __init__(self, run: Run) -> None:
-        super().__init__(run, 2 * tuning.JOBS_PER_EXECUTOR_THREAD)
+        super().__init__(run, 2 * tuning.JOBS_PER_EXECUTOR_THREAD, tuning.SENDING_WORK)
         self._executor, self._dask = run.settings.executor, None
         if hasattr(self._executor, "get_executor"):
             from lcpa.engine.native.dask_executor import DaskExecutor
@@ -57,11 +57,13 @@ class ExecutorWorkers(Workers):
         self._repliers: deque[tuple[tuple[str, int], int]] = deque()
         self._deliveries: dict[tuple[str, int], Future[_Reply]] = {}  # the latest of the problem, by process
 
-    def longest_job(self, work: float) -> float:
-        return math.sqrt(work * tuning.EXECUTOR_JOB_COST)
+    def job_budget(self, shortest: float, work: float) -> float:
+        return tuning.EXECUTOR_JOB_PER_SLOT * self.slots * shortest + tuning.EXECUTOR_JOB_SHARE * work
 
     def _start(self, job: Job, problem: Problem | None = None) -> Future[_Reply]:
         pool = self._run.progress
+        if not self._repliers and self._run.problem.n_features * len(self._run.problem.y) <= _SMALL_TABLE:
+            problem = self._run.problem
         capped = job._replace(cap=min(job.cap, pool.cutoff))  # which may be lower than the models show
         request = _Request(self._solve, problem, pool.size, tuple(pool.models), self._run.remaining(), capped)
         try:

@@ -2,12 +2,10 @@
 
 import math
 
-import numpy as np
-
 from lcpa.core.problem import Problem
 from lcpa.engine.domain import Domain
 from lcpa.engine.native.jobs import Done, Job, JobKind
-from lcpa_ext.records import FEATURE, HIGH, LOW, Step, Task
+from lcpa_ext.records import Step, Task
 
 _MOST_STEPS = 50_000  # in a log. They are only advice to a proof's checker, so the rest can be left out.
 
@@ -43,14 +41,13 @@ class Frontier:
         other.cap, other.unproved = self.cap, self.unproved
         return other
 
-    def hand_out(self, domain: Domain, stride: int, budget: float, cap: float, logged: bool) -> Job | None:
-        """A job with every `stride`-th waiting task. It then holds small tasks and large ones, so it seldom
-        ends early, and so do the tasks that are left for other jobs."""
+    def hand_out(self, domain: Domain, stride: int, terms: Job) -> Job | None:
+        """A job like `terms`, with every `stride`-th waiting task. It then holds small tasks and large ones, so
+        it seldom ends early, and so do the tasks that are left for other jobs."""
         if not self.waiting:
             return None
         taken = slice((len(self.waiting) - 1) % stride, None, stride)
-        tasks = [domain.within(task) for task in self.waiting[taken]]
-        job = Job(self.kind, tasks, cap, budget, logged=logged)
+        job = terms._replace(tasks=[domain.within(task) for task in self.waiting[taken]])
         del self.waiting[taken]
         self._running[id(job)] = job
         return job
@@ -62,19 +59,6 @@ class Frontier:
             self.work += done.work
             self.log += done.log[: _MOST_STEPS - len(self.log)]
             self.cap, self.unproved = min(self.cap, job.cap), min(self.unproved, done.unproved)
-
-    def split(self, index: int, features: list[int]) -> None:
-        """Split a waiting task on some of its free features. Each of its models has a first of them that it
-        uses, or uses none."""
-        task, parts = self.waiting.pop(index), []
-        chosen, free = np.split(task.ranges, [task.chosen])
-        for feature in features:
-            row, others = free[free[:, FEATURE] == feature], free[free[:, FEATURE] != feature]
-            if row[0, LOW] <= 0 <= row[0, HIGH]:  # else every model uses it
-                parts.append(task._replace(ranges=np.vstack([chosen, row, others]), chosen=task.chosen + 1))
-                free = others
-        parts.append(task._replace(ranges=np.vstack([chosen, free])))
-        self.waiting = _deepest_last(parts[::-1] + self.waiting)
 
     def bound(self) -> float:
         """A searched part proves only the cap that it was searched under; an open one keeps its own bound."""

@@ -28,6 +28,7 @@ class Job(NamedTuple):
     cap: float = math.inf
     budget: float = math.inf
     width: int = 0  # of a beam
+    spare_parts: int = 0  # that a task is split into past the budget, for other threads
     logged: bool = False  # whether to return the search's steps, for a proof
 
 
@@ -59,10 +60,9 @@ class JobRunner:
         with suppress(Stopped):
             if job.kind == JobKind.BEAM:
                 searcher.beam_search(tasks.pop(), job.width, self.pool.size)
-            while tasks and (left := job.budget - (searcher.work - work)) > 0:
-                # A task that is handed back at once has to be planned again, so each gets a fair budget.
-                budget = max(left, job.budget / 2)
-                leftovers, bound = searcher.search(tasks[-1], job.cap, budget, job.kind)
+            # A task that is handed back at once has to be planned again, so none starts on a small budget.
+            while tasks and (left := job.budget - (searcher.work - work)) >= job.budget / 8:
+                leftovers, bound = searcher.search(tasks[-1], job.cap, left, job.kind, job.spare_parts)
                 tasks[-1:], unproved = reversed(leftovers), min(unproved, bound)
         searcher.logging, seconds = False, kernels.clock() - started
         return Done(

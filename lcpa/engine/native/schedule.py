@@ -63,7 +63,7 @@ class Schedule:
         self._shortest = max(tuning.SHORTEST_JOB, tuning.SHORTEST_JOB_PER_ROW * rows * math.sqrt(columns))
         self._relaxation_work = tuning.relaxation_work(rows, columns)
         self._supports = self._count_supports(self._by_supports.waiting)
-        self._chance_by_values = self._splitting_work = 0.0
+        self._chance_by_values = 0.0
         self._probing_due = tuning.PROBING_AFTER * self._relaxation_work
         self._size_budget_due = tuning.SIZE_BUDGET_WORK
         self._root_bound: float | None = None  # from its relaxation
@@ -111,39 +111,24 @@ class Schedule:
 
     def _hand_out(self, search: Frontier, workers: Workers, cap: float, most_extra: float) -> Job | None:
         """`most_extra` limits how much longer than the shortest the job is."""
-        work = self._by_supports.work
-        longest = min(workers.longest_job(work), tuning.LONGEST_JOB, self._shortest + most_extra)
-        longest = min(longest, _work_before_stop(self._run))
-        least = tuning.LONE_JOB * self._shortest if workers.slots == 1 else 0
-        budget = max(min(least + tuning.JOB_SHARE * work, longest), self._shortest)
-        shares = 1
+        run, shortest = self._run, self._shortest
+        longest = min(tuning.LONGEST_JOB, shortest + most_extra, _work_before_stop(run))
+        budget = max(min(workers.job_budget(shortest, self._by_supports.work), longest), shortest)
+        shares, spare_parts = 1, 0
         if workers.slots > 1:
             shares = workers.free_slots + 1  # one is kept for the next slot that comes free
-            self._widen(search, shares, budget)
-            if len(search.waiting) < shares:
-                budget = self._shortest  # so that the job soon hands its task back in parts
-        return search.hand_out(self._run.domain, shares, budget, cap, self._run.settings.proof is not None)
-
-    def _widen(self, search: Frontier, shares: int, budget: float) -> None:
-        """Split the largest waiting task, unless there is enough to fill a job for each share. The kernels
-        hand back all that is left of a node as one task, which only one thread at a time can work on."""
-        run, columns = self._run, self._run.problem.n_features
-        if self._has_groups or run.settings.proof is not None:
-            return  # these need the kernels' own splits: on variables, or written to the proof's log
-        if self._splitting_work > tuning.SPLITTING_SHARE * self._by_supports.work:
-            return
-        per_job = max(budget / self._projected_work() * self._supports, columns)  # supports, at a guess
-        sizes = [0 if task.by_value else self._count_supports([task]) / per_job for task in search.waiting]
-        room = min(tuning.MOST_TASKS_PER_JOB * shares, tuning.MOST_WAITING_COLUMNS // columns) - len(sizes)
-        if room > 0 and max(sizes, default=0) > 1 and sum(min(size, 1) for size in sizes) < shares:
-            largest, before = sizes.index(max(sizes)), run.searcher.work
-            order, tail = run.searcher.plan(run.domain.within(search.waiting[largest]), True)
-            self._splitting_work += run.searcher.work - before
-            search.split(largest, order[: min(len(order) - tail, room)])  # the tail can go in one step
+            if len(search.waiting) <= shares:
+                budget = shortest  # so that the job soon hands its task back in parts
+            wanted = tuning.TASKS_PER_SLOT * workers.slots
+            if len(search.waiting) < min(wanted, tuning.MOST_WAITING_COLUMNS // run.problem.n_features):
+                spare_parts = tuning.SPARE_PARTS
+        logged = run.settings.proof is not None
+        terms = Job(search.kind, [], cap, budget, spare_parts=spare_parts, logged=logged)
+        return search.hand_out(run.domain, shares, terms)
 
     def take_back(self, job: Job, done: Done) -> None:
         (self._by_supports, self._by_values, self._capped, self._beams)[job.kind].take_back(job, done)
-        if job.kind == JobKind.SUPPORTS and done.work > tuning.OVERRUN * job.budget:
+        if job.kind == JobKind.SUPPORTS and not job.spare_parts and done.work > tuning.OVERRUN * job.budget:
             self._shortest = max(self._shortest, min(tuning.AFTER_OVERRUN * done.work, tuning.LONGEST_JOB))
 
     def _allowance_by_values(self) -> float:

@@ -23,22 +23,25 @@ LONE_JOB = 8
 # A stop loses the task in hand. So with a checkpoint, a job gets at most this much work for each second that
 # is left. Lower is safer on a slow machine, and gives more short jobs before the time limit.
 WORK_PER_SECOND_LEFT = 1.5e8
-# What a job on an executor costs beside its search; timed on Dask. Jobs of length L waste about
-# work * this / L on the way and L at the end, which is least at L = sqrt(work * this).
-EXECUTOR_JOB_COST = 4e6
+# What a job on an executor costs beside its search; timed on Dask, whose one scheduler bears half of it.
+SENDING_WORK = 5e6
+# So an executor's jobs are this many times the shortest for each job that may be out, plus this share of the
+# work so far. Longer ones leave workers idle at the end.
+EXECUTOR_JOB_PER_SLOT = 2.5
+EXECUTOR_JOB_SHARE = 0.002
 # The most that the default number of threads times the merged rows may be: 1 GB of scratch, at 70 bytes each.
 THREADS_TIMES_ROWS = 14_000_000
 # Jobs kept with an executor for each of its threads: one runs, and one waits to hide the round trip.
 JOBS_PER_EXECUTOR_THREAD = 2
 
-# ---- Splitting tasks so that every thread has some; chosen by counting work on simulated clusters ----
+# ---- Splitting tasks so that every thread has some ----
 
-# More tasks make a job less likely to end early, but each has a set-up and its own planning.
-MOST_TASKS_PER_JOB = 16
-# Of all waiting tasks together, at 40 bytes each: a limit on memory, not a timed value.
+# While fewer than TASKS_PER_SLOT are waiting for each job that may be out, a task that outlasts its job is split
+# into up to SPARE_PARTS more. More make a job less likely to end early, but each has a set-up of its own.
+TASKS_PER_SLOT = 16
+SPARE_PARTS = 32
+# Of all waiting tasks together, at 40 bytes each, past which none is split further: a limit on memory.
 MOST_WAITING_COLUMNS = 1 << 20
-# The driver splits tasks by itself, so this share of the work is not spread over the workers.
-SPLITTING_SHARE = 0.02
 
 # ---- Bounds on the whole problem, which are worth their cost only in a long search ----
 

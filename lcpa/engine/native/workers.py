@@ -1,6 +1,5 @@
 """What the driver asks of the place where jobs run, and the usual such place: this process's threads."""
 
-import math
 from abc import ABC, abstractmethod
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
@@ -14,21 +13,22 @@ _LONGEST_WAIT = 0.05  # seconds, after which the driver looks again for a reason
 
 
 class Workers(ABC):
-    """The first job runs in the calling thread, since most searches end within it."""
+    """The first job runs in the calling thread, since most searches end within it. So does any job with a
+    budget of at most `sending_work`, which would take as long to send."""
 
-    def __init__(self, run: Run, slots: int) -> None:
+    def __init__(self, run: Run, slots: int, sending_work: float = 0) -> None:
         self.slots = slots  # how many jobs may be out at once
         self._run, self._runner = run, JobRunner(run.instance, run.progress, run.searcher)
         self._running: dict[Future[Any], Job] = {}
         self._ended: list[tuple[Job, Done]] = []
-        self._first = True
+        self._first, self._sending_work = True, sending_work
 
     @property
     def free_slots(self) -> int:
         return self.slots - len(self._running) - len(self._ended)
 
     def submit(self, job: Job) -> None:
-        if self._first or self.slots == 1:
+        if self._first or self.slots == 1 or job.budget <= self._sending_work:
             self._first = False
             self._ended.append((job, self._runner.perform(job)))
         else:
@@ -43,8 +43,8 @@ class Workers(ABC):
         return ended
 
     @abstractmethod
-    def longest_job(self, work: float) -> float:
-        """The budget past which a job is too long for these workers, in a search that has done `work`."""
+    def job_budget(self, shortest: float, work: float) -> float:
+        """The budget that suits these workers, in a search that has done `work`."""
 
     @abstractmethod
     def close(self) -> list[tuple[Job, Done]]:
@@ -73,8 +73,8 @@ class Threads(Workers):
         super().__init__(run, thread_count(run.settings, run.instance.table.rows))
         self._threads = ThreadPoolExecutor(self.slots, "lcpa")  # it starts none before it has a job
 
-    def longest_job(self, work: float) -> float:
-        return math.inf
+    def job_budget(self, shortest: float, work: float) -> float:
+        return tuning.JOB_SHARE * work + (tuning.LONE_JOB * shortest if self.slots == 1 else 0)
 
     def _start(self, job: Job) -> Future[Done]:
         return self._threads.submit(self._runner.perform, job)
