@@ -36,6 +36,8 @@ COUNTED = (
     "closed by entropy",
     "closed by dual step",
     "closed by subset bound",
+    "choices made",
+    "choices split",
 )
 
 
@@ -97,6 +99,7 @@ class Task(NamedTuple):
     scale: float
     bound: float  # on the loss
     required: tuple[int, ...] = ()  # variables that each have a used feature, as groups of the variable row
+    choices: tuple[tuple[int, ...], ...] = ()  # disjoint sets of features, in each of which one is used
 
 
 class StepKind(IntEnum):

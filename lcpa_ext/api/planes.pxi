@@ -146,7 +146,7 @@ cdef double deepen(
     cdef double used, bound, at_values, deepest = -INFINITY
     cdef int working = node.chosen, before, j
     move_into_region(node)
-    used = budget_used(node) / max(node.problem.max_size + 1 - node.chosen, 1)
+    used = budget_used(node) / max(places_left(node), 1)
     for j in range(node.chosen, node.count):
         node.columns[j].value = node.columns[j].value / max(used, 1.0) if working < MOST_WORKING else 0
         if node.columns[j].value != 0 or node.count <= 16:

@@ -53,6 +53,7 @@ cdef class Searcher:
         problem.features, problem.max_size = table.root.count - 1, spec.max_size
         problem.free_scale, problem.penalty = not spec.scale, spec.penalties.min()
         problem.floats_fit, problem.unit, problem.polyline = table.floats_fit, table.unit, &self.polyline
+        problem.row_weight = 1.0 / max(table.given_rows, 1)
         problem.weight_error = merged_weight_error(table.given_rows, table.root.rows, table.weighted)
         problem.constraints = Constraints(
             len(spec.rows), <const ConstraintRow*> address(spec.rows), <const Term*> address(spec.terms),
@@ -125,6 +126,9 @@ cdef class Searcher:
             column.low, column.high = cells[j, 1], cells[j, 2]
             column.value, column.gain_factor = cells[j, 3], cells[j, 4]
             column.required = node.required and column.variable in task.required
+        for features in task.choices:
+            if not load_choice(node, features):
+                return 0
         return propagate(&self.w, &self.proof, node)
 
     cdef int load_merged(self, task, Node* node) except -1:

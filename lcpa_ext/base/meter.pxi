@@ -26,6 +26,8 @@ cdef enum Counted:
     CLOSED_BY_ENTROPY
     CLOSED_BY_DUAL_STEP
     CLOSED_BY_SUBSET_BOUND
+    CHOICES_MADE
+    CHOICES_SPLIT
     COUNTED_KINDS
 
 # What the threads of one solve share.

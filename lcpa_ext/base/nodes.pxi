@@ -20,6 +20,7 @@ cdef struct Column:
     int slot  # its place in the Expansion that was handed down
     int stored, shift
     int bundle
+    int choice  # 0, or the number that it shares with the other alternatives of a choice: see choices.pxi
     int variable  # under the limit on variables; -1 if it counts towards none
     bint required  # some feature of its variable is used
     bint whole  # holds whole numbers only
@@ -46,11 +47,21 @@ cdef struct Node:
     const Bundle* bundles
     Column* columns
     int count, chosen  # both include the intercept
+    int extra  # how many of the chosen columns are alternatives, less one for each choice
     int min_size
     int required  # how many variables are; one that has lost all its columns leaves no model
     bint by_value  # branch on the values of points, not on supports
     double scale  # the fixed scale, or the relaxed value of the free one
     double bound  # on the loss of every model in the set; only bounds/ raises it
+
+
+cdef inline int places_taken(const Node* node) noexcept nogil:
+    """The least number of chosen features that a model of the node uses."""
+    return node.chosen - 1 - node.extra
+
+
+cdef inline int places_left(const Node* node) noexcept nogil:
+    return node.problem.max_size - places_taken(node)
 
 
 cdef int copy_node(Workspace* w, const Node* node, int count, Node* copy) except -1 nogil:
@@ -122,16 +133,3 @@ cdef double score_range(const Node* node) noexcept nogil:
 
 cdef tuple support_of(const Node* node):
     return tuple(sorted([node.columns[j].feature for j in range(1, node.count)]))
-
-
-cdef object as_task(const Node* node):
-    ranges = numpy.empty((node.count, 5))
-    cdef double[:, ::1] cells = ranges
-    cdef const Column* column
-    cdef int j
-    for j in range(node.count):
-        column = &node.columns[j]
-        cells[j, 0], cells[j, 1], cells[j, 2] = column.feature, column.low, column.high
-        cells[j, 3], cells[j, 4] = column.value, column.gain_factor
-    required = sorted({node.columns[j].variable for j in range(1, node.count) if node.columns[j].required})
-    return Task(ranges, node.chosen, node.min_size, node.by_value, node.scale, node.bound, tuple(required))

@@ -22,11 +22,11 @@ cdef inline double cutoff(const Proof* proof) noexcept nogil:
 
 cdef inline double least_penalty(const Node* node, int added=0) noexcept nogil:
     """What every model of the node pays, if it has at least `added` free features. Chosen ones are not
-    zero."""
-    cdef double penalty = node.problem.penalty * max(node.chosen - 1 + added, node.min_size)
+    zero, but for alternatives."""
+    cdef double penalty = node.problem.penalty * max(places_taken(node) + added, node.min_size)
     cdef int j
     for j in range(1, node.chosen):
-        penalty += node.columns[j].surcharge
+        penalty += 0 if node.columns[j].choice else node.columns[j].surcharge
     return penalty
 
 
@@ -59,7 +59,7 @@ cdef inline int room_left(const Proof* proof, const Node* node) noexcept nogil:
     cdef double size = node.problem.max_size
     if node.problem.penalty > 0:
         size = min(size, affordable_features(cutoff(proof) - node.bound, node.problem.penalty))
-    return <int> min(max(size + 1 - node.chosen, -1.0), <double> (node.count - node.chosen))
+    return <int> min(max(size - places_taken(node), -1.0), <double> (node.count - node.chosen))
 
 
 cdef inline void share_bound(const Node* other, Node* node) noexcept nogil:

@@ -66,7 +66,7 @@ cdef inline double dot_error(const Node* node) noexcept nogil:
     covers those and the decoding. Then the blocks are added, and so are a model's slopes times its points.
     """
     cdef double within_block = 88 + BLOCK * (2 if bundles_worth_using(node) else 1)
-    return U * (within_block + blocks_in(node) + min(node.count, node.problem.max_size + 1))
+    return U * (within_block + blocks_in(node) + min(node.count, node.chosen + places_left(node)))
 
 
 cdef inline double forgiven_slope(const Node* node) noexcept nogil:

@@ -228,7 +228,7 @@ cdef double least_slope(const Node* node, const Plane* plane, double wide, doubl
     """
     cdef double least = 0, slack, low, high
     cdef bint free_scale = node.problem.free_scale
-    cdef int room = node.problem.max_size + 1 - node.chosen, j
+    cdef int room = places_left(node), j
     for j in range(free_scale, node.count):
         low, high = node.columns[j].low, node.columns[j].high
         slack = plane.error[j] if free_scale else -plane.error[j]

@@ -22,9 +22,9 @@ cdef bint apply_sizes(const Proof* proof, Node* node) noexcept nogil:
         node.chosen = node.count
     for j in range(node.chosen):
         column = &node.columns[j]
-        if j and column.low == 0:
+        if j and not column.choice and column.low == 0:
             column.low = 1
-        if j and column.high == 0:
+        if j and not column.choice and column.high == 0:
             column.high = -1
         if column.low > column.high:
             return False
@@ -32,6 +32,25 @@ cdef bint apply_sizes(const Proof* proof, Node* node) noexcept nogil:
     if room == 0:
         node.count = node.chosen
     return room >= 0 and node.chosen - 1 + room >= node.min_size
+
+
+cdef int propagate_with_choices(Workspace* w, const Proof* proof, Node* node) except -1 nogil:
+    """The constraints are applied to a node that holds more models. A free feature that none of those uses
+    goes."""
+    cdef Mark mark = w.memory.top
+    cdef Node wider
+    cdef int kept = node.chosen, j
+    without_choices(w, node, &wider)
+    cdef bint feasible = propagate(w, proof, &wider)
+    for j in range(wider.count):
+        proof.column_of[wider.columns[j].feature] = j
+    for j in range(node.chosen, node.count):
+        if proof.column_of[node.columns[j].feature] >= 0:
+            node.columns[kept], kept = node.columns[j], kept + 1
+    for j in range(wider.count):
+        proof.column_of[wider.columns[j].feature] = -1
+    node.count, w.memory.top = kept, mark
+    return feasible
 
 
 cdef int propagate(Workspace* w, const Proof* proof, Node* node) except -1 nogil:
@@ -44,6 +63,8 @@ cdef int propagate(Workspace* w, const Proof* proof, Node* node) except -1 nogil
             return 0
         if constraints.count == 0:
             return 1
+        if node.extra:
+            return propagate_with_choices(w, proof, node)
         for j in range(node.count):
             proof.column_of[node.columns[j].feature] = j
         needed, outcome = -1, UNCHANGED

@@ -116,7 +116,7 @@ cdef double minimise_within_budget(
     cdef int count = node.count, j
     cdef BudgetProgram p = BudgetProgram(
         node, e, take_doubles(w, count), take_doubles(w, count), <Place*> take(w, count * sizeof(Place)),
-        node.problem.max_size + 1 - node.chosen, 0,
+        places_left(node), 0,
     )
     cdef const Column* column
     cdef double value = e.value

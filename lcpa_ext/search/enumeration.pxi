@@ -73,7 +73,7 @@ cdef int finish_with_pairs(
 cdef int leave_lanes_open(Search* s, const Enumeration* run, int chosen, int lanes) except -1 nogil:
     cdef Node rest
     path_node(s.w, run, chosen, lanes, &rest)
-    rest.min_size = max(rest.min_size, chosen)
+    rest.min_size = max(rest.min_size, places_taken(&rest) + 1)
     return leave_open(s, &rest)
 
 

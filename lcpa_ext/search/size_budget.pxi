@@ -53,7 +53,7 @@ cdef double relax_within_budget(Workspace* w, Node* node, double target, Plane* 
     """
     cdef Mark mark = w.memory.top
     cdef Node fitted
-    cdef int room = node.problem.max_size + 1 - node.chosen, working, turn, j
+    cdef int room = places_left(node), working, turn, j
     cdef double used, bound, loss, price = 0
     move_into_region(node)
     used = max(budget_used(node) / room, 1.0)

@@ -11,8 +11,13 @@ cdef int visit_children(Search* s, Node* node, int room, int tail, const Expansi
         if shared == NULL:
             merge_if_coded(w, &child)
         visit(s, &child, shared)
-    node.min_size = max(node.min_size, node.chosen)
+    node.min_size = max(node.min_size, places_taken(node) + 1)
     w.memory.top = mark
+    cdef bint gathers = room >= 2 and s.shrunk != NULL and s.proof.log == NULL and free > tail + 1
+    cdef QuadraticFit chosen
+    cdef int size = 1
+    if gathers:
+        fit_quadratic(w, s.shrunk, node, &chosen)
     while free > tail and room_left(s.proof, node) > 0:
         if suits_bits(node, node.chosen, room):
             if not worth_splitting(s.costs, node, free - 1, room - 1):
@@ -20,14 +25,18 @@ cdef int visit_children(Search* s, Node* node, int room, int tail, const Expansi
         if dropped and (stops_splitting(s) if room > 1 else out_of_budget(s)):
             return leave_open(s, node)
         mark = w.memory.top
+        if gathers:
+            size = gather_alternatives(w, &chosen, node, room, tail, loss_limit(s.proof, node) - lift_guess(s.shrunk, node))
+            w.meter.counts[<int> CHOICES_MADE] += size > 1
         copy_node(w, node, node.count if room > 1 else node.chosen + 1, &child)
-        child.chosen += 1
+        add_choice(&child, size)
         if room == 1 and shared == NULL:
             merge_if_coded(w, &child)
         visit(s, &child, shared)
         w.memory.top = mark
-        drop(node, node.chosen)
-        free, dropped = free - 1, dropped + 1
+        for _ in range(size):
+            drop(node, node.chosen)
+        free, dropped = free - size, dropped + size
         if dropped >= merge_after and free > tail and room > 1 and not out_of_budget(s):
             merge_after = dropped + 1 if merge_if_coded(w, node) else 2 * dropped + 1
     return 0
@@ -56,7 +65,7 @@ cdef int branch_on_supports(Search* s, Node* node, bint on_bits, int room) excep
         longer = lengthen_tail(s, node, room, tail, &shrunk)
         learn_subset_saving(&s.costs[on_bits], room, free, tail, longer)
         tail, s.shrunk = longer, &shrunk
-    elif tail + 1 < free and planned and worth_subset_bound(s.costs, node, on_bits, free - 1, room - 1, 0):
+    elif tail + 1 < free and planned and (worth_subset_bound(s.costs, node, on_bits, free - 1, room - 1, 0) or (room >= CHOICE_FIT_ROOM and suits_subset_bound(node, 2))):
         fit_shrunk(w, node, room - 1, loss_limit(s.proof, node, 1), s.shrunk, &shrunk)
         s.shrunk = &shrunk
     else:

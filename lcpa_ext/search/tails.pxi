@@ -17,7 +17,7 @@ cdef int close_tail(
     cdef int length = guess.end - guess.start, j
     copy_node(w, node, node.count, &tail)
     memcpy(tail.columns + node.chosen, node.columns + node.count - guess.end, length * sizeof(Column))
-    tail.count, tail.min_size = node.chosen + length, max(node.min_size, node.chosen)
+    tail.count, tail.min_size = node.chosen + length, max(node.min_size, places_taken(node) + 1)
     cdef bint wide = length > TAIL_PART and most_levels(&tail) == 0
     cdef const Expansion* given = &plan.e
     if wide:

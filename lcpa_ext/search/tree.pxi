@@ -6,6 +6,8 @@ cdef int split_by_features(Search* s, Node* node, const Expansion* given) except
     if free == 0:
         return branch_on_values(s, node, given)
     node.by_value = False
+    if node.extra and is_too_loose(s.w, s.shrunk, node, room, loss_limit(s.proof, node) - lift_guess(s.shrunk, node)):
+        return branch_on_choice(s, node)
     if on_bits and not worth_splitting(s.costs, node, free, room):
         s.w.meter.counts[<int> NODES] += 1
         return enumerate_supports(s, node, 0)

@@ -15,6 +15,8 @@ cdef int search_model(Search* s, Node* node) except -1 nogil:
 
 cdef int branch_on_values(Search* s, Node* node, const Expansion* given) except -1 nogil:
     """Search a propagated node. `given`, unless NULL, is an expansion on the same rows and columns."""
+    if node.extra:
+        return close_or_split_choices(s, node)
     if is_single(node):
         return search_model(s, node)
     cdef Mark mark = s.w.memory.top

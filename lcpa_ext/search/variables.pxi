@@ -6,7 +6,7 @@
 
 cdef int places_to_branch_on(const Proof* proof, const Node* node, int room) noexcept nogil:
     """How many more variables may be used; 0 if that limit cannot bind. This marks the variables."""
-    if node.problem.variable_row < 0:
+    if node.problem.variable_row < 0 or node.extra:
         return 0
     cdef VariableCounts counts = mark_variables(proof, node)
     cdef int places = node.problem.max_variables - counts.in_use - counts.pending, j

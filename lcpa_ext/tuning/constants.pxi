@@ -87,3 +87,11 @@ cdef double LONGEST_SCAN = 5
 cdef double LONGEST_SCAN_ALONE = 1.5
 # It replaces the tail from a relaxation while it closes more than this share of the supports.
 cdef double SUBSET_ALONE_SAVING = 0.8
+
+# ---- Choices ----
+
+cdef double CHOICE_SHARE = 0.15
+cdef double CHOICE_ROWS = 1
+cdef double LOOSE_CHOICE = 0.2
+cdef double CHOICE_LIFT = 0
+cdef double CHOICE_FIT_ROOM = 4

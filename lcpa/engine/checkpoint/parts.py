@@ -26,27 +26,27 @@ def part_of(problem: Problem, variables: list[list[int]], task: Task) -> OpenPar
         free=features[task.chosen - 1 :].tolist(),
         ranges=dict(zip(features[narrower].tolist(), map(tuple, points[narrower].tolist()), strict=True)),
         intercept=None if problem.free_scale or intercept == problem.intercept_range else intercept,
-        one_of_each=[variables[number] for number in sorted(task.required)],
+        one_of_each=[variables[number] for number in sorted(task.required)] + [*map(sorted, task.choices)],
         min_size=task.min_size,
         loss_bound=task.bound,
     )
 
 
 def task_of(domain: Domain, variables: list[list[int]], part: OpenPart) -> Task:
-    """The part's models that are in the domain, to be searched from a cold start. A list of `one_of_each`
-    that is no variable is left out, which only adds models."""
+    """The part's models that are in the domain, to be searched from a cold start."""
     intercept = len(domain.low) - 1
     root = domain.task()
     ranges = root.ranges[np.argsort(root.ranges[:, FEATURE])]
     for j, (low, high) in (part.ranges | ({intercept: part.intercept} if part.intercept else {})).items():
         ranges[j, LOW], ranges[j, HIGH] = max(low, ranges[j, LOW]), min(high, ranges[j, HIGH])
-    required = {variables.index(group) for group in map(sorted, part.one_of_each) if group in variables}
+    groups = [*map(sorted, part.one_of_each)]
     return root._replace(
         ranges=ranges[[intercept, *part.used, *part.free]],
         chosen=1 + len(part.used),
         min_size=max(part.min_size, root.min_size),
         bound=max(part.loss_bound, root.bound),
-        required=tuple(sorted(required)),
+        required=tuple(sorted({variables.index(group) for group in groups if group in variables})),
+        choices=tuple(tuple(group) for group in groups if group not in variables),
     )
 
 
