@@ -60,7 +60,11 @@ cdef inline void subtract_from_four(double* rows, int stride, int first, int at,
 
 
 cdef int factorise(Workspace* w, double* matrix, int count, const double* least) except -1 nogil:
-    """Overwrite the upper triangle with R of R' R. Rows are taken four at a time, but for the last few."""
+    """Overwrite the upper triangle with R of R' R. Rows are taken four at a time, but for the last few.
+
+    A row with the least pivot is otherwise 0. It holds only rounding errors, which that pivot would magnify
+    from one dependent column to the next, until they overflow.
+    """
     cdef int stride = padded(count), vectors = stride // WIDTH, done = 0, k, at
     cdef double* row
     cdef double pivot, inverse
@@ -76,7 +80,7 @@ cdef int factorise(Workspace* w, double* matrix, int count, const double* least)
         row = matrix + k * stride
         subtract_earlier(matrix + done * stride, stride, k - done, k, k)
         pivot = sqrt(row[k] if row[k] > least[k] else least[k])
-        inverse = 1 / pivot
+        inverse = 1 / pivot if row[k] > least[k] else 0
         for at in range(k // WIDTH, vectors):
             (<doubles*> row)[at] *= inverse
         row[k] = pivot

@@ -42,8 +42,8 @@ class Frontier:
         return other
 
     def hand_out(self, domain: Domain, stride: int, terms: Job) -> Job | None:
-        """A job like `terms`, with every `stride`-th waiting task. It then holds small tasks and large ones, so
-        it seldom ends early, and so do the tasks that are left for other jobs."""
+        """A job like `terms`, with every `stride`-th waiting task. It then holds small tasks and large ones,
+        so it seldom ends early, and so do the tasks that are left for other jobs."""
         if not self.waiting:
             return None
         taken = slice((len(self.waiting) - 1) % stride, None, stride)

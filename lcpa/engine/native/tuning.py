@@ -36,8 +36,8 @@ JOBS_PER_EXECUTOR_THREAD = 2
 
 # ---- Splitting tasks so that every thread has some ----
 
-# While fewer than TASKS_PER_SLOT are waiting for each job that may be out, a task that outlasts its job is split
-# into up to SPARE_PARTS more. More make a job less likely to end early, but each has a set-up of its own.
+# While fewer than TASKS_PER_SLOT are waiting for each job that may be out, a task that outlasts its job is
+# split into up to SPARE_PARTS more. More make a job less likely to end early, but each has its own set-up.
 TASKS_PER_SLOT = 16
 SPARE_PARTS = 32
 # Of all waiting tasks together, at 40 bytes each, past which none is split further: a limit on memory.
