@@ -69,4 +69,4 @@ class Frontier:
 
 def _deepest_last(tasks: list[Task]) -> list[Task]:
     """Jobs search their last task first, so about as few tasks are open as in a depth-first search."""
-    return sorted(tasks, key=lambda task: task.chosen + len(task.required))
+    return sorted(tasks, key=lambda task: task.chosen + len(task.choices) + len(task.required))

@@ -166,9 +166,12 @@ class Schedule:
 
     def _count_supports(self, tasks: Iterable[Task]) -> int:
         """Those of the commonest size in each task, or of 30 free features if that is less."""
-        most = self._run.problem.max_size + 1
-        sizes = ((len(task.ranges) - task.chosen, most - task.chosen) for task in tasks)
-        return sum(math.comb(free, max(min(room, free // 2, 30), 0)) for free, room in sizes)
+        count = 0
+        for task in tasks:
+            free = len(task.ranges) - task.chosen
+            room = self._run.problem.max_size + 1 - task.chosen - len(task.choices)
+            count += math.prod(map(len, task.choices)) * math.comb(free, max(min(room, free // 2, 30), 0))
+        return count
 
     def bound_the_root(self) -> None:
         """Compute each bound on the whole problem that the search has by now run long enough to pay for."""
