@@ -76,6 +76,7 @@ include "tuning/branching.pxi"
 
 # The tree. It splits nodes into parts that cover them, and asks bounds/ which to drop.
 include "search/state.pxi"
+include "search/last_fits.pxi"
 include "search/relaxation.pxi"
 include "search/calibration.pxi"
 include "search/probing.pxi"

@@ -57,7 +57,8 @@ cdef int fit_within_budget(Workspace* w, Node* node, Deepening* d, Newton* newto
     newton.start, newton.inherited = take_doubles(w, node.count + 1), False
     allocate_expansion(w, node, node.count, e)
     allocate_rows(w, node, e)
-    e.smoothing, e.in_floats = d.smoothing, suits_floats(node)
+    e.smoothing = d.smoothing
+    e.in_floats = newton.in_floats = suits_floats(node) and node.count >= 16
     evaluate(w, node, e)
     differentiate(w, node, e, node.count, NULL)
     for _ in range(40):

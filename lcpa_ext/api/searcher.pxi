@@ -41,6 +41,7 @@ cdef class Searcher:
         self.read_variables(spec)
         self.s.w, self.s.proof, self.s.root = w, &self.proof, &self.root
         self.s.last_values = <double*> zeros(w, (features + 1) * sizeof(double))
+        self.s.last_fits = <LastFit*> zeros(w, (features + 1) * sizeof(LastFit))
         self.lasting = w.memory.top
         for k in range(2 * SEARCHES):
             start_costs(&self.costs[k])

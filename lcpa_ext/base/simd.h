@@ -40,6 +40,7 @@ typedef VECTOR(int64_t) longs;
 typedef VECTOR(float) floats;
 typedef VECTOR(int32_t) ints;
 typedef VECTOR(uint32_t) words;
+typedef VECTOR(uint16_t) shorts;
 typedef VECTOR(uint8_t) bytes;
 
 #if VECTOR_BYTES == 64
@@ -197,6 +198,47 @@ INLINE floats floats_by_bits(const uint8_t *bits, size_t i, floats zero, floats 
 #endif
 }
 
+INLINE floats floats_from_bytes(const uint8_t *codes) {
+#if VECTOR_BYTES == 64
+    return to_floats((words)_mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)codes)));
+#elif VECTOR_BYTES == 32
+    return to_floats((words)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)codes)));
+#else
+    return to_floats((words){codes[0], codes[1], codes[2], codes[3]});
+#endif
+}
+
+INLINE floats floats_from_shorts(const uint16_t *codes) {
+#if VECTOR_BYTES == 64
+    return to_floats((words)_mm512_cvtepu16_epi32(_mm256_loadu_si256((const __m256i *)codes)));
+#elif VECTOR_BYTES == 32
+    return to_floats((words)_mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)codes)));
+#else
+    return to_floats((words){codes[0], codes[1], codes[2], codes[3]});
+#endif
+}
+
+/* 2 to the k, given k + 1.5 * 2^23 */
+INLINE floats float_power_of_two(floats shifted) { return (floats)(((words)shifted + 127) << 23); }
+
+INLINE floats if_negative(floats x, floats then, floats otherwise) {
+    ints mask = (ints)x < 0;
+    return (floats)((mask & (ints)then) | (~mask & (ints)otherwise));
+}
+
+/* The lower or the upper lanes, as doubles. */
+INLINE doubles float_half(floats x, int upper) {
+#if VECTOR_BYTES == 64
+    return _mm512_cvtps_pd(upper ? _mm512_extractf32x8_ps(x, 1) : _mm512_castps512_ps256(x));
+#elif VECTOR_BYTES == 32
+    return _mm256_cvtps_pd(upper ? _mm256_extractf128_ps(x, 1) : _mm256_castps256_ps128(x));
+#elif defined(__aarch64__)
+    return upper ? vcvt_high_f64_f32(x) : vcvt_f64_f32(vget_low_f32(x));
+#else
+    return (doubles){x[2 * upper], x[2 * upper + 1]};
+#endif
+}
+
 /* The sum of the lower lanes and the upper ones, as doubles. */
 INLINE doubles folded(floats x) {
 #if VECTOR_BYTES == 64
@@ -270,6 +312,20 @@ INLINE doubles half_of(words x, int upper) {
     return vcvtq_f64_u64(upper ? vmovl_high_u32(x) : vmovl_u32(vget_low_u32(x)));
 #else
     return (doubles){(int32_t)x[2 * upper], (int32_t)x[2 * upper + 1]};
+#endif
+}
+
+INLINE shorts widened(const uint8_t *codes) {
+#if VECTOR_BYTES == 64
+    return (shorts)_mm512_cvtepu8_epi16(_mm256_loadu_si256((const __m256i *)codes));
+#elif VECTOR_BYTES == 32
+    return (shorts)_mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)codes));
+#elif defined(__SSE2__)
+    return (shorts)_mm_unpacklo_epi8(_mm_loadl_epi64((const __m128i *)codes), _mm_setzero_si128());
+#elif defined(__aarch64__)
+    return (shorts)vmovl_u8(vld1_u8(codes));
+#else
+    return (shorts){codes[0], codes[1], codes[2], codes[3], codes[4], codes[5], codes[6], codes[7]};
 #endif
 }
 

@@ -50,30 +50,35 @@ INLINE void from_whole(double *table, size_t vectors, double unit) {
         ((doubles *)table)[i] = ((doubles)(((longs *)table)[i] + (longs)splat(WHOLE_OFFSET)) - WHOLE_OFFSET) * unit;
 }
 
-INLINE void tally_some(int count, double **tables, const uint8_t **codes, const uint8_t *first, size_t stride,
-                       const int64_t *weights, size_t rows) {
-    char *table[4];
-    const uint8_t *code[4];
-    for (int k = 0; k < count; k++) table[k] = (char *)tables[k], code[k] = codes[k];
-#pragma GCC unroll 2
+INLINE void tally_some(int count, int64_t *table, uint16_t places[][BLOCK], const int64_t *weights, size_t rows) {
+#pragma GCC unroll 4
     for (size_t i = 0; i < rows; i++) {
-        size_t offset = first ? first[i] * stride : 0, at[4];
         int64_t weight = weights[i];
-        for (int k = 0; k < count; k++) at[k] = offset + code[k][i];
-        for (int k = 0; k < count; k++) ((int64_t *)table[k])[at[k]] += weight;
+        for (int k = 0; k < count; k++) table[places[k][i]] += weight;
     }
 }
 
-/* tables[k][first[i] * stride + codes[k][i]] += weights[i], for k below `count`, which is from 1 to 4.
- * `first` may be NULL. The tables hold whole numbers until `from_whole`. */
-SCALAR void tally(int count, double **tables, const uint8_t **codes, const uint8_t *first, size_t stride,
-                  const int64_t *weights, size_t rows) {
+SCALAR void tally_places(int count, int64_t *table, uint16_t places[][BLOCK], const int64_t *weights, size_t rows) {
 #define TALLY(count) \
     case count: \
-        if (first) tally_some(count, tables, codes, first, stride, weights, rows); \
-        else tally_some(count, tables, codes, NULL, 0, weights, rows); \
+        tally_some(count, table, places, weights, rows); \
         break;
     switch (count) { TALLY(1) TALLY(2) TALLY(3) TALLY(4) }
+}
+
+/* table[first[i] * stride + offsets[k] + codes[k][i]] += weights[i], for k below `count`, which is from 1 to 4.
+ * Those places must be below 2^16. The table holds whole numbers until `from_whole`. */
+static void tally(int count, double *table, const int *offsets, const uint8_t **codes, const uint8_t *first,
+                  uint16_t stride, const int64_t *weights, size_t rows) {
+    uint16_t places[4][BLOCK];
+    for (size_t start = 0; start < rows; start += BLOCK) {
+        size_t size = rows - start < BLOCK ? rows - start : BLOCK;
+        for (int k = 0; k < count; k++)
+            for (size_t i = 0; i < size; i += VECTOR_BYTES / 2)
+                *(shorts *)(places[k] + i) =
+                    widened(first + start + i) * stride + (uint16_t)offsets[k] + widened(codes[k] + start + i);
+        tally_places(count, (int64_t *)table, places, weights + start, size);
+    }
 }
 
 /* table[keys[i]] += (pos[i], neg[i]). An addition waits for the last one to its entry, so the rows take turns at

@@ -40,6 +40,11 @@ cdef extern from "base/simd.h" nogil:
     floats float_mantissa(floats x)
     floats biased_exponent(floats x)
     floats floats_by_bits(const uint8_t* bits, size_t i, floats zero, floats one)
+    floats floats_from_bytes(const uint8_t* codes)
+    floats floats_from_shorts(const uint16_t* codes)
+    floats float_power_of_two(floats shifted)
+    floats if_negative(floats x, floats then, floats otherwise)
+    doubles float_half(floats x, int upper)
     doubles folded(floats x)
     floats float_smaller(floats a, floats b)
     floats float_larger(floats a, floats b)
@@ -67,8 +72,8 @@ cdef extern from "base/tally.h" nogil:
         size_t rows, double* sums,
     )
     void tally(
-        int count, double** tables, const uint8_t** codes, const uint8_t* first, size_t stride,
-        const int64_t* weights, size_t rows,
+        int count, double* table, const int* offsets, const uint8_t** codes, const uint8_t* first,
+        uint16_t stride, const int64_t* weights, size_t rows,
     )
     void tally_labels(
         double* table, size_t span, int copies, const uint32_t* keys, const double* pos, const double* neg,
@@ -122,6 +127,24 @@ cdef inline doubles log_one_plus(doubles x) noexcept nogil:
 cdef inline doubles logarithm(doubles x) noexcept nogil:
     """log(x) for a positive normal x."""
     return exponent(x) * 0.6931471805599453 + log_one_plus(mantissa(x) - 1.0)
+
+
+cdef inline floats float_exp_of_minus(floats x) noexcept nogil:
+    """exp(-x) for x >= 0, to about 1e-6 of itself. It stays at exp(-50) past x = 50."""
+    cdef floats power = float_smaller(x, float_splat(50)) * float_splat(-1.4426950408889634)
+    cdef floats shifted = power + float_splat(12582912)
+    cdef floats r = (power - (shifted - float_splat(12582912))) * float_splat(0.6931471805599453)
+    cdef floats series = float_splat(1.0 / 24) + r * (float_splat(1.0 / 120) + r * float_splat(1.0 / 720))
+    series = float_splat(1) + r * (float_splat(0.5) + r * (float_splat(1.0 / 6) + r * series))
+    return (float_splat(1) + r * series) * float_power_of_two(shifted)
+
+
+cdef inline floats float_log_one_plus(floats x) noexcept nogil:
+    """log(1 + x) for x from 0 to 1, to about 2e-7 of itself, by the series of 2 atanh(t)."""
+    cdef floats t = float_divide(x, x + float_splat(2))
+    cdef floats t2 = t * t
+    cdef floats series = float_splat(2.0 / 7) + t2 * (float_splat(2.0 / 9) + t2 * float_splat(2.0 / 11))
+    return t * (float_splat(2) + t2 * (float_splat(2.0 / 3) + t2 * (float_splat(2.0 / 5) + t2 * series)))
 
 
 cdef inline Py_ssize_t vectors_in(Py_ssize_t rows) noexcept nogil:

@@ -88,15 +88,10 @@ cdef double weighted_magnitude(const Node* node, const Column* column, const dou
     return total(result)
 
 
-cdef double slope_error(const Node* node, int j, const Plane* plane, double residuals) noexcept nogil:
-    """Under a fixed scale this counts against the bound. `residuals` is the sum of their magnitudes.
-
-    Under a free scale a slope within it counts as 0, so it must not be generous: a column's few huge values
-    may excuse only the error that they really cause.
-    """
+cdef double forgiven_on(const Node* node, int j, const Plane* plane) noexcept nogil:
+    """Under a free scale a slope within this counts as 0, so it must not be generous: a column's few huge
+    values may excuse only the error that they really cause."""
     cdef const Column* column = &node.columns[j]
-    if not node.problem.free_scale:
-        return dot_error(node) * residuals * column.size
     cdef double error = forgiven_slope(node)
     if error * column.typical < fabs(plane.slope[j]) < error * column.size:
         return error * (column.typical + weighted_magnitude(node, column, plane.residual))
@@ -145,8 +140,12 @@ cdef int make_plane(
         spend(w, 50 + vectors * ((3 if rough else 8) + work))
     finish_dots(node, &dots)
     plane.height -= height_error(node, plane.height) + rough * rough_height_error(plane.height)
+    cdef double error = dot_error(node) * total(magnitude)  # under a fixed scale it counts against the bound
     for j in range(node.count):
-        plane.error[j] = slope_error(node, j, plane, total(magnitude))
+        if node.problem.free_scale:
+            plane.error[j] = forgiven_on(node, j, plane)
+        else:
+            plane.error[j] = error * node.columns[j].size
     add_prices(node, dual.price, plane)
     w.meter.counts[<int> LATTICE_PLANES] += lattice
     return spend(w, 4 * node.count)

@@ -4,7 +4,8 @@ cdef int drop_by_slopes(Workspace* w, const Proof* proof, Node* node, const Plan
     """Drop each free feature whose models the plane bounds at the cutoff. Return how many went.
 
     A model that uses feature j has room for one fewer of the others. So its loss is at least the plane's
-    bound with one place less, plus the most that j can take off.
+    bound with one place less, plus the most that j can take off. If that bound alone reaches the cutoff,
+    only the models that take every place are left.
     """
     cdef Mark mark = w.memory.top
     cdef Problem smaller = node.problem[0]
@@ -19,6 +20,8 @@ cdef int drop_by_slopes(Workspace* w, const Proof* proof, Node* node, const Plan
         reach -= min(plane.slope[j] * column.low, plane.slope[j] * column.high, 0.0)
         if not bound - node.scale * reach >= limit:
             node.columns[kept], kept = column[0], kept + 1
+    if bound >= loss_limit(proof, node) and places_taken(node) < node.problem.max_size:
+        node.min_size = node.problem.max_size
     j, node.count, w.memory.top = node.count - kept, kept, mark
     w.meter.counts[<int> DROPPED_BY_SLOPE] += j
     return j

@@ -113,26 +113,24 @@ cdef void products_between(
     """Of bundle a's columns with those of up to four bundles from `first` on. Unless `singles` is NULL, the
     weight at each of their levels is added to it, as `tally_bundles` would."""
     cdef doubles sums[8 * MOST_BUNDLE_LEVELS]
-    cdef double* tables[4]
     cdef const uint8_t* codes[4]
-    cdef int places[5]  # of each bundle's levels in a row of the table, in vectors
+    cdef int places[5]  # of each bundle's levels in a row of the table
     cdef const Bundle* own = &node.bundles[sorted.number[a]]
     cdef const Bundle* other
     cdef int end = sorted.start[a + 1], width, b, i
     places[0] = 0
     for b in range(count):
         other = &node.bundles[sorted.number[first + b]]
-        tables[b], codes[b] = table + places[b] * WIDTH, other.codes
-        places[b + 1] = places[b] + vectors_in(other.levels)
-    width = rounded_up(places[count], 2)
+        codes[b], places[b + 1] = other.codes, places[b] + padded(other.levels)
+    width = rounded_up(places[count] // WIDTH, 2)
     memset(table, 0, own.levels * width * sizeof(doubles))
-    tally(count, tables, codes, own.codes, width * WIDTH, weights.counts, node.rows)
+    tally(count, table, places, codes, own.codes, width * WIDTH, weights.counts, node.rows)
     from_whole(table, own.levels * width, weights.unit)
     for b in range(count if singles != NULL else 0):
         for i in range(own.levels):
             add_multiple(
-                singles + sorted.number[first + b] * MOST_BUNDLE_LEVELS, 1, tables[b] + i * width * WIDTH,
-                (places[b + 1] - places[b]) * WIDTH,
+                singles + sorted.number[first + b] * MOST_BUNDLE_LEVELS, 1,
+                table + i * width * WIDTH + places[b], places[b + 1] - places[b],
             )
     for i in range(sorted.start[a], end, 4):
         if end - i > 2:
@@ -141,8 +139,8 @@ cdef void products_between(
             sum_rows(<doubles*> table, own.levels, width, sorted.values + i, end - i, 2, sums)
         for b in range(count):
             set_products(
-                sorted, i, end - i, sums + places[b], width, sorted.start[first + b],
-                sorted.start[first + b + 1], places[b + 1] - places[b], out,
+                sorted, i, end - i, sums + places[b] // WIDTH, width, sorted.start[first + b],
+                sorted.start[first + b + 1], (places[b + 1] - places[b]) // WIDTH, out,
             )
 
 

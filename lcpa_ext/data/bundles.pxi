@@ -102,16 +102,16 @@ cdef void tally_bundles(
     """Add the weight at each level of bundle b to row b of `tables`."""
     cdef double counts[4][MOST_BUNDLE_LEVELS]
     cdef const uint8_t* codes[4]
-    cdef double* counted[4]
+    cdef int offsets[4]
     cdef int number[4]
     cdef int count, vectors, k, i
     while used:
         count = min(count_bits(used), 4)
         for k in range(count):
             number[k], used = lowest_bit(used), used & (used - 1)
-            codes[k], counted[k] = node.bundles[number[k]].codes + start, counts[k]
+            codes[k], offsets[k] = node.bundles[number[k]].codes + start, k * MOST_BUNDLE_LEVELS
         memset(counts, 0, count * sizeof(counts[0]))
-        tally(count, counted, codes, NULL, 0, weights.counts, rows)
+        tally(count, counts[0], offsets, codes, codes[0], 0, weights.counts, rows)
         for k in range(count):
             vectors = vectors_in(node.bundles[number[k]].levels)
             from_whole(counts[k], vectors, weights.unit)

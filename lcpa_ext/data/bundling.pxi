@@ -49,67 +49,74 @@ cdef int next_run(const Node* node, int first, uint8_t** buffers, int* levels) n
     return node.count
 
 
-cdef int describe_levels(Workspace* w, Node* node, int first, int end, int number) except -1 nogil:
+cdef int describe_levels(Workspace* w, Node* node, int number) except -1 nogil:
     """Give a bundle's columns their value at each of its levels, which are numbered as they first occur."""
     cdef const Bundle* bundle = &node.bundles[number]
-    cdef double* values = take_rows(w, end - first, bundle.levels)
+    cdef Py_ssize_t first[MOST_BUNDLE_LEVELS]
     cdef Py_ssize_t row = 0
+    cdef Column* column
+    cdef double* values
     cdef int level, j
-    for j in range(first, end):
-        node.columns[j].bundle = number
-        node.columns[j].by_level = values + (j - first) * padded(bundle.levels)
     for level in range(bundle.levels):
         while bundle.codes[row] != level:
             row += 1
-        for j in range(first, end):
-            values[(j - first) * padded(bundle.levels) + level] = value_of(
-                &node.columns[j], code_at(&node.columns[j], row)
-            )
+        first[level] = row
+    for j in range(1, node.count):
+        column = &node.columns[j]
+        if column.bundle == number:
+            column.by_level = values = take_rows(w, 1, bundle.levels)
+            for level in range(bundle.levels):
+                values[level] = value_of(column, code_at(column, first[level]))
     return 0
 
 
-cdef int make_bundles(Workspace* w, Node* node) except -1 nogil:
-    """Join neighbouring runs while they have few levels.
+cdef int add_run(
+    Workspace* w, Bundle* bundles, int count, Bundle run, Py_ssize_t rows, int most, uint8_t* scratch
+) except -1 nogil:
+    """Join a run to the latest bundle that then has at most `most` levels, or else start a new one with it.
+    Return the bundle's number."""
+    cdef int b, joined
+    for b in range(count - 1, -1, -1):
+        joined = join_codes(bundles[b].codes, run.codes, run.levels, rows, most, scratch)
+        if joined:
+            bundles[b].levels = joined
+            memcpy(<uint8_t*> bundles[b].codes, scratch, rows)
+            return b
+    bundles[count] = Bundle(<uint8_t*> memcpy(zeros(w, rounded_up(rows, 64)), run.codes, rows), run.levels)
+    return count
 
-    More levels mean fewer histograms, but each takes longer to add up. Half the root of the number of rows
-    did best on the public tables, by a few percent over a third or two thirds of it. Many bundles of about
-    two columns each, as independent counts give, are slower than the columns themselves and are not kept.
+
+cdef int make_bundles(Workspace* w, Node* node) except -1 nogil:
+    """Join runs while they have few levels.
+
+    More levels mean fewer histograms, but each takes longer to add up. The root of the number of rows did
+    best on the public tables, by a few percent over half of it. Many bundles of about two columns each, as
+    independent counts give, are slower than the columns themselves and are not kept.
     """
     cdef Mark mark = w.memory.top
     cdef Bundle* bundles = <Bundle*> take(w, MOST_BUNDLES * sizeof(Bundle))
     cdef uint8_t* buffers[3]
-    cdef uint8_t* codes = NULL
-    cdef int most = <int> clamp(sqrt(node.rows) / 2, 8, MOST_BUNDLE_LEVELS)
-    cdef int count = 0, start = 1, first = 1, bundled = 0, end, levels, joined, j
+    cdef int most = <int> clamp(sqrt(node.rows), 8, MOST_BUNDLE_LEVELS)
+    cdef int count = 0, first = 1, bundled = 0, end, levels, number, j
     if node.count < 8 or node.rows < 192:
         return 0
     for j in range(3):
         buffers[j] = <uint8_t*> take(w, rounded_up(node.rows, 64))
     node.bundles = bundles
     while first < node.count:
-        end, joined = first + 1, 0
-        if 0 < node.columns[first].levels <= MOST_BUNDLE_LEVELS:
+        end, number = first + 1, -1
+        if 0 < node.columns[first].levels <= MOST_BUNDLE_LEVELS and count < MOST_BUNDLES:
             end = next_run(node, first, buffers, &levels)
+            number = add_run(w, bundles, count, Bundle(buffers[0], levels), node.rows, most, buffers[1])
+            count, bundled = max(count, number + 1), bundled + end - first
             spend(w, (end - first + 1) * node.rows)
-        else:
-            levels = 0
-        if codes != NULL and levels:
-            joined = join_codes(codes, buffers[0], levels, node.rows, most, buffers[1])
-        if joined:
-            bundles[count - 1].levels = joined
-            memcpy(codes, buffers[1], node.rows)
-        else:
-            if codes != NULL:
-                describe_levels(w, node, start, first, count - 1)
-            codes, start = NULL, first
-            if count == MOST_BUNDLES:
-                break
-            if levels:
-                codes = <uint8_t*> memcpy(zeros(w, rounded_up(node.rows, 64)), buffers[0], node.rows)
-                bundles[count], count = Bundle(codes, levels), count + 1
-        bundled, first = bundled + (end - first if levels else 0), end
+        for j in range(first, end):
+            node.columns[j].bundle = number
+        first = end
     if count >= 10 and 2 * bundled < 5 * count:
         w.memory.top = mark
         free_chunks_after(mark.chunk)
-        return leave_bundles(node)
-    return describe_levels(w, node, start, first, count - 1) if codes != NULL else 0
+        return 0
+    for number in range(count):
+        describe_levels(w, node, number)
+    return 0

@@ -122,18 +122,64 @@ cdef inline const floats* as_floats(const doubles* values, Py_ssize_t vectors, f
     return out
 
 
+cdef inline bint is_coded(const Column* column) noexcept nogil:
+    return column.kind == BITS or column.kind == BYTES or column.kind == SHORTS
+
+
+cdef inline void add_floats(
+    const Column* column, double weight, Py_ssize_t start, Py_ssize_t length, floats* sums, bint fresh
+) noexcept nogil:
+    """As `add_column`, for `length` vectors of floats from a coded column. Its `bottom` is left out of the
+    sums unless they are `fresh`."""
+    cdef floats bottom = float_splat(weight * column.bottom if fresh else 0)
+    cdef floats step = float_splat(weight * column.step), top = bottom + step
+    cdef const uint8_t* data = <const uint8_t*> column.data
+    cdef Py_ssize_t i
+    if column.kind == BITS:
+        for i in range(length):
+            if fresh:
+                sums[i] = floats_by_bits(data + start // 8, i, bottom, top)
+            else:
+                sums[i] += floats_by_bits(data + start // 8, i, float_splat(0), step)
+    elif column.kind == BYTES:
+        for i in range(length):
+            sums[i] = (bottom if fresh else sums[i]) + step * floats_from_bytes(data + start + i * LANES)
+    else:
+        data += 2 * start
+        for i in range(length):
+            sums[i] = (bottom if fresh else sums[i]) + step * floats_from_shorts(<uint16_t*> data + i * LANES)
+
+
 cdef inline const floats* read_floats(
     const Column* column, Py_ssize_t start, Py_ssize_t vectors, doubles* buffer
 ) noexcept nogil:
     """The rows of `vectors` vectors of doubles, in half as many of floats."""
-    cdef floats bottom = float_splat(column.bottom), top = float_splat(column.top)
-    cdef const uint8_t* bits = <const uint8_t*> data_from(column, BITS, start)
-    cdef Py_ssize_t i
-    if column.kind != BITS:
+    if not is_coded(column):
         return as_floats(read(column, start, vectors, buffer), vectors, <floats*> buffer)
-    for i in range((vectors + 1) // 2):
-        (<floats*> buffer)[i] = floats_by_bits(bits, i, bottom, top)
+    add_floats(column, 1, start, (vectors + 1) // 2, <floats*> buffer, True)
     return <floats*> buffer
+
+
+cdef void combine_in_floats(
+    const Node* node, const double* weights, Py_ssize_t start, Py_ssize_t vectors, doubles* sums
+) noexcept nogil:
+    """Only the coded columns are summed in floats."""
+    cdef floats coded[BLOCK_VECTORS]
+    cdef double constant = weights[0]
+    cdef Py_ssize_t length = (vectors + 1) // 2, i
+    cdef int j
+    memset(coded, 0, length * sizeof(floats))
+    for j in range(1, node.count):
+        if weights[j] != 0 and is_coded(&node.columns[j]):
+            add_floats(&node.columns[j], weights[j], start, length, coded, False)
+            constant += weights[j] * node.columns[j].bottom
+    for i in range(vectors // 2):
+        sums[2 * i], sums[2 * i + 1] = float_half(coded[i], 0) + constant, float_half(coded[i], 1) + constant
+    if vectors & 1:
+        sums[vectors - 1] = float_half(coded[length - 1], 0) + constant
+    for j in range(1, node.count):
+        if weights[j] != 0 and not is_coded(&node.columns[j]):
+            add_column(&node.columns[j], weights[j], start, vectors, sums, False)
 
 
 cdef void combine_columns(
@@ -181,11 +227,13 @@ cdef void combine(
         combine_columns(node, weights, start, vectors, sums)
 
 
-cdef int combine_rows(Workspace* w, const Node* node, const double* weights, double* sums) except -1 nogil:
-    """The same for all rows, which sets the bundles up only once."""
+cdef int combine_rows(
+    Workspace* w, const Node* node, const double* weights, bint in_floats, double* sums
+) except -1 nogil:
+    """The same for all rows, which sets the bundles up only once. `in_floats` allows single precision."""
     cdef LevelSums levels
     cdef bint bundled = bundles_worth_using(node) != 0
-    cdef double work = pass_work(node)
+    cdef double work = pass_work(node) * (0.5 if in_floats and not bundled else 1)
     cdef Py_ssize_t block, start, vectors
     if bundled:
         tabulate_levels(node, weights, &levels)
@@ -194,6 +242,8 @@ cdef int combine_rows(Workspace* w, const Node* node, const double* weights, dou
         vectors = block_vectors(node, start)
         if bundled:
             look_up_levels(&levels, start, vectors, <doubles*> (sums + start))
+        elif in_floats:
+            combine_in_floats(node, weights, start, vectors, <doubles*> (sums + start))
         else:
             combine_columns(node, weights, start, vectors, <doubles*> (sums + start))
         spend(w, 20 + vectors * work)

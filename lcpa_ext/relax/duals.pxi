@@ -50,7 +50,7 @@ cdef int predict_dual(Workspace* w, const Node* node, const Expansion* e, Dual* 
     cdef int j, clips = 0
     for j in range(node.count):
         dual.step[j] = node.columns[j].value - e.point[j]
-    combine_rows(w, node, dual.step, dual.residual)
+    combine_rows(w, node, dual.step, e.in_floats, dual.residual)
     for group in range((node.rows + 63) // 64):  # clipped rows are listed 64 at a time, with fewer branches
         lanes = 0
         for at in range(group * (64 // WIDTH), min((group + 1) * (64 // WIDTH), vectors)):

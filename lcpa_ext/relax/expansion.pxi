@@ -11,7 +11,7 @@ cdef struct Expansion:
     double* gradient
     double* hessian
     int stride
-    bint in_floats  # the Hessian is summed in floats, so a step leaves a millionth of the gradient
+    bint in_floats  # it is found in single precision, so a step leaves a millionth of the gradient
     double* multiplier  # per priced row: what its penalty is centred on
     double* price  # the penalty's slope
     double* penalty_curvature
@@ -52,6 +52,35 @@ cdef inline double polyline_block(
         curvature[i] = kink * (smoothing * smoothing * per_point) * inverse * inverse
     unsmoothed[0] += total(exact)
     return total(loss)
+
+
+cdef double smooth_block_in_floats(
+    const doubles* scores, const doubles* pos, const doubles* neg, Py_ssize_t vectors,
+    doubles* residual, doubles* curvature, double* total_curvature,
+) noexcept nogil:
+    """As `smooth_block`, to about six digits. That does an odd vector at the end."""
+    cdef floats score[BLOCK_VECTORS]
+    cdef floats odds[BLOCK_VECTORS]
+    cdef doubles loss = splat(0.0)
+    cdef floats bends = float_splat(0), events, others, sure, wrong, slope, bend
+    cdef Py_ssize_t even = vectors & -2, i
+    for i in range(vectors // 2):
+        score[i] = joined(scores[2 * i], scores[2 * i + 1])
+        odds[i] = float_exp_of_minus(float_absolute(score[i]))
+    for i in range(vectors // 2):
+        events, others = joined(pos[2 * i], pos[2 * i + 1]), joined(neg[2 * i], neg[2 * i + 1])
+        sure = float_divide(float_splat(1), odds[i] + float_splat(1))
+        wrong = if_negative(score[i], events, others)
+        loss += folded((events + others) * float_log_one_plus(odds[i]) + wrong * float_absolute(score[i]))
+        slope = sure * if_negative(score[i], others * odds[i] - events, others - events * odds[i])
+        bend = (events + others) * odds[i] * sure * sure
+        residual[2 * i], residual[2 * i + 1] = float_half(slope, 0), float_half(slope, 1)
+        curvature[2 * i], curvature[2 * i + 1] = float_half(bend, 0), float_half(bend, 1)
+        bends += bend
+    total_curvature[0] += total(folded(bends))
+    return total(loss) + smooth_block(
+        scores + even, pos + even, neg + even, vectors & 1, residual + even, curvature + even, total_curvature
+    )
 
 
 cdef double penalise_priced_rows(const Node* node, Expansion* e) noexcept nogil:
@@ -102,7 +131,7 @@ cdef int evaluate(Workspace* w, Node* node, Expansion* e) except -1 nogil:
     e.value = e.polyline_value = penalise_priced_rows(node, e)
     if not e.smoothing:
         e.total_curvature = 0
-    combine_rows(w, node, e.point, e.residual)
+    combine_rows(w, node, e.point, e.in_floats, e.residual)
     for block in range(blocks_in(node)):
         start = block * BLOCK
         vectors, scores = block_vectors(node, start), <const doubles*> (e.residual + start)
@@ -112,12 +141,17 @@ cdef int evaluate(Workspace* w, Node* node, Expansion* e) except -1 nogil:
                 <const doubles*> (node.neg + start), vectors, node.scale, e.smoothing,
                 <doubles*> (e.residual + start), <doubles*> (e.curvature + start), &e.polyline_value,
             )
+        elif e.in_floats:
+            e.value += smooth_block_in_floats(
+                scores, <const doubles*> (node.pos + start), <const doubles*> (node.neg + start), vectors,
+                <doubles*> (e.residual + start), <doubles*> (e.curvature + start), &e.total_curvature,
+            )
         else:
             e.value += smooth_block(
                 scores, <const doubles*> (node.pos + start), <const doubles*> (node.neg + start), vectors,
                 <doubles*> (e.residual + start), <doubles*> (e.curvature + start), &e.total_curvature,
             )
-        spend(w, 40 + 7 * vectors)
+        spend(w, 40 + (4 if e.in_floats and not e.smoothing else 8) * vectors)
     return 0
 
 
@@ -130,7 +164,7 @@ cdef int inherit(Workspace* w, Node* node, const Expansion* given, Expansion* e)
     cdef int* slots = take_ints(w, node.count)
     e.residual, e.curvature = given.residual, given.curvature
     e.value, e.total_curvature = given.value, given.total_curvature
-    e.stiffening, e.polyline_value = given.stiffening, given.polyline_value
+    e.stiffening, e.polyline_value, e.in_floats = given.stiffening, given.polyline_value, given.in_floats
     memcpy(e.multiplier, given.multiplier, 3 * node.problem.priced.count * sizeof(double))
     for i in range(node.count):
         slots[i], node.columns[i].slot = node.columns[i].slot, i

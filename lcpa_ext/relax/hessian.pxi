@@ -2,7 +2,7 @@
 
 
 cdef inline bint suits_floats(const Node* node) noexcept nogil:
-    return node.count >= 16 and node.rows >= 128 and node.problem.floats_fit
+    return node.rows >= 128 and node.problem.floats_fit
 
 
 cdef int differentiate(

@@ -1,12 +1,14 @@
 # Newton's method on a node's real coefficients, one step at a time.
 
+cdef double FLOAT_LOSS_ERROR = 1e-6  # relative, of a loss that is found in single precision
+
 cdef struct Newton:
     Expansion e  # in scratch memory
     double* start  # the values before the proposed step, then the scale
     double value  # there; infinite if the expansion is around some other point
     double predicted  # the expansion's value after the step
     bint inherited  # the expansion's rows belong to another node
-    bint in_floats
+    bint in_floats  # for the next expansions, until little is left to gain
 
 
 cdef int evaluate_start(Workspace* w, Node* node, Expansion* e) except -1 nogil:
@@ -85,8 +87,8 @@ cdef int start_newton(
         return inherit(w, node, given, &newton.e)
     allocate_expansion(w, node, node.count, &newton.e)
     allocate_rows(w, node, &newton.e)
-    evaluate_start(w, node, &newton.e)
     newton.e.in_floats = newton.in_floats
+    evaluate_start(w, node, &newton.e)
     return differentiate(w, node, &newton.e, node.count, NULL)
 
 
@@ -111,7 +113,11 @@ cdef int take_step(Workspace* w, Node* node, Newton* newton, bint new_function) 
     cdef double value = INFINITY if new_function else newton.value
     if newton.inherited:
         allocate_rows(w, node, &newton.e)
-        newton.inherited, newton.e.in_floats = False, newton.in_floats
+    if newton.value - newton.predicted < 10 * FLOAT_LOSS_ERROR * fabs(newton.predicted):
+        newton.in_floats = False
+    if newton.e.in_floats or newton.in_floats:
+        value += FLOAT_LOSS_ERROR * fabs(value)
+    newton.inherited, newton.e.in_floats = False, newton.in_floats
     if not search_line(w, node, &newton.e, newton.start, value, newton.value - newton.predicted):
         return 0
     differentiate(w, node, &newton.e, node.count, NULL)
@@ -121,7 +127,7 @@ cdef int take_step(Workspace* w, Node* node, Newton* newton, bint new_function) 
 cdef int converge(Workspace* w, Node* node, double precision, Newton* newton) except -1 nogil:
     """Minimise the smooth loss over the node's region, until under `precision` is left to gain."""
     cdef bint converged
-    start_newton(w, node, NULL, False, newton)
+    start_newton(w, node, NULL, precision >= 1e-9 and not node.problem.free_scale, newton)
     for _ in range(100):
         converged = not propose_step(w, node, newton) > precision
         if converged and not update_multipliers(&node.problem.priced, &newton.e, precision):

@@ -12,20 +12,25 @@ cdef struct Relaxation:
 
 
 cdef double try_plane(
-    Workspace* w, Node* node, const Newton* newton, double spare, double target, Plane* plane
+    Workspace* w, Node* node, const Newton* newton, double spare, double target, Plane* plane,
+    Node* wider=NULL,
 ) except? -1 nogil:
     """Bound the node by the plane that the proposed step predicts. Return that plane's bound, or 0.
 
-    It gives up once fixing clipped rows has cost the plane more than `spare`.
+    It gives up once fixing clipped rows has cost the plane more than `spare`. A `wider` node, with the
+    same rows and more columns, is bounded in its place; if there is no plane, its height is -infinity.
     """
     cdef const Expansion* e = &newton.e
     cdef double reach = score_range(node), bound = 0, lost = 0
     cdef Expansion fixed
+    cdef const Node* fitted = node
     cdef Node trial = node[0]
     cdef Dual dual
     cdef int turn, refined = 0
     allocate_dual(w, node, &dual)
+    node = node if wider == NULL else wider
     allocate_plane(w, node, plane)
+    plane.height = -INFINITY
     for turn in range(MOST_CLIPPING_ROUNDS, -1, -1):
         predict_dual(w, &trial, e, &dual)
         if turn == 0 or dual.clips == 0 or dual.excess * reach < min(spare - lost, 1e-3) / 2:
@@ -36,7 +41,7 @@ cdef double try_plane(
         elif 4 * dual.clips > node.rows > 65536 or dual.excess > spare - lost:
             break
         if e != &fixed:
-            copy_node(w, node, node.count, &trial)
+            copy_node(w, fitted, fitted.count, &trial)
             inherit(w, &trial, e, &fixed)
             allocate_rows(w, node, &fixed)
             memcpy(fixed.residual, e.residual, vectors_in(node.rows) * sizeof(doubles))
@@ -81,7 +86,7 @@ cdef int relax(
     cdef double last_work = w.meter.work + most_work, predicted, decrease, lift, hope, tolerance
     cdef Mark mark
     cdef Plane plane
-    start_newton(w, node, given, effort == QUICK and not node.problem.free_scale, newton)
+    start_newton(w, node, given, effort != EXACT and not node.problem.free_scale, newton)
     for _ in range(100):
         decrease = propose_step(w, node, newton)
         predicted = newton.predicted

@@ -132,10 +132,20 @@ cdef int branch_within_budget(Search* s, Node* node) except -1 nogil:
 cdef int drop_weak_last_features(Search* s, Node* node) except -1 nogil:
     """With room for one more feature, most can go by their slope at the fit of the chosen ones."""
     cdef Mark mark = s.w.memory.top
+    cdef Node alone = node[0]  # it shares the columns, and so their values
+    cdef Newton newton
     cdef Plane plane
-    cdef double loss
-    fit_chosen(s.w, node, 1e-9)
-    bound_at_values(s.w, node, &plane, &loss)
-    drop_by_slopes(s.w, s.proof, node, &plane)
+    cdef double intercept = recall_newest(s, node)
+    cdef int j
+    alone.count = node.chosen
+    for j in range(node.chosen, node.count):
+        node.columns[j].value = 0
+    if most_levels(&alone):
+        fit_chosen(s.w, node)
+    converge(s.w, &alone, 1e-4, &newton)
+    remember_newest(s, node, intercept)
+    try_plane(s.w, &alone, &newton, INFINITY, loss_limit(s.proof, node), &plane, node)
+    if plane.height > -INFINITY:
+        drop_by_slopes(s.w, s.proof, node, &plane)
     s.w.memory.top = mark
     return 0

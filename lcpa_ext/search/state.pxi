@@ -1,11 +1,16 @@
 # One thread's search in progress.
 
+# See last_fits.pxi.
+cdef struct LastFit:
+    double value, shift  # of the feature, and of the intercept
+
 cdef struct Search:
     Workspace* w
     Proof* proof
     const Node* root  # all rows and columns
     Costs* costs  # two: see Costs
     double* last_values  # by feature: its value in the latest relaxation of a tail
+    LastFit* last_fits  # by feature
     const ShrunkFit* shrunk  # of the nearest ancestor that has one, or NULL
     double budget  # at this much work on the meter, nodes are left open
     int depth

@@ -28,7 +28,11 @@ cdef int branch_on_values(Search* s, Node* node, const Expansion* given) except 
         narrow_to_support(s.proof, node, &narrowed)
         here = &narrowed
     s.w.meter.counts[<int> NODES] += 1
+    cdef double intercept = recall_newest(s, node) if node.chosen == node.count else INFINITY
+    if intercept < INFINITY and node.columns[node.count - 1].value != 0:
+        given = NULL  # it is around 0
     relax(s.w, node, given, loss_limit(here, node), 1e-12, effort, &relaxed)
+    remember_newest(s, node, intercept)
     node.by_value = True
     if not (is_closed(here, node) or loses_ties(here, node)):
         if has_one_choice_of_points(node):
