@@ -13,6 +13,7 @@ from lcpa_ext.records import FEATURE, GAIN_FACTOR
 
 # A beam's time grows about in step with its width. These were chosen with benchmarks/heuristics.py.
 BEAM_WIDTH = 7  # when the heuristics give the answer; with 4 they miss features that separate the labels
+FIXED_SCALE_WIDTH = 6  # the same under a fixed scale, where restarts follow and make up for it
 VARIABLES_WIDTH = 14  # the same under a limit on variables; with 7 they miss good sets by over 1%
 FIRST_WIDTH = 2  # when the native search follows, which calls for wider beams if it takes long
 
@@ -27,7 +28,9 @@ def start(run: Run) -> None:
     else:
         # On a free scale rounding costs little, so without constraints the best fits lead to the best card.
         thorough = not problem.free_scale or bool(problem.rows or problem.point_rules)
-        width = VARIABLES_WIDTH if any(row.groups for row in problem.rows) else BEAM_WIDTH
+        width = BEAM_WIDTH if problem.free_scale else FIXED_SCALE_WIDTH
+        if any(row.groups for row in problem.rows):
+            width = VARIABLES_WIDTH
         run.searcher.beam_search(task, width, size, thorough)
     if not run.progress.models:
         found = feasibility.find_model(run.problem, run.progress)

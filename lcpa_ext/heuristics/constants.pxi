@@ -62,9 +62,9 @@ cdef double WORK_BETWEEN_OFFERS = 3e5
 cdef double WORK_BETWEEN_POOL_OFFERS = 8
 # A thorough run goes on until its work, for each unit of width and each feature that a card may have, is the
 # first of these plus the second for each entry of the table. That is about twice a plain run on small tables.
-cdef double THOROUGH_WORK = 7e4
+cdef double THOROUGH_WORK = 5.6e4
 cdef double THOROUGH_WORK_PER_ENTRY = 0.8
 # Multiplies that under a limit on variables, where good sets of variables are far apart.
-cdef double VARIABLES_EFFORT = 4
+cdef double VARIABLES_EFFORT = 4.5
 # Restarts without a better model, for each unit of width and feature, after which a thorough run ends early.
 cdef double PATIENCE = 0.5
