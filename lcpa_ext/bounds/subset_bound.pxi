@@ -8,7 +8,7 @@
 #
 #     L - v . (g + H a) - the mean divergence of q from p.
 #
-# The divergence is at most (1 + u / 3 + 2 u^2 / 3) a' H a / 2, and so at most a' H a. A column may also keep
+# The divergence is at most a' H a times the sum of u^k / ((k + 1) (k + 2)) over k >= 0, and so at most a' H a. A column may also keep
 # some of its slope, which then counts against the bound over its range.
 #
 # The bound is high, and u small, where v is a shrunken fit on all of the node's columns.
@@ -94,7 +94,7 @@ cdef inline bint is_dependent(const double* entries, int count, const Column* co
 
 cdef inline double subset_height(double height, double curvature, double u) noexcept nogil:
     """`height` allows a' H a for the divergence, of which a short step gets some back."""
-    return height + curvature * (1 - u * (1 + 2 * u) / 3) / 2 if u < 1 else -INFINITY
+    return height + curvature * (1 - u * (1.0 / 3 + u * (1.0 / 6 + u * (0.1 + 0.4 * u)))) / 2 if u < 1 else -INFINITY
 
 
 cdef bint eliminate_chosen(double* rows, int width, const Node* node, SubsetBound* bound) noexcept nogil:

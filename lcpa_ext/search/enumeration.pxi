@@ -141,6 +141,6 @@ cdef int enumerate_supports(Search* s, const Node* node, int tail) except -1 nog
     if not extend(s, &run, &cells, node.chosen, tail, lanes, room):
         search_support(s, &run, &cells, node.chosen, -1)
     if not out_of_budget(s):
-        learn_leaf_work(&s.costs[1], s.w.meter.work - before, subsets(lanes, room) - subsets(tail, room))
+        learn_leaf_work(&s.costs[1], (s.w.meter.work - before) / choice_factor(node), subsets(lanes, room) - subsets(tail, room))
     s.w.memory.top = mark
     return 0

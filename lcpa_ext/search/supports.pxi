@@ -17,7 +17,7 @@ cdef int visit_children(Search* s, Node* node, int room, int tail, const Expansi
     cdef QuadraticFit chosen
     cdef int size = 1
     if gathers:
-        fit_quadratic(w, s.shrunk, node, &chosen)
+        fit_chosen_quadratic(w, s.shrunk, node, &chosen)
     while free > tail and room_left(s.proof, node) > 0:
         if suits_bits(node, node.chosen, room):
             if not worth_splitting(s.costs, node, free - 1, room - 1):

@@ -6,12 +6,23 @@ cdef int split_by_features(Search* s, Node* node, const Expansion* given) except
     if free == 0:
         return branch_on_values(s, node, given)
     node.by_value = False
-    if node.extra and is_too_loose(s.w, s.shrunk, node, room, loss_limit(s.proof, node) - lift_guess(s.shrunk, node)):
+    if node.extra and s.shrunk == NULL and suits_subset_bound(node, 2):
+        return split_with_shrunk_fit(s, node, room)
+    if node.extra and s.shrunk != NULL and is_too_loose(s.w, s.shrunk, node, room, loss_limit(s.proof, node) - lift_guess(s.shrunk, node)):
         return branch_on_choice(s, node)
     if on_bits and not worth_splitting(s.costs, node, free, room):
         s.w.meter.counts[<int> NODES] += 1
         return enumerate_supports(s, node, 0)
     return branch_on_supports(s, node, on_bits, room)
+
+
+cdef int split_with_shrunk_fit(Search* s, Node* node, int room) except -1 nogil:
+    cdef ShrunkFit shrunk
+    fit_shrunk(s.w, node, room, loss_limit(s.proof, node, 1), NULL, &shrunk)
+    s.shrunk = &shrunk
+    split_by_features(s, node, NULL)
+    s.shrunk = NULL
+    return 0
 
 
 cdef int split_node(Search* s, Node* node, const Expansion* given) except -1 nogil:

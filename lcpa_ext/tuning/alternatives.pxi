@@ -12,8 +12,8 @@ cdef struct QuadraticFit:
     double value
 
 
-cdef int fit_quadratic(Workspace* w, const ShrunkFit* shrunk, const Node* node, QuadraticFit* fit) except -1 nogil:
-    """With the chosen columns of a descendant of the shrunken fit's node."""
+cdef int fit_quadratic(Workspace* w, const ShrunkFit* shrunk, QuadraticFit* fit) except -1 nogil:
+    """With no column added."""
     cdef const Expansion* e = &shrunk.e
     cdef int count = shrunk.count, stride = padded(count), i, j
     cdef double* rows = take_doubles(w, (count + 3) * stride)
@@ -28,8 +28,6 @@ cdef int fit_quadratic(Workspace* w, const ShrunkFit* shrunk, const Node* node, 
         fit.test.gradient[j] += e.gradient[j]
         fit.test.diagonal[j] = e.hessian[j * e.stride + j]
         fit.test.least[j] = 1e-7 * fit.test.diagonal[j] + 1e-12
-    for j in range(node.chosen):
-        add_to_fit(w, &node.columns[j], fit)
     return spend(w, 0.2 * count * count)
 
 
@@ -50,6 +48,17 @@ cdef inline double gain_of(const QuadraticFit* fit, const Column* column) noexce
 cdef inline int add_to_fit(Workspace* w, const Column* column, QuadraticFit* fit) except -1 nogil:
     fit.value -= gain_of(fit, column)
     return eliminate(w, &fit.shrunk.e, fit.shrunk.slot[column.feature], &fit.test)
+
+
+cdef int fit_chosen_quadratic(
+    Workspace* w, const ShrunkFit* shrunk, const Node* node, QuadraticFit* fit
+) except -1 nogil:
+    """The node must descend from the shrunken fit's."""
+    cdef int j
+    fit_quadratic(w, shrunk, fit)
+    for j in range(node.chosen):
+        add_to_fit(w, &node.columns[j], fit)
+    return 0
 
 
 cdef double greedy_value(
@@ -107,12 +116,32 @@ cdef int gather_alternatives(
 cdef int choice_to_split(Workspace* w, const ShrunkFit* shrunk, const Node* node) except -1 nogil:
     """The first column of the choice whose alternatives add most to the best one of them."""
     cdef Mark mark = w.memory.top
-    cdef int best = 0, first = 1, end, longest = 0
-    while first < node.chosen:
-        end = end_of_choice(node, first) if node.columns[first].choice else first + 1
-        if node.columns[first].choice and end - first >= longest:
-            best, longest = first, 0
-        first = end
+    cdef QuadraticFit certain, fit
+    cdef double most = -INFINITY, single
+    cdef int best = 0, first = 1, end, j
+    while not node.columns[first].choice:
+        first += 1
+    if shrunk == NULL or end_of_choice(node, first) - first == node.extra + 1:
+        return first
+    fit_quadratic(w, shrunk, &certain)
+    for j in range(node.chosen):
+        if not node.columns[j].choice:
+            add_to_fit(w, &node.columns[j], &certain)
+    for first in range(first, node.chosen):
+        if node.columns[first].choice in (0, node.columns[first - 1].choice):
+            continue
+        end, single = end_of_choice(node, first), INFINITY
+        copy_fit(w, &certain, &fit)
+        for j in range(node.chosen):
+            if node.columns[j].choice and not first <= j < end:
+                add_to_fit(w, &node.columns[j], &fit)
+        for j in range(first, end):
+            single = min(single, fit.value - gain_of(&fit, &node.columns[j]))
+        for j in range(first, end):
+            add_to_fit(w, &node.columns[j], &fit)
+        if best == 0 or (single - fit.value) / (end - first) ** SPLIT_POWER > most:
+            best, most = first, (single - fit.value) / (end - first) ** SPLIT_POWER
+    w.memory.top = mark
     return best
 
 
@@ -122,9 +151,7 @@ cdef int is_too_loose(
     """Whether so many of the node's supports would stay open that it had better split a choice now."""
     cdef Mark mark = w.memory.top
     cdef QuadraticFit fit
-    if shrunk == NULL:
-        return 0
-    fit_quadratic(w, shrunk, node, &fit)
+    fit_chosen_quadratic(w, shrunk, node, &fit)
     cdef double best = greedy_value(w, &fit, node, node.chosen, room)
     w.memory.top = mark
     return limit - best > LOOSE_CHOICE * (fit.value - best)

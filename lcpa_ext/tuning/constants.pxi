@@ -10,9 +10,7 @@ cdef enum:
     # In one part of a tail that is proved in parts. Longer parts need fewer relaxations, but fail more often.
     TAIL_PART = 10
     # Relaxations for one tail. More find a slightly longer one, which seldom repays them.
-    TAIL_ATTEMPTS = 4
     # Open supports that are sooner fitted one by one than given a cell fit and a dual step.
-    FEW_SUPPORTS = 4
     # Rounds of fixing clipped rows. Most planes need none, and one that needs more is too low to be of use.
     MOST_CLIPPING_ROUNDS = 12
     # Deeper nodes are handed back as tasks. This keeps the C stack within a thread's default on every system.
@@ -25,11 +23,8 @@ cdef enum:
     BUDGET_ROUNDS = 12
     # Supports that one column may leave open and still join a tail. Each is then searched alone; a refused
     # column costs a child node instead.
-    MOST_OPEN_SUBSETS = 8
     # Fits for one node's subset bound, and the columns that each may refuse. A further fit costs about as
     # much as a child, and columns come in order of difficulty, so those after a few refusals seldom join.
-    SUBSET_ATTEMPTS = 3
-    MOST_REFUSED = 3
     # In the subset bound. Its matrix then still fits the second-level cache.
     MOST_SUBSET_COLUMNS = 400
     # It keeps six doubles a row at each depth, which with more rows would be several times the table itself.
@@ -90,8 +85,16 @@ cdef double SUBSET_ALONE_SAVING = 0.8
 
 # ---- Choices ----
 
-cdef double CHOICE_SHARE = 0.15
-cdef double CHOICE_ROWS = 1
+cdef double CHOICE_SHARE = 0.2
+cdef double CHOICE_ROWS = 0.5
 cdef double LOOSE_CHOICE = 0.2
+cdef double ALTERNATIVE_WORK = 2
+cdef double LEAF_MEMORY = 1
+cdef int MOST_OPEN_SUBSETS = 8
+cdef int SUBSET_ATTEMPTS = 3
+cdef int MOST_REFUSED = 3
+cdef int TAIL_ATTEMPTS = 4
+cdef int FEW_SUPPORTS = 4
+cdef double SPLIT_POWER = 0.5
 cdef double CHOICE_LIFT = 0
 cdef double CHOICE_FIT_ROOM = 4

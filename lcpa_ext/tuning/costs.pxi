@@ -54,6 +54,11 @@ cdef bint suits_bits(const Node* node, int first, int room) noexcept nogil:
     return cells * (levels / (2.0 * (node.count - first))) ** room <= 1 + node.rows / LEAST_CELL_ROWS
 
 
+cdef inline double choice_factor(const Node* node) noexcept nogil:
+    """How much longer a support takes on bits, for the cells that the node's alternatives add."""
+    return 1 + ALTERNATIVE_WORK * node.extra
+
+
 cdef double plain_work(const Costs* both, const Node* node, bint on_bits, int free, int room) noexcept nogil:
     """The expected work of searching with `free` features left, without planning."""
     cdef const Costs* costs = &both[on_bits]
@@ -66,6 +71,7 @@ cdef double plain_work(const Costs* both, const Node* node, bint on_bits, int fr
     if on_bits and (node.problem.unit[0] == 0 or layers > 1):
         guess *= 4  # a real weight takes several bits, and a pair of counts several passes
     # The factor for many levels leans towards planning, which saved a fifth of the time on tables of counts.
+    layers *= choice_factor(node) if on_bits else 1
     return layers * subsets(free, room) * (costs.leaf_work + 1e5) / (costs.leaves + 1e5 / guess)
 
 
@@ -149,7 +155,7 @@ cdef inline bint worth_relaxing(const Costs* both, const Node* node, bint on_bit
 
 
 cdef inline void learn_leaf_work(Costs* costs, double work, double leaves) noexcept nogil:
-    costs.leaf_work, costs.leaves = costs.leaf_work + work, costs.leaves + leaves
+    costs.leaf_work, costs.leaves = LEAF_MEMORY * costs.leaf_work + work, LEAF_MEMORY * costs.leaves + leaves
 
 
 cdef inline void learn_saving(Costs* costs, int room, double work, double expected) noexcept nogil:
