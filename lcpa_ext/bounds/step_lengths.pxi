@@ -60,17 +60,30 @@ cdef double largest_step(const Node* node, const double* weights, const int* sub
     return max(-least, most) + step_allowance(node, weights, subset, size)
 
 
-cdef double largest_move(
-    Workspace* w, const Node* node, const double* weights, const int* subset, int size, const double* risks,
-    double* moved,
-) except? -1 nogil:
-    """The greatest share of its way to 0 or 1 that any row's risk p moves: t p upwards, or -t (1 - p).
+cdef inline doubles divergence_factor(doubles x) noexcept nogil:
+    """From above: the divergence of a share that grows by x >= -1 times itself, over its second-order term.
 
-    Rows with a negative entry in `risks` do not move. `moved` keeps the greatest share of each row.
+    That is twice the sum of (-x)^k / ((k + 1) (k + 2)) over k >= 0, which falls as x rises. For x < 0 the terms
+    from k = 4 on add up to at most 0.4 x^4. For x from 0 to 1 they alternate.
     """
+    cdef doubles y = smaller(x, splat(1.0)), fall = larger(-x, splat(0.0))
+    return 1.0 + y * (y * (1.0 / 6) - 1.0 / 3) + fall * fall * fall * (0.1 + 0.4 * fall)
+
+
+# What a step does to the rows.
+cdef struct Move:
+    double share  # the greatest share of its way to 0 or 1 that a risk p moves: t p upwards, or -t (1 - p)
+    double spared  # by how much the mean divergence is under a' H a, if that share is at most 1
+
+
+cdef int measure_move(
+    Workspace* w, const Node* node, const double* weights, const int* subset, int size, const double* risks,
+    const double* curvatures, double* moved, Move* out,
+) except -1 nogil:
+    """Rows with a negative entry in `risks` do not move. `moved` keeps the greatest share of each row."""
     cdef doubles t[BLOCK_VECTORS]
     cdef double lanes[WIDTH]
-    cdef doubles most = splat(0.0), zero = splat(0.0), risk, share
+    cdef doubles most = splat(0.0), zero = splat(0.0), spared = splat(0.0), risk, share, up, down
     cdef Node leaf
     cdef Py_ssize_t block, i, at
     subset_node(w, node, subset, size, &leaf)
@@ -79,10 +92,15 @@ cdef double largest_move(
         for i in range(block_vectors(node, block * BLOCK)):
             at = block * BLOCK_VECTORS + i
             risk = (<const doubles*> risks)[at]
-            share = if_less(risk, zero, zero, larger(t[i] * risk, t[i] * risk - t[i]))
+            up, down = t[i] * risk, t[i] * risk - t[i]
+            share = if_less(risk, zero, zero, larger(up, down))
+            spared += (<const doubles*> curvatures)[at] * t[i] * (
+                2 * t[i] + down * divergence_factor(-down) - up * divergence_factor(-up)
+            )
             most, (<doubles*> moved)[at] = larger(most, share), larger((<doubles*> moved)[at], share)
-    spend(w, 50 + vectors_in(node.rows) * (2 + pass_work(&leaf)))
+    spend(w, 50 + vectors_in(node.rows) * (4 + pass_work(&leaf)))
     (<doubles*> lanes)[0] = most
     for i in range(1, WIDTH):
         lanes[0] = max(lanes[0], lanes[i])
-    return lanes[0] + step_allowance(node, weights, subset, size)
+    out[0] = Move(lanes[0] + step_allowance(node, weights, subset, size), total(spared) / 2)
+    return 0

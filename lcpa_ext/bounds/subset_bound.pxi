@@ -30,6 +30,7 @@ cdef struct SubsetBound:
     const double* steps  # [k][j]: a on chosen column k, per unit on free column j; at `count`, with none
     double curvature  # a' H a with no free column
     double* risk  # by row; -1 where the row has no curvature
+    const double* curvatures
     double* moved  # by row: the greatest share u that it has been found to move
 
 
@@ -126,7 +127,7 @@ cdef int note_risks(Workspace* w, const Node* node, const Expansion* e, SubsetBo
     cdef const doubles* neg = <const doubles*> node.neg
     cdef doubles risk, curvature
     cdef Py_ssize_t i
-    bound.risk = take_doubles(w, vectors_in(node.rows) * WIDTH)
+    bound.curvatures, bound.risk = e.curvature, take_doubles(w, vectors_in(node.rows) * WIDTH)
     for i in range(vectors_in(node.rows)):
         risk = divide(absolute(pos[i] + (<const doubles*> e.residual)[i]), pos[i] + neg[i] + 1e-300)
         curvature = (<const doubles*> e.curvature)[i]
@@ -152,7 +153,7 @@ cdef int start_subset_bound(
     cdef double* weights = take_doubles(w, chosen + 1)
     cdef double* row
     cdef Remainder* first = &bound.first
-    cdef double u
+    cdef Move move
     bound.node, bound.count, bound.stride, bound.curvature, bound.moved = node, count, width, 0, moved
     first.height, first.spare = e.value - subset_bound_error(node, e.point, e.value), 0
     for i in range(node.count):
@@ -177,8 +178,10 @@ cdef int start_subset_bound(
         bound.fee[j] = kept_slope_fee(node, chosen + j, kept[chosen + j]) + node.columns[chosen + j].surcharge
     for i in range(chosen):
         weights[i] = bound.steps[i * width + count]
-    u = largest_step(node, weights, NULL, 0)
-    first.spare = 1 - (u if u < 0.9 else largest_move(w, node, weights, NULL, 0, bound.risk, moved))
+    move.share = largest_step(node, weights, NULL, 0)
+    if not move.share < 0.9:
+        measure_move(w, node, weights, NULL, 0, bound.risk, bound.curvatures, moved, &move)
+    first.spare = 1 - move.share
     spend(w, 100 + node.count * (10 + node.count * (0.4 + 0.1 * chosen)))
     return first.spare > 0
 
@@ -229,7 +232,8 @@ cdef int is_subset_closed(
     cdef const Node* node = bound.node
     cdef Node leaf
     cdef double* weights = take_doubles(w, node.chosen + size)
-    cdef double curvature, height = solve_subset(bound, subset, size, weights, &curvature), u
+    cdef double curvature, height = solve_subset(bound, subset, size, weights, &curvature)
+    cdef Move move
     cdef bint possible = subset_height(height, curvature, 0) >= limit, closed = False
     if possible:
         closed = subset_height(height, curvature, largest_step(node, weights, subset, size)) >= limit
@@ -237,8 +241,8 @@ cdef int is_subset_closed(
         subset_node(w, node, subset, size, &leaf)
         closed = not propagate(w, proof, &leaf)
     if possible and not closed:
-        u = largest_move(w, node, weights, subset, size, bound.risk, bound.moved)
-        closed = subset_height(height, curvature, u) >= limit
+        measure_move(w, node, weights, subset, size, bound.risk, bound.curvatures, bound.moved, &move)
+        closed = move.share < 1 and height + move.spared >= limit
     w.memory.top = mark
     spend(w, 30 + size * (15 + 2 * node.chosen))
     return closed

@@ -87,7 +87,7 @@ cdef double SUBSET_ALONE_SAVING = 0.8
 
 cdef double CHOICE_SHARE = 0.2
 cdef double CHOICE_ROWS = 0.5
-cdef double LOOSE_CHOICE = 0.2
+cdef double LOOSE_CHOICE = 0.1
 cdef double ALTERNATIVE_WORK = 2
 cdef double LEAF_MEMORY = 1
 cdef int MOST_OPEN_SUBSETS = 8
@@ -95,6 +95,7 @@ cdef int SUBSET_ATTEMPTS = 3
 cdef int MOST_REFUSED = 3
 cdef int TAIL_ATTEMPTS = 4
 cdef int FEW_SUPPORTS = 4
+cdef double COLUMN_WORK = 1
 cdef double SPLIT_POWER = 0.5
-cdef double CHOICE_LIFT = 0
+cdef double CHOICE_LIFT = 0.3
 cdef double CHOICE_FIT_ROOM = 4
