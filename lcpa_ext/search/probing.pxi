@@ -19,6 +19,21 @@ cdef int probe_end(
     return removed
 
 
+cdef int bound_by_row_entropy(Workspace* w, Node* node) except -1 nogil:
+    """The level plane, on which each distinct row has its own event rate as its risk. No model does better.
+
+    Under a free scale a fit that runs away on some rows may leave slopes, so that its plane gives nothing.
+    """
+    cdef Dual dual
+    cdef Plane plane
+    allocate_dual(w, node, &dual)
+    allocate_plane(w, node, &plane)
+    memset(dual.residual, 0, vectors_in(node.rows) * sizeof(doubles))
+    memset(dual.price, 0, node.problem.priced.count * sizeof(double))
+    bound_by_plane(w, node, &dual, &plane)
+    return 0
+
+
 cdef int probe(
     Workspace* w, Proof* proof, Node* node, double least_size, double most_work
 ) except -1 nogil:
@@ -32,6 +47,8 @@ cdef int probe(
     cdef Column* column
     cdef int j, upper
     relax(w, node, NULL, INFINITY, 1e-9, EXACT, &relaxed)
+    if node.problem.free_scale and node.bound == 0:
+        bound_by_row_entropy(w, node)
     gap = loss_limit(proof, node) - relaxed.estimate
     if node.problem.free_scale or not 0 < gap < INFINITY:
         return 0

@@ -3,8 +3,9 @@
 import math
 from collections import Counter
 
+import numpy as np
 import pytest
-from medium import SEEDS, oracle_for, problem_for
+from medium import SEEDS, oracle_for, problem_for, start_run
 
 import lcpa
 from lcpa.core.settings import Settings
@@ -58,3 +59,13 @@ def test_a_very_tall_table_gets_fewer_threads_only_by_default(monkeypatch):
     counts = [workers.thread_count(Settings(), rows) for rows in (100_000, 3_000_000, 24_000_000, 10**8)]
     assert counts == [64, 4, 1, 1]
     assert workers.thread_count(Settings(threads=8), 24_000_000) == 8
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_dependent_columns_and_separable_rows_leave_a_bound_under_a_free_scale(seed):
+    rng = np.random.default_rng(seed)
+    kinds = (rng.random((30, 60)) < 0.5)[rng.geometric(0.3, 1000) % 30]
+    X = np.hstack([kinds, rng.random((1000, 4)) < 0.75])
+    problem = lcpa.Problem(X, X[:, :3] @ [1, -1, 1] + rng.logistic(size=1000) > 0, scale="free", max_size=2)
+    optimum = lcpa.solve(problem, threads=1).objective
+    assert optimum / 2 < start_run(problem).relax(())[0] < optimum
