@@ -71,6 +71,7 @@ include "tuning/ordering.pxi"
 include "tuning/variable_order.pxi"
 include "tuning/shrinking.pxi"
 include "tuning/shrunk_fit.pxi"
+include "tuning/quadratic_fit.pxi"
 include "tuning/alternatives.pxi"
 include "tuning/branching.pxi"
 

@@ -128,7 +128,7 @@ cdef int enumerate_supports(Search* s, const Node* node, int tail) except -1 nog
     cdef Enumeration run
     cdef CellWords cells
     cdef int room = room_left(s.proof, node), lanes = node.count - node.chosen
-    cdef double before
+    cdef double before, work
     run.node = node
     forget_subset_failures(&s.costs[1], room)
     forget_subset_failures(&s.costs[1], room - 1)
@@ -141,6 +141,7 @@ cdef int enumerate_supports(Search* s, const Node* node, int tail) except -1 nog
     if not extend(s, &run, &cells, node.chosen, tail, lanes, room):
         search_support(s, &run, &cells, node.chosen, -1)
     if not out_of_budget(s):
-        learn_leaf_work(&s.costs[1], (s.w.meter.work - before) / choice_factor(node), subsets(lanes, room) - subsets(tail, room))
+        work = (s.w.meter.work - before) / choice_factor(node)
+        learn_leaf_work(&s.costs[1], work, subsets(lanes, room) - subsets(tail, room))
     s.w.memory.top = mark
     return 0

@@ -23,7 +23,7 @@ cdef int search_open_subsets(Search* s, const SubsetScan* scan) except -1 nogil:
 
 cdef int join_columns(Search* s, SubsetScan* scan, Tail* tail, int most_refused) except -1 nogil:
     """Let each column join the tail that can, in order, until `most_refused` could not."""
-    cdef double most_work = COLUMN_WORK * subset_bound_work(scan.bound.node)
+    cdef double most_work = subset_bound_work(scan.bound.node)
     cdef int* columns = tail.columns
     cdef int column, j
     for j in range(tail.length):

@@ -1,11 +1,16 @@
 # Branching on supports: the chosen features alone, and then each free feature taken and dropped in turn.
 
 cdef int visit_children(Search* s, Node* node, int room, int tail, const Expansion* shared) except -1 nogil:
-    """Search the chosen features alone; then, for each free one before the tail, take it and then drop it."""
+    """Search the chosen features alone; then, for each free one before the tail, take it and then drop it.
+
+    Similar features are taken together, as a choice. A proof file has no such split, so a log gets none.
+    """
     cdef Workspace* w = s.w
     cdef Mark mark = w.memory.top
     cdef Node child
-    cdef int free = node.count - node.chosen, dropped = 0, merge_after = 1
+    cdef int free = node.count - node.chosen, dropped = 0, merge_after = 1, size = 1
+    cdef bint gathers = room > 1 and free > tail + 1 and s.shrunk != NULL and s.proof.log == NULL
+    cdef QuadraticFit chosen
     copy_node(w, node, node.chosen, &child)
     if node.min_size < node.chosen:
         if shared == NULL:
@@ -13,9 +18,6 @@ cdef int visit_children(Search* s, Node* node, int room, int tail, const Expansi
         visit(s, &child, shared)
     node.min_size = max(node.min_size, places_taken(node) + 1)
     w.memory.top = mark
-    cdef bint gathers = room >= 2 and s.shrunk != NULL and s.proof.log == NULL and free > tail + 1
-    cdef QuadraticFit chosen
-    cdef int size = 1
     if gathers:
         fit_chosen_quadratic(w, s.shrunk, node, &chosen)
     while free > tail and room_left(s.proof, node) > 0:
@@ -26,7 +28,7 @@ cdef int visit_children(Search* s, Node* node, int room, int tail, const Expansi
             return leave_open(s, node)
         mark = w.memory.top
         if gathers:
-            size = gather_alternatives(w, &chosen, node, room, tail, loss_limit(s.proof, node) - lift_guess(s.shrunk, node))
+            size = gather_alternatives(w, &chosen, node, room, tail, loss_limit(s.proof, node))
             w.meter.counts[<int> CHOICES_MADE] += size > 1
         copy_node(w, node, node.count if room > 1 else node.chosen + 1, &child)
         add_choice(&child, size)
@@ -65,7 +67,7 @@ cdef int branch_on_supports(Search* s, Node* node, bint on_bits, int room) excep
         longer = lengthen_tail(s, node, room, tail, &shrunk)
         learn_subset_saving(&s.costs[on_bits], room, free, tail, longer)
         tail, s.shrunk = longer, &shrunk
-    elif tail + 1 < free and planned and (worth_subset_bound(s.costs, node, on_bits, free - 1, room - 1, 0) or (room >= CHOICE_FIT_ROOM and suits_subset_bound(node, 2))):
+    elif tail + 1 < free and planned and worth_shrunk_fit(s.costs, node, on_bits, free, room):
         fit_shrunk(w, node, room - 1, loss_limit(s.proof, node, 1), s.shrunk, &shrunk)
         s.shrunk = &shrunk
     else:

@@ -10,7 +10,9 @@ cdef enum:
     # In one part of a tail that is proved in parts. Longer parts need fewer relaxations, but fail more often.
     TAIL_PART = 10
     # Relaxations for one tail. More find a slightly longer one, which seldom repays them.
+    TAIL_ATTEMPTS = 4
     # Open supports that are sooner fitted one by one than given a cell fit and a dual step.
+    FEW_SUPPORTS = 4
     # Rounds of fixing clipped rows. Most planes need none, and one that needs more is too low to be of use.
     MOST_CLIPPING_ROUNDS = 12
     # Deeper nodes are handed back as tasks. This keeps the C stack within a thread's default on every system.
@@ -23,8 +25,11 @@ cdef enum:
     BUDGET_ROUNDS = 12
     # Supports that one column may leave open and still join a tail. Each is then searched alone; a refused
     # column costs a child node instead.
+    MOST_OPEN_SUBSETS = 8
     # Fits for one node's subset bound, and the columns that each may refuse. A further fit costs about as
     # much as a child, and columns come in order of difficulty, so those after a few refusals seldom join.
+    SUBSET_ATTEMPTS = 3
+    MOST_REFUSED = 3
     # In the subset bound. Its matrix then still fits the second-level cache.
     MOST_SUBSET_COLUMNS = 400
     # It keeps six doubles a row at each depth, which with more rows would be several times the table itself.
@@ -73,7 +78,7 @@ cdef double MOST_SHRINKAGE = 2
 cdef double UNIFORM_SHRINKAGE = 0.15
 cdef double COLUMN_SHRINKAGE = 0.5
 # The share of the height to spare that the dearest columns together are meant to take.
-cdef double DEAREST_SHARE = 0.9
+cdef double DEAREST_SHARE = 0.55
 # A scan is not started if a third of the columns would each take this many times their share of u and height.
 cdef double HOPELESS_DIFFICULTY = 3.5
 # A scan may take this many times the work of the fit; or that many, if no tail has been proved first. Past
@@ -85,17 +90,17 @@ cdef double SUBSET_ALONE_SAVING = 0.8
 
 # ---- Choices ----
 
+# The alternatives may together lower a child's estimated loss by this share of what its best support is over
+# the limit, plus the weight of this many rows. A column of pure noise lowers it by half a row's weight.
 cdef double CHOICE_SHARE = 0.2
 cdef double CHOICE_ROWS = 0.5
-cdef double LOOSE_CHOICE = 0.1
-cdef double ALTERNATIVE_WORK = 2
-cdef double LEAF_MEMORY = 1
-cdef int MOST_OPEN_SUBSETS = 8
-cdef int SUBSET_ATTEMPTS = 3
-cdef int MOST_REFUSED = 3
-cdef int TAIL_ATTEMPTS = 4
-cdef int FEW_SUPPORTS = 4
-cdef double COLUMN_WORK = 1
-cdef double SPLIT_POWER = 0.5
+# The share of its greatest possible lift that the lattice is expected to add there. Alternatives spread the
+# scores evenly between whole values, where the mean lift is a third of the greatest.
 cdef double CHOICE_LIFT = 0.3
-cdef double CHOICE_FIT_ROOM = 4
+# A choice is split once the best support is under the limit by this share of its gain. Sooner repeats the
+# subtrees that would have closed, and later leaves many supports open.
+cdef double LOOSE_CHOICE = 0.1
+# What each further alternative adds to the work of enumerating on bits, as a share of that with none.
+cdef double ALTERNATIVE_WORK = 2
+# From this room on, a node makes a shrunken fit even if only its choices need one.
+cdef int CHOICE_FIT_ROOM = 4

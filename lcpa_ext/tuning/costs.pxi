@@ -96,6 +96,20 @@ cdef inline bint suits_subset_bound(const Node* node, int room) noexcept nogil:
     return has_modest_columns(node)
 
 
+cdef inline bint suits_choices(const Node* node) noexcept nogil:
+    """They need a shrunken fit, which costs what it does for the subset bound."""
+    return node.count <= MOST_SUBSET_COLUMNS and node.rows <= MOST_SUBSET_ROWS
+
+
+cdef inline bint worth_shrunk_fit(
+    const Costs* both, const Node* node, bint on_bits, int free, int room
+) noexcept nogil:
+    """Whether a node that skips the subset bound should make that fit, for its choices or its children."""
+    if room >= CHOICE_FIT_ROOM and suits_choices(node):
+        return True
+    return worth_subset_bound(both, node, on_bits, free - 1, room - 1, 0)
+
+
 cdef inline double subset_bound_work(const Node* node) noexcept nogil:
     return 3000 + 4.0 * node.rows + products_work(node) + 0.03 * node.count ** 3
 
@@ -155,7 +169,7 @@ cdef inline bint worth_relaxing(const Costs* both, const Node* node, bint on_bit
 
 
 cdef inline void learn_leaf_work(Costs* costs, double work, double leaves) noexcept nogil:
-    costs.leaf_work, costs.leaves = LEAF_MEMORY * costs.leaf_work + work, LEAF_MEMORY * costs.leaves + leaves
+    costs.leaf_work, costs.leaves = costs.leaf_work + work, costs.leaves + leaves
 
 
 cdef inline void learn_saving(Costs* costs, int room, double work, double expected) noexcept nogil:
