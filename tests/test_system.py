@@ -49,7 +49,7 @@ def test_ctrl_c_stops_a_search_and_saves_it(threads, tmp_path):
 
 def test_the_deepest_search_fits_the_stack_of_a_small_thread(monkeypatch):
     """Windows gives a thread 1 or 2 MB, and a search with no size limit goes as deep as it has features."""
-    results, deep = [], problem(320, 30, min_size=318, max_size=None, coef_bounds=(0, 1))
+    results, deep = [], problem(400, 30, min_size=398, max_size=None, coef_bounds=(0, 1))
     monkeypatch.setattr(tuning, "SHORTEST_JOB", np.inf)
     before = threading.stack_size(1 << 20)
     try:
@@ -62,7 +62,7 @@ def test_the_deepest_search_fits_the_stack_of_a_small_thread(monkeypatch):
         thread.join()
     finally:
         threading.stack_size(before)
-    assert results[0].model.size >= 318 and results[0].stats.nodes >= 300
+    assert results[0].model.size >= 398 and results[0].stats.nodes >= 300
 
 
 def test_spawned_processes_give_the_same_card(monkeypatch):
