@@ -119,9 +119,9 @@ class Schedule:
             shares = workers.free_slots + 1  # one is kept for the next slot that comes free
             if len(search.waiting) <= shares:
                 budget = shortest  # so that the job soon hands its task back in parts
-            wanted = tuning.TASKS_PER_SLOT * workers.slots
-            if len(search.waiting) < min(wanted, tuning.MOST_WAITING_COLUMNS // run.problem.n_features):
-                spare_parts = tuning.SPARE_PARTS
+            most_tasks = tuning.MOST_WAITING_COLUMNS // run.problem.n_features
+            if len(search.waiting) < min(tuning.TASKS_PER_SLOT * workers.slots, most_tasks):
+                spare_parts = min(tuning.SPARE_PARTS, most_tasks // workers.slots)
         logged = run.settings.proof is not None
         terms = Job(search.kind, [], cap, budget, spare_parts=spare_parts, logged=logged)
         return search.hand_out(run.domain, shares, terms)

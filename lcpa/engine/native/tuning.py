@@ -15,7 +15,7 @@ SHORTEST_JOB_PER_ROW = 30.0
 # plan it again for each child, so the shortest job becomes AFTER_OVERRUN times that job's work.
 OVERRUN = 2.0
 AFTER_OVERRUN = 1.5
-# A job takes at most this share of the work so far, so that the other kinds of job start early.
+# Jobs grow by this share of the work so far. A small one lets the other kinds of job start early.
 JOB_SHARE = 1 / 4
 # With one thread, nothing waits for spare tasks, so the main search's jobs are longer by this many times the
 # shortest. A node that is handed back has to be planned again, which doubled the time of short searches.
@@ -41,7 +41,7 @@ JOBS_PER_EXECUTOR_THREAD = 2
 TASKS_PER_SLOT = 16
 SPARE_PARTS = 32
 # Of all waiting tasks together, at 40 bytes each, past which none is split further: a limit on memory.
-MOST_WAITING_COLUMNS = 1 << 20
+MOST_WAITING_COLUMNS = 1 << 21
 
 # ---- Bounds on the whole problem, which are worth their cost only in a long search ----
 
