@@ -26,6 +26,7 @@ COUNTED = (
     "ends probed",
     "rows merged",
     "float Hessians",
+    "short Hessians",
     "Hessians by histogram",
     "clipped rows fixed",
     "lattice planes",

@@ -45,10 +45,13 @@ typedef VECTOR(uint8_t) bytes;
 
 #if VECTOR_BYTES == 64
 #define X86(name) _mm512_##name
+#define INTEGERS __m512i
 #elif VECTOR_BYTES == 32
 #define X86(name) _mm256_##name
+#define INTEGERS __m256i
 #elif defined(__SSE2__)
 #define X86(name) _mm_##name
+#define INTEGERS __m128i
 #endif
 
 static inline int widest_supported_vector(void) {
@@ -327,6 +330,25 @@ INLINE shorts widened(const uint8_t *codes) {
 #else
     return (shorts){codes[0], codes[1], codes[2], codes[3], codes[4], codes[5], codes[6], codes[7]};
 #endif
+}
+
+/* Words as pairs of shorts, which are below 2^15: the products, and the sum of each word's two products. */
+INLINE words short_products(words a, words b) { return (words)((shorts)a * (shorts)b); }
+
+INLINE words short_dots(words a, words b) {
+#ifdef X86
+    return (words)X86(madd_epi16)((INTEGERS)a, (INTEGERS)b);
+#elif defined(__aarch64__)
+    return vpaddq_u32(vmull_u16(vget_low_u16((uint16x8_t)a), vget_low_u16((uint16x8_t)b)),
+                      vmull_high_u16((uint16x8_t)a, (uint16x8_t)b));
+#else
+    return (a & 0xFFFF) * (b & 0xFFFF) + (a >> 16) * (b >> 16);
+#endif
+}
+
+/* bottom + step * code, as shorts */
+INLINE words shorts_from_bytes(const uint8_t *codes, int bottom, int step) {
+    return (words)(widened(codes) * (uint16_t)step + (uint16_t)bottom);
 }
 
 /* Byte k of the result is bit k of the argument. */

@@ -54,6 +54,9 @@ cdef extern from "base/simd.h" nogil:
 
     words word_splat(uint32_t x)
     doubles half_of(words x, int upper)
+    words short_products(words a, words b)
+    words short_dots(words a, words b)
+    words shorts_from_bytes(const uint8_t* codes, int bottom, int step)
     uint64_t spread_bits(uint8_t bits)
     words bytes_by_bits(const uint8_t* bits, size_t i, uint8_t one)
     words bytes_by_value(words x, uint8_t value, uint8_t one)

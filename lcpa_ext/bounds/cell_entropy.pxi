@@ -16,11 +16,6 @@ cdef struct Scan:
     floats* entropy  # for each entry, in units of a non-event's weight; infinite in lanes that are closed
     double unit  # turns those into a lower bound on the loss
 
-# Up to 31 words in a row, of one label and one weight.
-cdef struct WordRun:
-    int start, count  # `start` is in stored vectors
-    uint32_t weight
-
 # One cell, ready for counting.
 cdef struct LoadedCell:
     int size  # of one layer of one vector, in stored vectors
@@ -93,15 +88,10 @@ cdef inline floats pair_entropy(
 
 cdef void find_runs(const CellWords* cells, int cell, LoadedCell* loaded) noexcept nogil:
     """The cell must hold both labels."""
-    cdef WordRun* run = loaded.runs - 1
-    cdef int first = cells.start[2 * cell], label, i
+    cdef int first = cells.start[2 * cell], count = 0, label
     for label in range(2):
-        for i in range(cells.start[2 * cell + label], cells.start[2 * cell + label + 1]):
-            if i == cells.start[2 * cell + label] or run.count == 31 or run.weight != cells.words[i].weight:
-                run += 1
-                run[0] = WordRun((i - first) * STORED_VECTORS, 0, cells.words[i].weight)
-            run.count += 1
-        loaded.runs_to[label], loaded.weight[label] = run + 1 - loaded.runs, cells.weight[2 * cell + label]
+        count += list_runs(cells, first, 2 * cell + label, 2 * cell + label + 1, loaded.runs + count)
+        loaded.runs_to[label], loaded.weight[label] = count, cells.weight[2 * cell + label]
     loaded.size = (cells.start[2 * cell + 2] - first) * STORED_VECTORS
 
 
@@ -212,7 +202,7 @@ cdef int scan_pairs(
     for i in range(mixed):
         load_cell(table, cells, order[i], vectors, &loaded)
         size = loaded.size // STORED_VECTORS
-        spend(w, 15 + (scan.count + 2 * vectors) * (6 + 0.25 * size) * table.layers * table.layers)
+        spend(w, 15 + (scan.count + 2 * vectors) * (4 + 0.25 * size + loaded.runs_to[1]) * table.layers * table.layers)
         if table.layers > 1 or scan.pairs[0].lane < 0:
             add_cell(table, &loaded, scan, threshold, False, False)
         elif table.plain:

@@ -13,6 +13,7 @@ cdef struct LaneFit:
     doubles* parts  # [basis column][half]
     floats* projection  # [cell]: its projection on the chosen columns
     words* single  # [layer][cell][label]: the weight at each level but the first
+    words* stored  # [layer][word], ready for counting; NULL until a pair needs it
     int layers
 
 
@@ -30,6 +31,8 @@ cdef struct CellFit:
     Lines lines
     float reach  # the largest score
     LaneFit* features  # by vector; `parts` is NULL until one is needed
+    WordRun* runs  # of all cells; NULL until a pair needs them
+    int run_count
     words* both  # [first layer][layer][cell][label]: scratch for the pair at hand
 
 
@@ -99,14 +102,13 @@ cdef int start_cell_fit(
     for i in range(table.stride // LANES):
         fitted.features[i].parts = NULL
     fitted.both = <words*> take(w, table.layers * table.layers * 2 * <size_t> cells.count * sizeof(words))
+    fitted.runs = NULL
     orthonormalise(w, counted, fitted)
     return 1
 
 
-cdef inline int count_rows(
-    Workspace* w, const CellWords* cells, int lane, int offset, words* out
-) except -1 nogil:
-    """For each cell and label, the weight marked in a vector of bits; and at `lane`, unless negative."""
+cdef inline int count_rows(Workspace* w, const CellWords* cells, int offset, words* out) except -1 nogil:
+    """For each cell and label, the weight marked in a vector of bits."""
     cdef const Word* word = cells.words
     cdef words weight, bits
     cdef int segment
@@ -114,12 +116,48 @@ cdef inline int count_rows(
         weight = word_splat(0)
         while word < cells.words + cells.start[segment + 1]:
             bits = (<const words*> (word.bits + offset))[0] & word_splat(word.mask)
-            if lane >= 0:
-                bits &= word_splat(word.bits[lane])
             weight += count_lanes(bits) * word_splat(word.weight)
             word += 1
         out[segment] = weight
     return spend(w, 2 * cells.count + 0.6 * cells.start[2 * cells.count])
+
+
+cdef const words* stored_bits(Workspace* w, CellFit* fitted, int vector, int layer) except NULL nogil:
+    """The words of one layer of a vector that `features_at` has seen, ready for `count_pairs`."""
+    cdef LaneFit* f = &fitted.features[vector]
+    cdef const CellWords* cells = fitted.cells
+    cdef const Word* word
+    cdef size_t size = cells.start[2 * cells.count], i
+    cdef words* out
+    cdef int k, offset
+    if fitted.runs == NULL:
+        fitted.runs = <WordRun*> take(w, size * sizeof(WordRun))
+        fitted.run_count = list_runs(cells, 0, 0, 2 * cells.count, fitted.runs)
+    if f.stored == NULL:
+        f.stored = out = <words*> take(w, f.layers * size * STORED_VECTORS * sizeof(words))
+        for k in range(f.layers):
+            offset = k * fitted.table.stride + vector * LANES
+            for i in range(size):
+                word = &cells.words[i]
+                store_for_counting(out, (<const words*> (word.bits + offset))[0] & word.mask)
+                out += <int> STORED_VECTORS
+        spend(w, 0.5 * f.layers * size)
+    return f.stored + layer * size * STORED_VECTORS
+
+
+cdef inline int count_pairs(
+    Workspace* w, const CellFit* fitted, const uint32_t* first, const words* second, words* out
+) except -1 nogil:
+    """For each cell and label, the weight marked both in one lane of stored bits and in a vector of them."""
+    cdef const WordRun* run = fitted.runs
+    cdef words shared
+    cdef int i
+    memset(out, 0, 2 * fitted.cells.count * sizeof(words))
+    for i in range(fitted.run_count):
+        shared = count_shared(first + run.start * LANES, second + run.start, run.count)
+        out[run.segment] += shared * word_splat(run.weight)
+        run += 1
+    return spend(w, fitted.run_count + 0.25 * fitted.cells.start[2 * fitted.cells.count])
 
 
 cdef inline doubles weight_of(const BitTable* table, const words* counts, int half) noexcept nogil:
@@ -146,7 +184,7 @@ cdef const LaneFit* features_at(Workspace* w, CellFit* fitted, int vector) excep
     cdef doubles* bends = <doubles*> zeros(w, 2 * count * sizeof(doubles))
     cdef doubles low, high, weight
     cdef words* single
-    f.layers, f.reach = table.vector_layers[vector], float_splat(0)
+    f.layers, f.reach, f.stored = table.vector_layers[vector], float_splat(0), NULL
     f.parts = <doubles*> take(w, 2 * fitted.rank * sizeof(doubles))
     f.projection = <floats*> take(w, count * sizeof(floats))
     f.single = <words*> take(w, f.layers * 2 * <size_t> count * sizeof(words))
@@ -155,7 +193,7 @@ cdef const LaneFit* features_at(Workspace* w, CellFit* fitted, int vector) excep
         (<double*> f.slope)[k] = slope_without_rows(fitted, lane_column(table, vector * LANES + k))
     for level in range(1, f.layers + 1):
         single = f.single + (level - 1) * 2 * count
-        count_rows(w, fitted.cells, -1, (level - 1) * table.stride + vector * LANES, single)
+        count_rows(w, fitted.cells, (level - 1) * table.stride + vector * LANES, single)
         for cell in range(count):
             for half in range(2):
                 weight = weight_of(table, single + 2 * cell, half) * level

@@ -111,15 +111,17 @@ cdef int lanes_closed_by_step(
     cdef doubles shared[2]
     cdef doubles steps[4]
     cdef words* both = fitted.both
+    cdef const uint32_t* marked
     cdef floats a, b, height
-    cdef int count = fitted.cells.count, cell, half, row, layer, offset, product
+    cdef int count = fitted.cells.count, cell, half, row, layer, product
     if lane >= 0:
         first = first_at(features_at(w, fitted, lane // LANES), lane % LANES, lane_column(table, lane))
     shared[0] = shared[1] = splat(0.0)
     for row in range(first.layers):
+        marked = <const uint32_t*> stored_bits(w, fitted, lane // LANES, row) + lane % LANES
         for layer in range(f.layers):
-            offset, product = layer * table.stride + vector * LANES, (row + 1) * (layer + 1)
-            count_rows(w, fitted.cells, row * table.stride + lane, offset, both)
+            count_pairs(w, fitted, marked, stored_bits(w, fitted, vector, layer), both)
+            product = (row + 1) * (layer + 1)
             for cell in range(count):
                 for half in range(2):
                     shared[half] += weight_of(table, both + 2 * cell, half) * (fitted.bend[cell] * product)

@@ -11,6 +11,9 @@
 # The divergence is at most a' H a times the sum of u^k / ((k + 1) (k + 2)) over k >= 0, and so at most a' H a. A column may also keep
 # some of its slope, which then counts against the bound over its range.
 #
+# A row's weight p (1 - p) may be rounded down, in both H and q. Its risk then moves less far, and its
+# divergence falls faster than its term in a' H a does.
+#
 # The bound is high, and u small, where v is a shrunken fit on all of the node's columns.
 
 # The columns that are still to be added, once they have been made orthogonal to those so far.
@@ -70,7 +73,7 @@ cdef int drop_certain_rows(Workspace* w, const Node* node, Expansion* e, double 
 cdef int expand_uncertain_rows(Workspace* w, Node* node, double share, Expansion* e) except -1 nogil:
     """L, g and H at the columns' values. The node has no priced rows, and its weights may have been
     lowered."""
-    e.in_floats, e.smoothing = False, 0
+    e.in_floats, e.coarse, e.smoothing = False, True, 0
     evaluate(w, node, e)
     drop_certain_rows(w, node, e, share)
     return differentiate(w, node, e, node.count, NULL)

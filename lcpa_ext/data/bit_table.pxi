@@ -9,6 +9,16 @@ cdef struct Digits:
     int width, places
 
 
+# The weight of one label in one row, where that is not 0.
+cdef struct Entry:
+    int row, segment
+    uint32_t units
+
+cdef struct Entries:
+    Entry* all
+    Py_ssize_t count
+
+
 cdef inline int kinds_of_word(Digits digits) noexcept nogil:
     """One for each place and digit, and the last for the repeats."""
     return digits.places * ((1 << digits.width) - 1) + 1
@@ -19,30 +29,30 @@ cdef inline uint32_t weight_of_kind(Digits digits, int kind) noexcept nogil:
     return <uint32_t> (kind % values + 1) << (kind // values * digits.width)
 
 
-cdef Digits wide_digits(const Node* node, const uint32_t* units, double segments) noexcept nogil:
+cdef Digits wide_digits(Entries entries, double segments) noexcept nogil:
     """For real weights, whose low bits are random. Wider digits take fewer slots, in more half-empty words.
 
     The digits hold the heaviest row, but perhaps for its top bit. A typical row has about ten bits.
     """
     cdef uint32_t seen = 0
-    cdef double slots, best = INFINITY, entries = 0
+    cdef double slots, best = INFINITY
     cdef Digits digits, which = Digits(1, 0)
     cdef int length = 0, width
     cdef Py_ssize_t i
-    for i in range(2 * node.rows):
-        seen, entries = seen | units[i], entries + (units[i] != 0)
+    for i in range(entries.count):
+        seen |= entries.all[i].units
     while seen >> length:
         length += 1
     for width in range(1, 6):
         digits = Digits(width, min(max(length + width - 2, 0) // width, 30 // width))
-        slots = entries * min(<double> digits.places, ceil(10.0 / width)) * (1 - 0.5 ** width)
+        slots = entries.count * min(<double> digits.places, ceil(10.0 / width)) * (1 - 0.5 ** width)
         slots += 24 * segments * kinds_of_word(digits)
         if slots < best:
             best, which = slots, digits
     return which
 
 
-cdef int top_shift(const Node* node, const uint32_t* units, double segments) noexcept nogil:
+cdef int top_shift(Entries entries, double segments) noexcept nogil:
     """Rows heavier than 2**shift are repeated. The best shift weighs repeats against half-empty words."""
     cdef double slots, best = INFINITY
     cdef uint64_t count
@@ -50,8 +60,8 @@ cdef int top_shift(const Node* node, const uint32_t* units, double segments) noe
     cdef Py_ssize_t i
     for shift in range(31):
         count = 0
-        for i in range(2 * node.rows):
-            count += (units[i] >> shift) + count_bits(units[i] & ((1u << shift) - 1))
+        for i in range(entries.count):
+            count += (entries.all[i].units >> shift) + count_bits(entries.all[i].units & ((1u << shift) - 1))
         slots = (count + 16 * segments * (shift + 1)) * (1.2 if shift else 1)
         if slots < best:
             best, which = slots, shift
@@ -60,19 +70,29 @@ cdef int top_shift(const Node* node, const uint32_t* units, double segments) noe
     return which
 
 
-cdef uint32_t* weigh_in_units(Workspace* w, const Node* node, BitTable* table) except NULL nogil:
-    cdef uint32_t* units = <uint32_t*> take_ints(w, 2 * node.rows)
-    cdef Py_ssize_t i
+cdef void set_units(const Node* node, BitTable* table) noexcept nogil:
     cdef const double* exact = &node.problem.unit[0]
+    cdef int label
     table.exact = 0 < exact[0] / MOST_UNIT_RATIO < exact[1] < exact[0] * MOST_UNIT_RATIO
-    for i in range(2):
-        table.unit[i] = exact[i] if table.exact else max(1.0 / (512.0 * node.rows), 1e-9)
+    for label in range(2):
+        table.unit[label] = exact[label] if table.exact else max(1.0 / (512.0 * node.rows), 1e-9)
+
+
+cdef void weigh_rows(
+    const Node* node, const BitTable* table, const int* cell_of, Entries* out
+) noexcept nogil:
+    cdef const double* neg = node.neg
+    cdef const double* pos = node.pos
     cdef double nudge = 0.5 if table.exact else -1e-6
     cdef double per_neg = 1 / table.unit[0], per_pos = 1 / table.unit[1]
-    for i in range(node.rows):
-        units[2 * i] = <int> (node.neg[i] * per_neg + nudge)
-        units[2 * i + 1] = <int> (node.pos[i] * per_pos + nudge)
-    return units
+    cdef Entry* entry = out.all
+    cdef int row, label, units
+    for row in range(node.rows):
+        for label in range(2):
+            units = <int> ((pos[row] * per_pos if label else neg[row] * per_neg) + nudge)
+            entry[0] = Entry(row, 2 * cell_of[row] + label, units)
+            entry += units != 0
+    out.count = entry - out.all
 
 
 cdef int lay_out(Workspace* w, const Node* node, int room, BitTable* table, CellWords* cells) except -1 nogil:
@@ -91,10 +111,12 @@ cdef int lay_out(Workspace* w, const Node* node, int room, BitTable* table, Cell
         table.vector_layers[lane // LANES], table.layers = j, max(table.layers, j)
     chosen.count = node.chosen
     group_rows(w, &chosen, INFINITY, &groups)
-    cdef uint32_t* units = weigh_in_units(w, node, table)
+    set_units(node, table)
+    cdef Entries entries = Entries(<Entry*> take(w, (2 * node.rows + 1) * sizeof(Entry)), 0)
+    weigh_rows(node, table, groups.of_row, &entries)
     cdef double segments = min(groups.count * 2.0 ** (room - 1), <double> node.rows)
-    cdef Digits digits = Digits(1, top_shift(node, units, segments)) if table.exact else wide_digits(
-        node, units, segments
+    cdef Digits digits = Digits(1, top_shift(entries, segments)) if table.exact else wide_digits(
+        entries, segments
     )
     cdef int kinds = kinds_of_word(digits)
     table.plain = kinds == 1 and table.unit[0] == table.unit[1]
@@ -103,7 +125,7 @@ cdef int lay_out(Workspace* w, const Node* node, int room, BitTable* table, Cell
     cdef Py_ssize_t runs = 2 * groups.count * <Py_ssize_t> kinds
     cdef int* slots = <int*> zeros(w, runs * sizeof(int))
     cdef int* cursor = take_ints(w, runs)
-    deal_rows(node, groups.of_row, units, digits, slots, NULL)
+    deal_rows(w, entries, digits, slots, NULL)
     for i in range(runs):
         cursor[i] = 32 * size
         size += (slots[i] + 31) // 32
@@ -122,38 +144,48 @@ cdef int lay_out(Workspace* w, const Node* node, int room, BitTable* table, Cell
                 cells.segment[size], size, j = segment, size + 1, j - 32
     cells.start[2 * groups.count] = size
     cdef Mark mark = w.memory.top
-    cdef int* row_of = <int*> zeros(w, 32 * size * sizeof(int))
-    deal_rows(node, groups.of_row, units, digits, cursor, row_of)
+    cdef int* row_of = <int*> zeros(w, (32 * size + 1) * sizeof(int)) + 1
+    deal_rows(w, entries, digits, cursor, row_of)
     transpose(w, node, table, row_of, size, bits)
     note_values(w, &chosen, &groups, cells)
     w.memory.top = mark
     return spend(w, 300 + 6 * node.rows)
 
 
-cdef inline void deal_rows(
-    const Node* node, const int* cell_of, const uint32_t* units, Digits digits, int* cursor, int* row_of
-) noexcept nogil:
-    """Advance each run's cursor by the slots that its rows take, and note them unless `row_of` is NULL."""
-    cdef Py_ssize_t i
-    cdef uint32_t weight, low, digit
+cdef inline int deal_rows(
+    Workspace* w, Entries entries, Digits digits, int* cursor, int* row_of
+) except -1 nogil:
+    """Advance each run's cursor by the slots that its rows take, and note them unless `row_of` is NULL.
+
+    Each place takes one pass, over the entries that reach it. A digit of 0 is noted at row_of[-1], which
+    saves a branch that could not be predicted.
+    """
+    cdef Mark mark = w.memory.top
+    cdef Entry* kept = <Entry*> take(w, (entries.count + 1 if digits.places else 0) * sizeof(Entry))
+    cdef Py_ssize_t kinds = kinds_of_word(digits), count, i
+    cdef int values = (1 << digits.width) - 1, place, digit, slot
+    cdef Entry entry
     cdef int* run
-    cdef int top = digits.width * digits.places, last = kinds_of_word(digits) - 1, slot, kind
-    cdef int values = (1 << digits.width) - 1, place
-    cdef int inverse = 1024 // digits.width + 1  # over 1024; exact for dividing numbers under 32
-    for i in range(2 * node.rows):
-        weight, run = units[i], cursor + (2 * cell_of[i >> 1] + (i & 1)) * <Py_ssize_t> (last + 1)
-        low = weight & ((1u << top) - 1)
-        while low:
-            place = (lowest_bit(low) * inverse) >> 10
-            digit = (low >> (place * digits.width)) & values
-            kind, low = place * values + digit - 1, low ^ (digit << (place * digits.width))
+    for place in range(digits.places):
+        count = 0
+        for i in range(entries.count):
+            entry = entries.all[i]
+            digit, entry.units = entry.units & values, entry.units >> digits.width
+            run = cursor + entry.segment * kinds + place * values + digit - (digit != 0)
+            slot, kept[count], count = run[0], entry, count + (entry.units != 0)
+            run[0] = slot + (digit != 0)
             if row_of != NULL:
-                row_of[run[kind]] = i >> 1
-            run[kind] += 1
+                row_of[slot | -(<int> (digit == 0))] = entry.row
+        entries = Entries(kept, count)
+    for i in range(entries.count):
+        entry = entries.all[i]
+        run = cursor + (entry.segment + 1) * kinds - 1
         if row_of != NULL:
-            for slot in range(run[last], run[last] + <int> (weight >> top)):
-                row_of[slot] = i >> 1
-        run[last] += weight >> top
+            for slot in range(run[0], run[0] + <int> entry.units):
+                row_of[slot] = entry.row
+        run[0] += entry.units
+    w.memory.top = mark
+    return 0
 
 
 cdef int transpose(

@@ -36,12 +36,30 @@ cdef inline const Column* lane_column(const BitTable* table, int lane) noexcept 
     return table.last - lane
 
 
-cdef inline const Word* first_word(const CellWords* cells, int segment) noexcept nogil:
-    return cells.words + cells.start[segment]
-
-
 cdef inline uint32_t low_bits(int count) noexcept nogil:
     return <uint32_t> ((<uint64_t> 1 << min(count, 32)) - 1)
+
+
+# Up to 31 words in a row, of one cell, label and weight.
+cdef struct WordRun:
+    int start, count  # `start` is in stored vectors
+    uint32_t weight
+    int segment
+
+
+cdef inline int list_runs(
+    const CellWords* cells, int origin, int first, int end, WordRun* runs
+) noexcept nogil:
+    """The runs of a range of segments, with their starts counted from word `origin`. Return how many."""
+    cdef WordRun run = WordRun(0, 0, 0, -1)
+    cdef int count = 0, i
+    for i in range(cells.start[first], cells.start[end]):
+        if run.segment != cells.segment[i] or run.weight != cells.words[i].weight or run.count == 31:
+            run = WordRun((i - origin) * STORED_VECTORS, 0, cells.words[i].weight, cells.segment[i])
+            count += 1
+        run.count += 1
+        runs[count - 1] = run
+    return count
 
 
 cdef int allocate_cells(Workspace* w, size_t count, int columns, CellWords* cells) except -1 nogil:

@@ -160,6 +160,26 @@ cdef inline const floats* read_floats(
     return <floats*> buffer
 
 
+cdef inline const words* read_shorts(
+    const Column* column, Py_ssize_t start, Py_ssize_t length, words* out
+) noexcept nogil:
+    """`length` vectors of shorts, from a column with levels whose values are small and whole."""
+    cdef uint8_t spread[BLOCK]
+    cdef const uint8_t* codes = spread
+    cdef int bottom = <int> column.bottom, step = <int> column.step
+    cdef Py_ssize_t i
+    if column.kind == BYTES:
+        codes = <const uint8_t*> column.data + start
+    elif column.kind == BITS:
+        for i in range((length + 1) // 2):
+            (<words*> spread)[i] = bytes_by_bits(<const uint8_t*> column.data + start // 8, i, 1)
+    else:
+        memset(spread, 0, BLOCK)
+    for i in range(length):
+        out[i] = shorts_from_bytes(codes + 2 * LANES * i, bottom, step)
+    return out
+
+
 cdef void combine_in_floats(
     const Node* node, const double* weights, Py_ssize_t start, Py_ssize_t vectors, doubles* sums
 ) noexcept nogil:

@@ -77,8 +77,8 @@ cdef int fix_clipped_rows(Workspace* w, const Node* node, Expansion* e, const Du
     copy_node(w, node, node.count, &few)
     few.rows = dual.clips
     w.meter.counts[<int> CLIPPED_ROWS_FIXED] += dual.clips
-    if bundles_worth_using(&few) and bundles_for_products(&few, few.count, False):  # no column will be read
-        keep_bundle_rows(w, &few, dual.clipped, dual.clips)
+    if bundles_worth_using(&few) and bundles_for_products(&few, few.count, IN_DOUBLES):
+        keep_bundle_rows(w, &few, dual.clipped, dual.clips)  # no column will be read
     else:
         for j in range(1, node.count):
             gather_rows(w, &few.columns[j], dual.clipped, dual.clips)

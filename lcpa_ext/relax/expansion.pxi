@@ -12,6 +12,7 @@ cdef struct Expansion:
     double* hessian
     int stride
     bint in_floats  # it is found in single precision, so a step leaves a millionth of the gradient
+    bint coarse  # the rows' curvatures may be rounded down; the Hessian is still exact for them
     double* multiplier  # per priced row: what its penalty is centred on
     double* price  # the penalty's slope
     double* penalty_curvature
@@ -111,7 +112,7 @@ cdef int allocate_expansion(Workspace* w, const Node* node, int full, Expansion*
     e.price, e.penalty_curvature = e.multiplier + priced, e.multiplier + 2 * priced
     memset(e.multiplier, 0, priced * sizeof(double))
     e.residual = e.curvature = NULL
-    e.stiffening, e.smoothing, e.in_floats = 1, 0, False
+    e.stiffening, e.smoothing, e.in_floats, e.coarse = 1, 0, False, False
     return 0
 
 

@@ -16,7 +16,8 @@ cdef int differentiate(
     for block in range(blocks_in(node)):
         add_dots(node, block * BLOCK, <const doubles*> (e.residual + block * BLOCK), &dots)
     finish_dots(node, &dots)
-    weighted_products(w, node, e.curvature, full, e.in_floats, e.hessian, e.stride, diagonal)
+    cdef Precision precision = IN_FLOATS if e.in_floats else IN_SHORTS if e.coarse else IN_DOUBLES
+    weighted_products(w, node, e.curvature, full, precision, e.hessian, e.stride, diagonal)
     differentiate_priced_rows(node, e, full, diagonal)
     return 0
 
