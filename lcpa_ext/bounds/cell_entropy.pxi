@@ -3,6 +3,12 @@
 # Rows that are equal on a support get the same risk from every model on it, so no such model's loss is below
 # the entropy of the label within those cells. Each cell adds a term that is not negative, so the sum may stop
 # as soon as it passes the cutoff.
+#
+# Entropy is concave, so a cell has at least the sum of the entropies of any parts of its weight. Under real
+# weights a large cell's light words are such a part. They come last, and most pairs pass without them.
+
+cdef enum:
+    LEAST_LIGHT_WORDS = 4  # of each label; counting fewer takes less time than a part's entropies
 
 # A first feature, with a vector of second ones. A lane paired with itself, or with -1 for no
 # first feature, stands for that feature alone.
@@ -16,7 +22,12 @@ cdef struct Scan:
     floats* entropy  # for each entry, in units of a non-event's weight; infinite in lanes that are closed
     double unit  # turns those into a lower bound on the loss
 
-# One cell, ready for counting.
+# A cell, or part of its weight: for each label, a range of words that is not empty.
+cdef struct CellPart:
+    int first[2]
+    int end[2]
+
+# One of those, ready for counting.
 cdef struct LoadedCell:
     int size  # of one layer of one vector, in stored vectors
     int runs_to[2]  # where the non-events' runs end, and the events'
@@ -86,29 +97,36 @@ cdef inline floats pair_entropy(
     return entropy + entropy_of(loaded, left_neg, left_pos, plain)
 
 
-cdef void find_runs(const CellWords* cells, int cell, LoadedCell* loaded) noexcept nogil:
-    """The cell must hold both labels."""
-    cdef int first = cells.start[2 * cell], count = 0, label
+cdef inline int words_in(const CellPart* part) noexcept nogil:
+    return part.end[0] - part.first[0] + part.end[1] - part.first[1]
+
+
+cdef void find_runs(const CellWords* cells, const CellPart* part, LoadedCell* loaded) noexcept nogil:
+    cdef uint32_t weight
+    cdef int count = 0, size = 0, label, first, end, i
     for label in range(2):
-        count += list_runs(cells, first, 2 * cell + label, 2 * cell + label + 1, loaded.runs + count)
-        loaded.runs_to[label], loaded.weight[label] = count, cells.weight[2 * cell + label]
-    loaded.size = (cells.start[2 * cell + 2] - first) * STORED_VECTORS
+        first, end, weight = part.first[label], part.end[label], 0
+        for i in range(first, end):
+            weight += count_bits(cells.words[i].mask) * cells.words[i].weight
+        count += list_runs(cells, first - size, first, end, loaded.runs + count)
+        loaded.runs_to[label], loaded.weight[label], size = count, weight, size + end - first
+    loaded.size = size * STORED_VECTORS
 
 
 cdef void load_cell(
-    const BitTable* table, const CellWords* cells, int cell, int vectors, LoadedCell* loaded
+    const BitTable* table, const CellWords* cells, const CellPart* part, int vectors, LoadedCell* loaded
 ) noexcept nogil:
     cdef const Word* word
     cdef words* bits
     cdef words weight, marked
     cdef int vector, layer, label, i
-    find_runs(cells, cell, loaded)
+    find_runs(cells, part, loaded)
     for vector in range(vectors):
         for layer in range(table.vector_layers[vector]):
             bits = loaded.bits + (vector * table.layers + layer) * loaded.size
             for label in range(2):
                 weight = word_splat(0)
-                for i in range(cells.start[2 * cell + label], cells.start[2 * cell + label + 1]):
+                for i in range(part.first[label], part.end[label]):
                     word = &cells.words[i]
                     marked = (<const words*> (word.bits + layer * table.stride))[vector] & word.mask
                     store_for_counting(bits, marked)
@@ -131,6 +149,28 @@ cdef int order_cells(const CellWords* cells, int* order) noexcept nogil:
             i -= 1
         order[i] = cell
         count += 1
+    return count
+
+
+cdef int list_parts(
+    Workspace* w, const BitTable* table, const CellWords* cells, CellPart* parts
+) except -1 nogil:
+    """The cells that hold both labels, in order, and then the light parts of large ones. Return how many."""
+    cdef int* order = take_ints(w, cells.count)
+    cdef int mixed = order_cells(cells, order), count = mixed, label, at, i
+    cdef CellPart* part
+    cdef CellPart light
+    for i in range(mixed):
+        part = &parts[i]
+        for label in range(2):
+            at = light.first[label] = part.first[label] = cells.start[2 * order[i] + label]
+            part.end[label] = cells.start[2 * order[i] + label + 1]
+            while at + 1 < part.end[label] and cells.words[at].weight < table.heavy:
+                at += 1
+            light.end[label] = at
+        if min(light.end[0] - light.first[0], light.end[1] - light.first[1]) >= LEAST_LIGHT_WORDS:
+            part.first[0], part.first[1] = light.end[0], light.end[1]
+            parts[count], count = light, count + 1
     return count
 
 
@@ -190,18 +230,18 @@ cdef int scan_pairs(
     cdef Mark mark = w.memory.top
     cdef int vectors = (last + LANES - 1) // LANES, most = 0, size, i
     cdef int before = scan.count
-    cdef int* order = take_ints(w, cells.count)
-    cdef int mixed = order_cells(cells, order)
+    cdef CellPart* parts = <CellPart*> take(w, 2 * cells.count * sizeof(CellPart))
+    cdef int count = list_parts(w, table, cells, parts)
     cdef LoadedCell loaded
     cdef floats threshold = threshold_of(scan, limit)
-    for i in range(mixed):
-        most = max(most, cells.start[2 * order[i] + 2] - cells.start[2 * order[i]])
+    for i in range(count):
+        most = max(most, words_in(&parts[i]))
     loaded.single = <words*> take(w, (most * STORED_VECTORS + 2) * sizeof(words) * vectors * table.layers)
     loaded.bits, loaded.ratio = loaded.single + 2 * vectors * table.layers, table.unit[1] / table.unit[0]
     loaded.runs = <WordRun*> take(w, most * sizeof(WordRun))
-    for i in range(mixed):
-        load_cell(table, cells, order[i], vectors, &loaded)
-        size = loaded.size // STORED_VECTORS
+    for i in range(count):
+        load_cell(table, cells, &parts[i], vectors, &loaded)
+        size = words_in(&parts[i])
         spend(w, 15 + (scan.count + 2 * vectors) * (4 + 0.25 * size + loaded.runs_to[1]) * table.layers * table.layers)
         if table.layers > 1 or scan.pairs[0].lane < 0:
             add_cell(table, &loaded, scan, threshold, False, False)

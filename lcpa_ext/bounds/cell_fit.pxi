@@ -132,7 +132,7 @@ cdef const words* stored_bits(Workspace* w, CellFit* fitted, int vector, int lay
     cdef int k, offset
     if fitted.runs == NULL:
         fitted.runs = <WordRun*> take(w, size * sizeof(WordRun))
-        fitted.run_count = list_runs(cells, 0, 0, 2 * cells.count, fitted.runs)
+        fitted.run_count = list_runs(cells, 0, 0, size, fitted.runs)
     if f.stored == NULL:
         f.stored = out = <words*> take(w, f.layers * size * STORED_VECTORS * sizeof(words))
         for k in range(f.layers):

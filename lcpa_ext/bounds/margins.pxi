@@ -110,7 +110,7 @@ cdef inline double fitted_ray_gap() noexcept nogil:
 
 cdef inline double entropy_sum_factor(int cells) noexcept nogil:
     """Takes a sum of cell entropies in floats to a lower bound. A cell has up to 64 parts, which with the
-    conversions and the threshold make under 160 operations, and each cell adds one more to the running
+    conversions and the threshold make under 160 operations, and each cell adds up to two more to the running
     sum."""
     return 1 - UF * (160 + 2 * cells)
 

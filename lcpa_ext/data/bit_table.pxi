@@ -3,6 +3,9 @@
 # Between the two labels' units. Counts times this ratio are summed in floats, far inside their range.
 cdef double MOST_UNIT_RATIO = 1e9
 
+cdef enum:
+    UNITS_PER_ROW = 512  # on average, under real weights; rounding down then loses 0.1% of each
+
 # How a row's units are split into the weights of words. Its lowest bits are `places` digits of `width` bits,
 # and each digit that is not 0 puts the row in one word. For what is above them, the row is repeated.
 cdef struct Digits:
@@ -46,7 +49,7 @@ cdef Digits wide_digits(Entries entries, double segments) noexcept nogil:
     for width in range(1, 6):
         digits = Digits(width, min(max(length + width - 2, 0) // width, 30 // width))
         slots = entries.count * min(<double> digits.places, ceil(10.0 / width)) * (1 - 0.5 ** width)
-        slots += 24 * segments * kinds_of_word(digits)
+        slots += 16 * segments * kinds_of_word(digits)
         if slots < best:
             best, which = slots, digits
     return which
@@ -75,7 +78,7 @@ cdef void set_units(const Node* node, BitTable* table) noexcept nogil:
     cdef int label
     table.exact = 0 < exact[0] / MOST_UNIT_RATIO < exact[1] < exact[0] * MOST_UNIT_RATIO
     for label in range(2):
-        table.unit[label] = exact[label] if table.exact else max(1.0 / (512.0 * node.rows), 1e-9)
+        table.unit[label] = exact[label] if table.exact else max(1.0 / UNITS_PER_ROW / node.rows, 1e-9)
 
 
 cdef void weigh_rows(
@@ -119,6 +122,7 @@ cdef int lay_out(Workspace* w, const Node* node, int room, BitTable* table, Cell
         entries, segments
     )
     cdef int kinds = kinds_of_word(digits)
+    table.heavy = 0 if table.exact else UNITS_PER_ROW // 16
     table.plain = kinds == 1 and table.unit[0] == table.unit[1]
 
     # A counting sort of the rows by cell, label and kind of word, with each run padded to whole words.
@@ -149,7 +153,7 @@ cdef int lay_out(Workspace* w, const Node* node, int room, BitTable* table, Cell
     transpose(w, node, table, row_of, size, bits)
     note_values(w, &chosen, &groups, cells)
     w.memory.top = mark
-    return spend(w, 300 + 6 * node.rows)
+    return spend(w, 300 + 3 * node.rows + 50 * size)
 
 
 cdef inline int deal_rows(

@@ -29,6 +29,7 @@ cdef struct BitTable:
     int* vector_layers  # the layers in use in each vector of lanes
     double unit[2]
     bint exact  # no weight was rounded
+    uint32_t heavy  # words of less weight hold only the last digits of real weights; else 0
     bint plain  # every word has weight 1, and both labels have the same unit
 
 
@@ -47,14 +48,18 @@ cdef struct WordRun:
     int segment
 
 
+cdef inline bint is_same_run(const CellWords* cells, int i, int j) noexcept nogil:
+    return cells.segment[i] == cells.segment[j] and cells.words[i].weight == cells.words[j].weight
+
+
 cdef inline int list_runs(
     const CellWords* cells, int origin, int first, int end, WordRun* runs
 ) noexcept nogil:
-    """The runs of a range of segments, with their starts counted from word `origin`. Return how many."""
+    """The runs of a range of words, with their starts counted from word `origin`. Return how many."""
     cdef WordRun run = WordRun(0, 0, 0, -1)
     cdef int count = 0, i
-    for i in range(cells.start[first], cells.start[end]):
-        if run.segment != cells.segment[i] or run.weight != cells.words[i].weight or run.count == 31:
+    for i in range(first, end):
+        if count == 0 or run.count == 31 or not is_same_run(cells, i - 1, i):
             run = WordRun((i - origin) * STORED_VECTORS, 0, cells.words[i].weight, cells.segment[i])
             count += 1
         run.count += 1
@@ -182,7 +187,9 @@ cdef int repack(Workspace* w, const BitTable* table, int lanes, CellWords* cells
     cdef words* target
     for i in range(size):
         rows += count_bits(cells.words[i].mask)
-    if size < 1.4 * (rows // 32 + cells.count) + 4:
+        if i == 0 or not is_same_run(cells, i - 1, i):
+            rows += 16  # the last word of a run stays half empty
+    if size < 1.4 * (rows // 32) + 4:
         return 0
     w.meter.counts[<int> WORDS_REPACKED] += 1
     cdef uint32_t* packed = <uint32_t*> take(w, (size + 1) * <size_t> step * sizeof(uint32_t))

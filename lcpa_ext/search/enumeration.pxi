@@ -90,6 +90,8 @@ cdef int extend(
     cdef Node trial
     cdef int lane, below, passed = 0, rows_at_once = last if room == 1 else max(1, MOST_PAIRS // (last + 1))
     if room <= 2 or last <= 2:
+        if room == 2 and (last - first) * run.table.layers >= LEAST_REPACKED_LANES:
+            repack(s.w, &run.table, last, cells)
         lane = last
         while lane > first:
             if lane < last and out_of_budget(s):

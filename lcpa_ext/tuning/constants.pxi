@@ -17,6 +17,8 @@ cdef enum:
     MOST_CLIPPING_ROUNDS = 12
     # Deeper nodes are handed back as tasks. This keeps the C stack within a thread's default on every system.
     MOST_DEPTH = 300
+    # First features of pairs that repay moving the cells' rows into full words.
+    LEAST_REPACKED_LANES = 24
     # Pairs of features that are screened at once. More share a cell fit, but are slower to suspend.
     MOST_PAIRS = 65536
     # Columns that enter the fit within the size budget in one round, and its rounds. More columns need fewer
