@@ -233,6 +233,7 @@ cdef int scan_pairs(
     cdef CellPart* parts = <CellPart*> take(w, 2 * cells.count * sizeof(CellPart))
     cdef int count = list_parts(w, table, cells, parts)
     cdef LoadedCell loaded
+    cdef double work
     cdef floats threshold = threshold_of(scan, limit)
     for i in range(count):
         most = max(most, words_in(&parts[i]))
@@ -242,7 +243,8 @@ cdef int scan_pairs(
     for i in range(count):
         load_cell(table, cells, &parts[i], vectors, &loaded)
         size = words_in(&parts[i])
-        spend(w, 15 + (scan.count + 2 * vectors) * (4 + 0.25 * size + loaded.runs_to[1]) * table.layers * table.layers)
+        work = (4 + 0.25 * size + loaded.runs_to[1]) * table.layers * table.layers
+        spend(w, 15 + (scan.count + 2 * vectors) * work)
         if table.layers > 1 or scan.pairs[0].lane < 0:
             add_cell(table, &loaded, scan, threshold, False, False)
         elif table.plain:

@@ -141,7 +141,7 @@ cdef void add_squares(
 
 
 cdef int largest_count(const Node* node) noexcept nogil:
-    """The largest value, if the node is large enough for shorts and all are whole and from 0 to 15; else 0."""
+    """The largest value, if all are whole and from 0 to 15 and the node is large enough; else 0."""
     cdef const Column* column
     cdef double most = 0
     cdef int j
