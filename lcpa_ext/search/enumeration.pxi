@@ -105,10 +105,14 @@ cdef int extend(
     mark = s.w.memory.top
     for lane in range(last - 1, first - 1, -1):
         s.w.memory.top = mark
-        if lane < last - 1 and out_of_budget(s):
-            leave_lanes_open(s, run, chosen, lane + 1)
-            break
         run.path[chosen] = lane_column(&run.table, lane)[0]
+        if lane < last - 1 and out_of_budget(s):
+            if chosen > run.node.chosen or stops_splitting(s):
+                leave_lanes_open(s, run, chosen, lane + 1)
+                break
+            path_node(s.w, run, chosen + 1, lane, &trial)
+            leave_open(s, &trial)
+            continue
         if run.node.problem.constraints.count or chosen + lane < run.node.min_size:
             path_node(s.w, run, chosen + 1, lane, &trial)
             if not propagate(s.w, s.proof, &trial):
