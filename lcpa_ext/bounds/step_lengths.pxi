@@ -63,8 +63,8 @@ cdef double largest_step(const Node* node, const double* weights, const int* sub
 cdef inline doubles divergence_factor(doubles x) noexcept nogil:
     """From above: the divergence of a share that grows by x >= -1 times itself, over its second-order term.
 
-    That is twice the sum of (-x)^k / ((k + 1) (k + 2)) over k >= 0, which falls as x rises. For x < 0 the terms
-    from k = 4 on add up to at most 0.4 x^4. For x from 0 to 1 they alternate.
+    That is twice the sum of (-x)^k / ((k + 1) (k + 2)) over k >= 0, which falls as x rises. For x < 0 the
+    terms from k = 4 on add up to at most 0.4 x^4. For x from 0 to 1 they alternate.
     """
     cdef doubles y = smaller(x, splat(1.0)), fall = larger(-x, splat(0.0))
     return 1.0 + y * (y * (1.0 / 6) - 1.0 / 3) + fall * fall * fall * (0.1 + 0.4 * fall)

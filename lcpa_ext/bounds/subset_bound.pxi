@@ -8,8 +8,8 @@
 #
 #     L - v . (g + H a) - the mean divergence of q from p.
 #
-# The divergence is at most a' H a times the sum of u^k / ((k + 1) (k + 2)) over k >= 0, and so at most a' H a. A column may also keep
-# some of its slope, which then counts against the bound over its range.
+# The divergence is at most `divergence_factor` of -u, times a' H a / 2, and so at most a' H a. A column may
+# also keep some of its slope, which then counts against the bound over its range.
 #
 # A row's weight p (1 - p) may be rounded down, in both H and q. Its risk then moves less far, and its
 # divergence falls faster than its term in a' H a does.
@@ -98,7 +98,8 @@ cdef inline bint is_dependent(const double* entries, int count, const Column* co
 
 cdef inline double subset_height(double height, double curvature, double u) noexcept nogil:
     """`height` allows a' H a for the divergence, of which a short step gets some back."""
-    return height + curvature * (1 - u * (1.0 / 3 + u * (1.0 / 6 + u * (0.1 + 0.4 * u)))) / 2 if u < 1 else -INFINITY
+    cdef doubles factor = divergence_factor(splat(-u))
+    return height + curvature * (1 - (<double*> &factor)[0] / 2) if u < 1 else -INFINITY
 
 
 cdef bint eliminate_chosen(double* rows, int width, const Node* node, SubsetBound* bound) noexcept nogil:

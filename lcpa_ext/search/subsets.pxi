@@ -51,13 +51,13 @@ cdef int lengthen_tail(Search* s, Node* node, int room, int length, ShrunkFit* f
     cdef Tail tail = Tail(take_ints(w, node.count), length, node.count - node.chosen)
     cdef double limit = loss_limit(s.proof, node, 1)
     cdef double* kept = take_doubles(w, node.count)
-    cdef double* moved = take_doubles(w, padded(node.rows))
     cdef bint promising
     cdef int attempt, k
     for k in range(tail.count):
         tail.columns[k] = tail.count - 1 - k
     copy_node(w, node, node.count, &before)
     fit_shrunk(w, &before, room, limit, s.shrunk, fit)
+    cdef double* moved = take_doubles(w, padded(node.rows))
     cdef Mark mark = w.memory.top
     for attempt in range(1, SUBSET_ATTEMPTS + 1):
         memset(moved, 0, padded(node.rows) * sizeof(double))

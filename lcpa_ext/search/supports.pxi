@@ -66,10 +66,10 @@ cdef int branch_on_supports(Search* s, Node* node, bint on_bits, int room) excep
     if tail < free and (only_subsets or worth_subset_bound(s.costs, node, on_bits, free, room, tail)):
         longer = lengthen_tail(s, node, room, tail, &shrunk)
         learn_subset_saving(&s.costs[on_bits], room, free, tail, longer)
-        tail, s.shrunk = longer, &shrunk
-    elif tail + 1 < free and planned and worth_shrunk_fit(s.costs, node, on_bits, free, room):
+        tail, s.shrunk, w.memory.top = longer, &shrunk, shrunk.before_rows
+    elif tail + 1 < free and planned and worth_shrunk_fit(s.costs, node, on_bits, free, room, tail):
         fit_shrunk(w, node, room - 1, loss_limit(s.proof, node, 1), s.shrunk, &shrunk)
-        s.shrunk = &shrunk
+        s.shrunk, w.memory.top = &shrunk, shrunk.before_rows
     else:
         forget_subset_failures(&s.costs[on_bits], room)
     log_step(s.proof, "SUPPORTS", node, tail)

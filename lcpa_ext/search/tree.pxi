@@ -20,7 +20,7 @@ cdef int split_with_shrunk_fit(Search* s, Node* node, int room) except -1 nogil:
     """A task with choices has lost the fit that its ancestors made."""
     cdef ShrunkFit shrunk
     fit_shrunk(s.w, node, room, loss_limit(s.proof, node, 1), NULL, &shrunk)
-    s.shrunk = &shrunk
+    s.shrunk, s.w.memory.top = &shrunk, shrunk.before_rows
     split_by_features(s, node, NULL)
     s.shrunk = NULL
     return 0

@@ -34,7 +34,7 @@ cdef enum:
     MOST_REFUSED = 3
     # In the subset bound. Its matrix then still fits the second-level cache.
     MOST_SUBSET_COLUMNS = 400
-    # It keeps six doubles a row at each depth, which with more rows would be several times the table itself.
+    # It needs six doubles a row, which with more rows would be several times the table itself.
     MOST_SUBSET_ROWS = 4000000
     # Costs are learnt separately for each room below this, which is above the size of any deployed card.
     ROOMS = 16
@@ -104,5 +104,6 @@ cdef double CHOICE_LIFT = 0.3
 cdef double LOOSE_CHOICE = 0.1
 # What each further alternative adds to the work of enumerating on bits, as a share of that with none.
 cdef double ALTERNATIVE_WORK = 2
-# From this room on, a node makes a shrunken fit even if only its choices need one.
+# From this room on, a node makes a shrunken fit even if only its choices need one. It must also have more
+# children than room, since those that all fit on the card seldom stand in for one another.
 cdef int CHOICE_FIT_ROOM = 4

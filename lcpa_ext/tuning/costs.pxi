@@ -104,10 +104,10 @@ cdef inline bint suits_choices(const Node* node) noexcept nogil:
 
 
 cdef inline bint worth_shrunk_fit(
-    const Costs* both, const Node* node, bint on_bits, int free, int room
+    const Costs* both, const Node* node, bint on_bits, int free, int room, int tail
 ) noexcept nogil:
     """Whether a node that skips the subset bound should make that fit, for its choices or its children."""
-    if room >= CHOICE_FIT_ROOM and suits_choices(node):
+    if CHOICE_FIT_ROOM <= room < free - tail and suits_choices(node):
         return True
     return worth_subset_bound(both, node, on_bits, free - 1, room - 1, 0)
 

@@ -10,6 +10,7 @@ cdef struct ShrunkFit:
     double strength  # of the penalty
     int count
     int* slot  # by feature: its place in the expansion
+    Mark before_rows  # descendants need none of the memory after this, which holds the arrays by row
 
 
 cdef int start_from_ancestor(Workspace* w, Node* node, const ShrunkFit* fit, Expansion* e) except -1 nogil:
@@ -96,10 +97,11 @@ cdef int fit_shrunk(
     fit.strength = 0.5 if ancestor == NULL else ancestor.strength
     for j in range(node.count):
         fit.slot[node.columns[j].feature] = j
+    allocate_expansion(w, &fit.node, node.count, &fit.e)
+    fit.before_rows = w.memory.top
     fit.pos, fit.neg = take_doubles(w, padded(node.rows)), take_doubles(w, padded(node.rows))
     fit.node.pos = <const double*> memcpy(fit.pos, node.pos, padded(node.rows) * sizeof(double))
     fit.node.neg = <const double*> memcpy(fit.neg, node.neg, padded(node.rows) * sizeof(double))
-    allocate_expansion(w, &fit.node, node.count, &fit.e)
     allocate_rows(w, &fit.node, &fit.e)
     cdef Mark mark = w.memory.top
     if ancestor == NULL:
