@@ -39,6 +39,7 @@ COUNTED = (
     "closed by subset bound",
     "choices made",
     "choices split",
+    "required variables as choices",
 )
 
 

@@ -29,6 +29,7 @@ cdef enum Counted:
     CLOSED_BY_SUBSET_BOUND
     CHOICES_MADE
     CHOICES_SPLIT
+    REQUIRED_AS_CHOICES
     COUNTED_KINDS
 
 # What the threads of one solve share.

@@ -28,7 +28,7 @@ cdef int visit_children(Search* s, Node* node, int room, int tail, const Expansi
             return leave_open(s, node)
         mark = w.memory.top
         if gathers:
-            size = gather_alternatives(w, &chosen, node, room, tail, loss_limit(s.proof, node))
+            size = gather_alternatives(w, &chosen, node, room, tail, limit_for_choices(s, node))
             w.meter.counts[<int> CHOICES_MADE] += size > 1
         copy_node(w, node, node.count if room > 1 else node.chosen + 1, &child)
         add_choice(&child, size)

@@ -6,10 +6,11 @@ cdef int split_by_features(Search* s, Node* node, const Expansion* given) except
     if free == 0:
         return branch_on_values(s, node, given)
     node.by_value = False
-    if node.extra and s.shrunk == NULL and suits_choices(node):
-        return split_with_shrunk_fit(s, node, room)
-    if node.extra and s.shrunk != NULL and is_too_loose(s.w, s.shrunk, node, room, loss_limit(s.proof, node)):
-        return branch_on_choice(s, node)
+    if s.shrunk == NULL and suits_choices(node):
+        if node.extra or (node.required and room >= CHOICE_FIT_ROOM):
+            return split_with_shrunk_fit(s, node, room)
+    elif s.shrunk != NULL and revise_choices(s, node, room):
+        return 0
     if on_bits and not worth_splitting(s.costs, node, free, room):
         s.w.meter.counts[<int> NODES] += 1
         return enumerate_supports(s, node, 0)
@@ -17,7 +18,7 @@ cdef int split_by_features(Search* s, Node* node, const Expansion* given) except
 
 
 cdef int split_with_shrunk_fit(Search* s, Node* node, int room) except -1 nogil:
-    """A task with choices has lost the fit that its ancestors made."""
+    """Choices need that fit, and no ancestor in this task has made one."""
     cdef ShrunkFit shrunk
     fit_shrunk(s.w, node, room, loss_limit(s.proof, node, 1), NULL, &shrunk)
     s.shrunk, s.w.memory.top = &shrunk, shrunk.before_rows

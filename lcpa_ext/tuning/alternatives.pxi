@@ -11,6 +11,14 @@ cdef inline double smooth_limit(const QuadraticFit* fit, const Node* node, doubl
     return limit - CHOICE_LIFT * lift
 
 
+cdef inline double allowed_looseness(
+    const QuadraticFit* fit, const Node* node, double best, double limit
+) noexcept nogil:
+    """What alternatives may add to one another, where the best support has the estimated loss `best`."""
+    cdef double excess = max(best - smooth_limit(fit, node, limit), 0.0)
+    return excess * CHOICE_SHARE + CHOICE_ROWS * node.problem.row_weight
+
+
 cdef int gather_alternatives(
     Workspace* w, const QuadraticFit* chosen, Node* node, int room, int tail, double limit
 ) except -1 nogil:
@@ -23,8 +31,7 @@ cdef int gather_alternatives(
     cdef double least, gain
     copy_fit(w, chosen, &fit)
     add_to_fit(w, &node.columns[node.chosen], &fit)
-    cdef double excess = greedy_value(w, &fit, node, end, room - 1) - smooth_limit(&fit, node, limit)
-    cdef double allowed = max(excess, 0.0) * CHOICE_SHARE + CHOICE_ROWS * node.problem.row_weight
+    cdef double allowed = allowed_looseness(&fit, node, greedy_value(w, &fit, node, end, room - 1), limit)
     while end < node.count - tail:
         best, least = -1, allowed
         for j in range(end, node.count - tail):
@@ -39,6 +46,38 @@ cdef int gather_alternatives(
         add_to_fit(w, &column, &fit)
     w.memory.top = mark
     return end - node.chosen
+
+
+cdef int gather_required(
+    Workspace* w, const ShrunkFit* shrunk, Node* node, int room, double limit
+) except -1 nogil:
+    """Find a required variable with no chosen column, whose columns together are worth little more than the
+    place that they would take. Move them to the front of the free ones, and return how many they are."""
+    cdef Mark mark = w.memory.top
+    cdef QuadraticFit chosen, fit
+    cdef double least = INFINITY
+    cdef int size = 0, variable, j, k
+    for j in range(node.chosen, node.count):
+        variable = node.columns[j].variable
+        if not node.columns[j].required or first_of_variable(node, variable) < j:
+            continue
+        if least == INFINITY:
+            fit_chosen_quadratic(w, shrunk, node, &chosen)
+            least = greedy_value(w, &chosen, node, node.chosen, room)
+            least -= REQUIRED_LOOSENESS * allowed_looseness(&chosen, node, least, limit)
+            least = max(least, smooth_limit(&chosen, node, limit))
+        copy_fit(w, &chosen, &fit)
+        for k in range(j, node.count):
+            if node.columns[k].variable == variable:
+                add_to_fit(w, &node.columns[k], &fit)
+        if greedy_value(w, &fit, node, node.chosen, room - 1) > least:
+            for k in range(j, node.count):
+                if node.columns[k].variable == variable:
+                    swap_columns(node, node.chosen + size, k)
+                    size += 1
+            break
+    w.memory.top = mark
+    return size
 
 
 cdef int choice_to_split(Workspace* w, const ShrunkFit* shrunk, const Node* node) except -1 nogil:

@@ -96,6 +96,8 @@ cdef double SUBSET_ALONE_SAVING = 0.8
 # the limit, plus the weight of this many rows. A column of pure noise lowers it by half a row's weight.
 cdef double CHOICE_SHARE = 0.2
 cdef double CHOICE_ROWS = 0.5
+# A required variable becomes a choice if that takes at most this share of such an allowance.
+cdef double REQUIRED_LOOSENESS = 0.7
 # The share of its greatest possible lift that the lattice is expected to add there. Alternatives spread the
 # scores evenly between whole values, where the mean lift is a third of the greatest.
 cdef double CHOICE_LIFT = 0.3

@@ -9,6 +9,7 @@ cdef struct Tries:
 cdef struct Costs:
     double leaf_work, leaves
     double budget_price  # what `relax_within_budget` first returned; -1 until then
+    double choice_caution  # in rows' weights: by how much estimates have lately overrated nodes with choices
     Tries tries[2]  # at a first tail, and at a longer one
     double entropy_kept[ROOMS]  # by the number of chosen columns: the share of pairs that entropy left open
     double saving[ROOMS]  # by room: the share of a node's work that a tail saved
@@ -168,6 +169,15 @@ cdef inline bint worth_relaxing(const Costs* both, const Node* node, bint on_bit
     """Whether a search by values should go on as one, with so many supports left."""
     cdef int free = node.count - node.chosen
     return plain_work(both, node, on_bits, free, room) > 2 * planning_work(node, node.count)
+
+
+cdef inline void learn_from_open_choices(Costs* costs) noexcept nogil:
+    """A node with choices and no free features stayed open, so one of them was split too late."""
+    costs.choice_caution = min(costs.choice_caution + 0.1, 10.0)
+
+
+cdef inline void forget_open_choices(Costs* costs) noexcept nogil:
+    costs.choice_caution *= 0.98
 
 
 cdef inline void learn_leaf_work(Costs* costs, double work, double leaves) noexcept nogil:

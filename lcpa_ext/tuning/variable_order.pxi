@@ -27,6 +27,13 @@ cdef int put_decided_first(Workspace* w, const Proof* proof, Node* node) except 
     return decided
 
 
+cdef inline int first_of_variable(const Node* node, int variable) noexcept nogil:
+    cdef int first = 1
+    while node.columns[first].variable != variable:
+        first += 1
+    return first
+
+
 cdef inline int end_of_variable(const Node* node, int first) noexcept nogil:
     cdef int end = first + 1
     while end < node.count and node.columns[end].variable == node.columns[first].variable:

@@ -9,7 +9,7 @@ from banded import assert_finds_each_under_its_cap, banded_table
 from medium import MARGIN, SEEDS, oracle_for, problem_for, search, start_run
 
 import lcpa
-from lcpa.constraints import AtLeast, AtMost
+from lcpa.constraints import AtLeast, AtMost, MaxGroups
 from lcpa.engine.checkpoint.parts import part_of, task_of
 
 
@@ -56,6 +56,17 @@ def test_the_choices_and_subset_bounds_of_a_search_against_enumeration(variant):
         settings = {"max_size": 4, "coef_bounds": (-1, 1), "scale": 0.5} | VARIANTS[variant](rng)
         counts.update(assert_finds_each_under_its_cap(lcpa.Problem(X, y, **settings), [math.inf, 0][seed]))
     assert min(counts[name] for name in ("choices made", "choices split", "closed by subset bound")) > 0
+
+
+@pytest.mark.parametrize("budget", [0, math.inf])
+def test_required_variables_as_choices_against_enumeration(budget):
+    counts = Counter()
+    for seed in range(3):
+        X, y, groups = banded_table(np.random.default_rng(seed), 120, [3, 2, 2, 2, 2])
+        limit = [MaxGroups(groups, 3)]
+        problem = lcpa.Problem(X, y, max_size=5, coef_bounds=(0, 1), scale=0.5, constraints=limit)
+        counts.update(assert_finds_each_under_its_cap(problem, budget))
+    assert counts["required variables as choices"] > 0
 
 
 def test_a_checkpoint_keeps_the_choices_of_a_task():

@@ -8,8 +8,16 @@ from medium import DEFAULT_SEEDS, MARGIN, problem_for, search, start_run
 from lcpa.engine import tightening
 from lcpa_ext.records import COUNTED
 
-# These pay only on more supports than those problems have. test_subset_bound.py asserts that it reaches them.
-ON_LARGER_PROBLEMS = {"size budget nodes", "dropped by slope", "closed by subset bound"}
+# These pay only on more supports than those problems have. test_subset_bound.py and test_choices.py assert
+# that they reach them.
+ON_LARGER_PROBLEMS = {
+    "size budget nodes",
+    "dropped by slope",
+    "closed by subset bound",
+    "choices made",
+    "choices split",
+    "required variables as choices",
+}
 
 
 def test_every_counted_path_is_reached():
