@@ -15,6 +15,7 @@ from lcpa.base import limits
 from lcpa.base.columns import Column
 from lcpa.base.interrupts import on_ctrl_c
 from lcpa.card.scorecard import Scorecard
+from lcpa.card.wording import either
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result
 from lcpa.front.cli import summary
@@ -156,7 +157,7 @@ class Fitting:
         outputs = [name for name in (args.output, args.report) if name is not None]
         if found.result.model is None:
             if outputs:
-                complain(f"there is no model, so {' and '.join(outputs)} could not be written")
+                complain(f"there is no model, so {either(outputs, 'and')} could not be written")
             return
         if args.report is not None:
             validation: dict[str, Any] = {"cv": found.cv, "bootstrap": found.bootstrap}
@@ -165,7 +166,7 @@ class Fitting:
             )
         outputs += given(args, ("proof", "master_file")).values()
         if outputs and not args.json:
-            say(f"\nWrote {' and '.join(outputs)}")
+            say(f"\nWrote {either(outputs, 'and')}")
 
 
 def _solve(problem: Problem, args: Namespace, settings: dict[str, Any]) -> list[Result]:
