@@ -2,7 +2,7 @@
 
 On the public tables the best known objectives are those of the reference files. On the held-out tables they
 come from a proving search of a few seconds. To compare two versions, run one with --json and give that file
-to the other with --against; they then share their best known objectives.
+to the other with --against; both are then judged by the best objective that either knows.
 """
 
 import csv
@@ -76,19 +76,21 @@ def measure(case: Case, other: common.Row | None, search_seconds: float) -> comm
         lambda: lcpa.solve(case.make(), certify=False, threads=1), REPEATS, time.process_time
     )
     best, proved = case.best_known, None
-    if other:
-        best, proved = other["best objective"], other["proved here"]
-    elif best is None:
+    if best is None:
         searched = lcpa.solve(case.make(), time_limit=search_seconds, threads=1, initial=found.pool[0])
         best, proved = searched.objective, searched.status == "optimal"
-    assert best is not None
-    best = min(best, found.objective)
+    least = min(best, found.objective, other["best objective"] if other else best)
+
+    def miss(objective: float) -> float:
+        return objective / least - 1 if objective > least + MARGIN else 0.0
+
     return {
         "problem": case.name,
         "objective": found.objective,
-        "best objective": best,
+        "best objective": least,
         "proved here": proved,
-        "gap": found.objective / best - 1 if found.objective > best + MARGIN else 0.0,
+        "gap": miss(found.objective),
+        "the other's gap": miss(other["objective"]) if other else None,
         "seconds": seconds,
         "time over the other's": seconds / other["seconds"] if other else None,
     }
@@ -96,6 +98,7 @@ def measure(case: Case, other: common.Row | None, search_seconds: float) -> comm
 
 def summary(rows: list[common.Row]) -> dict[str, Any]:
     ratios = [ratio for row in rows if (ratio := row["time over the other's"])]
+    theirs = [gap for row in rows if (gap := row["the other's gap"])]
     return {
         "missed": f"{sum(row['gap'] > 0 for row in rows)} of {len(rows)}",
         "worst miss": f"{max(row['gap'] for row in rows):.2%}",
@@ -103,6 +106,8 @@ def summary(rows: list[common.Row]) -> dict[str, Any]:
         "seconds in all": sum(row["seconds"] for row in rows),
         "time over the other's, geometric mean": common.geometric_mean(ratios),
         "time over the other's, greatest": max(ratios, default=None),
+        "the other missed": len(theirs) if ratios else None,
+        "the other's worst miss": f"{max(theirs, default=0):.2%}" if ratios else None,
     }
 
 
