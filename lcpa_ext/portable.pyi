@@ -64,7 +64,13 @@ class Searcher:
     ) -> float: ...
     def loss(self, point: _Doubles, scale: float, gradient: _Doubles | None) -> float: ...
     def cut(
-        self, point: _Doubles, scale: float, reach: _Doubles, lattice: bool, gradient: _Doubles
+        self,
+        point: _Doubles,
+        scale: float,
+        reach: _Doubles,
+        lattice: bool,
+        gradient: _Doubles,
+        rough: bool = False,
     ) -> float: ...
 
 def deepest_plane(

@@ -2,7 +2,7 @@
 
 cdef double plane_at_point(
     Searcher searcher, const double[::1] point, double scale, const double[::1] reach, bint lattice,
-    double[::1] gradient,
+    double[::1] gradient, bint rough,
 ) except? -1:
     """See `Searcher.cut`. It never raises `Stopped`."""
     cdef Workspace* w = &searcher.w
@@ -23,7 +23,7 @@ cdef double plane_at_point(
             evaluate(w, &node, &e)
             allocate_plane(w, &node, &plane)
             dual.residual, dual.price = e.residual, NULL
-            make_plane(w, &node, &dual, lattice, &plane)
+            make_plane(w, &node, &dual, lattice, &plane, rough)
     finally:
         w.meter.next_clock = 0
     for j in range(node.count):

@@ -236,9 +236,10 @@ cdef class Searcher:
         return loss
 
     def cut(self, const double[::1] point, double scale, const double[::1] reach, bint lattice,
-            double[::1] gradient):
+            double[::1] gradient, bint rough=False):
         """Fill `gradient` and return the constant of a plane under the loss, for points up to `reach`.
 
-        It touches at `point`, or with `lattice` is lifted, if every column within reach is whole.
+        It touches at `point`, or with `lattice` is lifted, if every column within reach is whole. A `rough`
+        one is a little lower, as most of the search's own planes are.
         """
-        return plane_at_point(self, point, scale, reach, lattice, gradient)
+        return plane_at_point(self, point, scale, reach, lattice, gradient, rough)

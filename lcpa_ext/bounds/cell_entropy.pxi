@@ -171,6 +171,7 @@ cdef int list_parts(
         if min(light.end[0] - light.first[0], light.end[1] - light.first[1]) >= LEAST_LIGHT_WORDS:
             part.first[0], part.first[1] = light.end[0], light.end[1]
             parts[count], count = light, count + 1
+    w.meter.counts[<int> LIGHT_PARTS] += count - mixed
     return count
 
 

@@ -60,7 +60,8 @@ cdef inline floats sum_heights(
     cdef words rest[2 * MOST_LEVELS]  # by the second feature's level, then label: what the parts so far left
     cdef words part[2]
     cdef words left[2]
-    cdef int size = 2 * fitted.cells.count, cell, row, level, label
+    cdef int size = 2 * fitted.cells.count, cell, row, level, label, at
+    cdef uint32_t weight, remaining  # of the cell, at the first feature's level and at those still to come
     for cell in range(fitted.cells.count):
         share = float_splat(min(fitted.risk[cell], 1 - fitted.risk[cell]))  # of the rarer label
         bend = float_splat(fitted.bend[cell] if fitted.risk[cell] < 0.5 else -fitted.bend[cell])
@@ -71,11 +72,18 @@ cdef inline floats sum_heights(
             rest[label] = word_splat(fitted.cells.weight[2 * cell + label])
             for level in range(1, layers + 1):
                 rest[2 * level + label] = f.single[(level - 1) * size + 2 * cell + label]
+        remaining = fitted.cells.weight[2 * cell] + fitted.cells.weight[2 * cell + 1]
         for row in range(first_layers, -1, -1):
+            weight, at = remaining, ((row - 1) * size + 2 * cell) * LANES
+            if row:
+                weight = first.single[at] + first.single[at + LANES]
+            remaining -= weight
+            if first_layers and weight == 0:  # small cells often lack a level
+                continue
             for label in range(2):
                 left[label] = rest[label]
                 if row:
-                    left[label] = word_splat(first.single[((row - 1) * size + 2 * cell + label) * LANES])
+                    left[label] = word_splat(first.single[at + label * LANES])
                     rest[label] -= left[label]
             for level in range(layers, -1, -1):
                 for label in range(2):

@@ -148,6 +148,7 @@ cdef int make_plane(
             plane.error[j] = error * node.columns[j].size
     add_prices(node, dual.price, plane)
     w.meter.counts[<int> LATTICE_PLANES] += lattice
+    w.meter.counts[<int> ROUGH_PLANES] += rough
     return spend(w, 4 * node.count)
 
 

@@ -1,5 +1,6 @@
-"""The loss and its cuts against their NumPy twins, for each way of storing a column."""
+"""The loss, its cuts and the sums behind the bounds against their twins, for each way of storing a column."""
 
+import banded
 import numpy as np
 import pytest
 from medium import start_run
@@ -9,7 +10,8 @@ from scipy.special import expit
 import lcpa
 from lcpa.engine import packing
 from lcpa.engine.instance import Instance
-from lcpa_ext.records import Kind
+from lcpa.testing import brute_force
+from lcpa_ext.records import COUNTED, Kind
 
 pytestmark = pytest.mark.usefixtures("kernel")
 STORED = {
@@ -102,3 +104,69 @@ def test_a_lattice_cut_is_higher_yet_below_the_loss_at_whole_points(scale):
         assert np.all(lifted + grid @ gradient <= losses)
     constant, gradient = run.cut([0, 0, -0.5], lattice=True)
     assert np.min(losses - constant - grid @ gradient) < 1e-9  # it cannot be lifted further
+
+
+@pytest.mark.parametrize("rows", [200, 513, 2500])
+def test_loss_gradient_and_fit_on_bundles(rows):
+    rng = np.random.default_rng(rows)
+    X, y, groups = banded.banded_table(rng, rows, [9, 1, 5, 2, 7, 3, 6, 4])
+    weights = rng.uniform(0.1, 3, rows)
+    run = start_run(lcpa.Problem(X, y, sample_weight=weights, max_size=X.shape[1]))
+    for unused in [], groups[0], sum(groups[:-1], []), sum(groups, []):
+        point = rng.normal(size=X.shape[1] + 1)
+        point[unused] = 0
+        (loss, gradient), expected = run.instance.loss_and_gradient(point), twin(X, y, weights, point)
+        assert loss == pytest.approx(expected[0], rel=1e-13)
+        assert gradient == pytest.approx(expected[1], abs=1e-13)
+    fitted = run.searcher.fit(run.domain.task()).ranges
+    point = fitted[np.argsort(fitted[:, 0]), 3]
+    assert np.abs(twin(X, y, weights, point)[1][np.abs(point) < 5]).max() < 1e-7
+
+
+@pytest.mark.parametrize("lattice", [False, True])
+@pytest.mark.parametrize("scale", [0.75, 1, 4, 50])
+def test_a_rough_plane_is_just_below_the_exact_one(scale, lattice):
+    rng = np.random.default_rng(4)
+    for rows, spread in (17, 1), (600, 1), (600, 1e-20):
+        X, y = rng.integers(0, 4, (rows, 6)), np.arange(rows) % 3 == 0
+        run = start_run(lcpa.Problem(X, y, scale=scale, sample_weight=spread ** rng.random(rows)))
+        for reach in np.geomspace(1e-3, 100, 40):
+            point, slopes = rng.uniform(-reach, reach, 7) / scale, np.empty((2, 7))
+            exact, rough = (
+                run.searcher.cut(point, scale, run.reach(), lattice, slopes[k], k) for k in (0, 1)
+            )
+            assert exact - 1e-4 < rough <= exact + 1e-14 and np.array_equal(*slopes)
+        assert run.searcher.counts[COUNTED.index("rough planes")] == 40
+
+
+@pytest.mark.parametrize("seed", [0, 2, 3])
+def test_hessians_in_shorts_lose_no_support(seed):
+    """Fine points leave the best supports just above their real fits, where the subset bound is tightest."""
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, rng.integers(2, 9, 13), (700, 13)) * rng.integers(1, 3, 13)
+    signal = X @ rng.normal(0, 0.1, 13)
+    y = signal - signal.mean() + rng.logistic(size=700) > 0
+    scale = {"scale": "free"} if seed % 2 else {"scale": 0.01, "coef_bounds": (-60, 60)}
+    problem = lcpa.Problem(X, y, max_size=3, **scale)
+    expected = banded.least_objectives(problem, lcpa.solve(problem, threads=1).objective + 0.004)
+    for objective in sorted(expected.values())[:20:4]:
+        found, counts = banded.search(problem, objective + banded.MARGIN)
+        assert {support for support, value in expected.items() if value <= objective} <= set(found)
+    assert counts["short Hessians"] > 0 and counts["closed by subset bound"] > 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_light_words_counted_apart_lose_no_support(seed):
+    """The label depends on the first two columns alone, so entropy is tight on the supports that hold both."""
+    rng = np.random.default_rng(seed)
+    X = rng.random((3000, 13)) < 0.5
+    y = X[:, :2] @ [1.0, -1.0] + rng.logistic(size=3000) > 0
+    weights = rng.uniform(0.5, 2, 3000) ** (seed + 1)
+    problem = lcpa.Problem(X, y, max_size=2, coef_bounds=(-1, 1), sample_weight=weights)
+    oracle = brute_force(problem, 15).pool
+    for card in oracle[::7]:
+        run = start_run(problem, 100)
+        run.searcher.search(run.domain.task(), card.objective + banded.MARGIN, np.inf)
+        found = {model.support for model in run.progress.models}
+        assert {other.support for other in oracle if other.objective <= card.objective} <= found
+        assert run.searcher.counts[COUNTED.index("light parts")] > 0
