@@ -32,6 +32,18 @@ cdef double plane_at_point(
     return plane.height
 
 
+def coarse_hessian(Searcher searcher, const double[::1] point):
+    """For tests: the rows' curvatures and the Hessian, intercept first, as the subset bound gets them."""
+    cdef Node node
+    cdef Expansion e
+    searcher.at_point(point, 1, &node)
+    allocate_expansion(&searcher.w, &node, node.count, &e)
+    allocate_rows(&searcher.w, &node, &e)
+    expand_uncertain_rows(&searcher.w, &node, 0, &e)
+    hessian = [[e.hessian[i * e.stride + j] for j in range(node.count)] for i in range(node.count)]
+    return numpy.array([e.curvature[i] for i in range(node.rows)]), numpy.array(hessian)
+
+
 # The deepest plane at a node. The relaxation is solved on a working set of columns, whose rows merge well.
 # Its plane is then made over all rows and columns, and names the columns that the set lacks.
 

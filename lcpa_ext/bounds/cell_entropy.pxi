@@ -244,7 +244,7 @@ cdef int scan_pairs(
     for i in range(count):
         load_cell(table, cells, &parts[i], vectors, &loaded)
         size = words_in(&parts[i])
-        work = (4 + 0.25 * size + loaded.runs_to[1]) * table.layers * table.layers
+        work = (4 + 0.25 * size + 0.3 * loaded.runs_to[1]) * table.layers * table.layers
         spend(w, 15 + (scan.count + 2 * vectors) * work)
         if table.layers > 1 or scan.pairs[0].lane < 0:
             add_cell(table, &loaded, scan, threshold, False, False)

@@ -63,7 +63,7 @@ cdef inline double dot_error(const Node* node) noexcept nogil:
     Within a block a sparse column adds up to BLOCK terms in one sum. Bytes and decimals add 128 terms for
     their offset, and 64 of twice their size for their codes. A bundle instead rounds each of BLOCK residuals
     to a whole number, which moves it by 2.002 U of all their magnitudes, and then adds up to 48 levels. 88 U
-    covers those and the decoding. Then the blocks are added, and so are a model's slopes times its points.
+    covers those and the decoding. The blocks are added too, and so are a model's slopes times its points.
     """
     cdef double within_block = 88 + BLOCK * (2 if bundles_worth_using(node) else 1)
     return U * (within_block + blocks_in(node) + min(node.count, node.chosen + places_left(node)))

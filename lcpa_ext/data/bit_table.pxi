@@ -4,7 +4,8 @@
 cdef double MOST_UNIT_RATIO = 1e9
 
 cdef enum:
-    UNITS_PER_ROW = 512  # on average, under real weights; rounding down then loses 0.1% of each
+    UNITS_PER_ROW = 600  # on average, under real weights; rounding down then loses 0.1% of each
+    LEAST_HEAVY_UNITS = 32  # the digits below this hold about 3% of the weight
 
 # How a row's units are split into the weights of words. Its lowest bits are `places` digits of `width` bits,
 # and each digit that is not 0 puts the row in one word. For what is above them, the row is repeated.
@@ -122,7 +123,7 @@ cdef int lay_out(Workspace* w, const Node* node, int room, BitTable* table, Cell
         entries, segments
     )
     cdef int kinds = kinds_of_word(digits)
-    table.heavy = 0 if table.exact else UNITS_PER_ROW // 16
+    table.heavy = 0 if table.exact else LEAST_HEAVY_UNITS
     table.plain = kinds == 1 and table.unit[0] == table.unit[1]
 
     # A counting sort of the rows by cell, label and kind of word, with each run padded to whole words.

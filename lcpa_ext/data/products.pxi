@@ -245,8 +245,9 @@ cdef inline double products_work(const Node* node) noexcept nogil:
 cdef inline uint64_t bundles_for_products(const Node* node, int full, Precision precision) noexcept nogil:
     """The node's bundles, or 0 if its columns are faster."""
     cdef uint64_t used = bundles_of(node) if node.count >= 8 else 0
-    # Work counts vectors, and a narrower one takes about as long as a wide one. Histograms use none.
-    if used and bundle_products_work(node, used, full) < dense_work(node, full, precision) * 1.2:
+    # Work counts vectors, and a narrower one takes about as long as a wide one. Histograms use few.
+    cdef double dense = dense_work(node, full, precision) * (1 if WIDTH == 8 else 4.8 / WIDTH)
+    if used and bundle_products_work(node, used, full) < dense:
         return used
     return 0
 

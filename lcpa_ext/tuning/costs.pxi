@@ -69,10 +69,8 @@ cdef double plain_work(const Costs* both, const Node* node, bint on_bits, int fr
     for j in range(node.chosen, node.count if on_bits else 0):
         layers += node.columns[j].levels - 1
     layers = max(layers / max(node.count - node.chosen, 1), 1.0)
-    if on_bits and (node.problem.unit[0] == 0 or layers > 1):
-        guess *= 4 if layers > 1 else 2  # a pair of counts takes several passes, a real weight several bits
-    if layers > 1:  # the dual step looks at every part of every cell
-        guess += 1.5 * min((layers + 1) ** (node.chosen - 1 + room), 4.0 * node.rows) / layers
+    if layers > 1:  # a pair of counts takes several passes, and its dual step has every part of every cell
+        guess = 4 * guess + 1.5 * min((layers + 1) ** (node.chosen - 1 + room), 4.0 * node.rows) / layers
     # The factor for many levels leans towards planning, which saved a fifth of the time on tables of counts.
     layers *= choice_factor(node) if on_bits else 1
     return layers * subsets(free, room) * (costs.leaf_work + 1e5) / (costs.leaves + 1e5 / guess)

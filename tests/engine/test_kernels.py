@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.special import expit
 
 import lcpa
+from lcpa.engine import instance as instances
 from lcpa.engine import packing
 from lcpa.engine.instance import Instance
 from lcpa.testing import brute_force
@@ -112,7 +113,7 @@ def test_loss_gradient_and_fit_on_bundles(rows):
     X, y, groups = banded.banded_table(rng, rows, [9, 1, 5, 2, 7, 3, 6, 4])
     weights = rng.uniform(0.1, 3, rows)
     run = start_run(lcpa.Problem(X, y, sample_weight=weights, max_size=X.shape[1]))
-    for unused in [], groups[0], sum(groups[:-1], []), sum(groups, []):
+    for unused in [], groups[0], slice(groups[-1][0]), slice(-1):
         point = rng.normal(size=X.shape[1] + 1)
         point[unused] = 0
         (loss, gradient), expected = run.instance.loss_and_gradient(point), twin(X, y, weights, point)
@@ -139,6 +140,25 @@ def test_a_rough_plane_is_just_below_the_exact_one(scale, lattice):
         assert run.searcher.counts[COUNTED.index("rough planes")] == 40
 
 
+@pytest.mark.parametrize("rows", [130, 513, 2500])
+@pytest.mark.parametrize("kind", ["counts", "signed counts", "thresholds"])
+def test_the_subset_bounds_hessian_is_exact_for_curvatures_that_are_never_too_high(kind, rows):
+    rng = np.random.default_rng(rows)
+    X = rng.integers(0, rng.integers(2, 9, 21), (rows, 21)) * rng.integers(1, 3, 21) - (kind != "counts")
+    if kind == "thresholds":
+        X = (rng.random((rows, 10, 1)) > np.linspace(0.1, 0.9, 7)).reshape(rows, -1)
+    run = start_run(lcpa.Problem(X, np.arange(rows) % 3 == 0))
+    point, design = rng.normal(0, 0.05, X.shape[1] + 1), np.column_stack([np.ones(rows), X])
+    curvatures, hessian = instances.kernels.coarse_hessian(run.searcher, point)
+    risks = expit(design @ np.roll(point, 1))
+    exact = risks * (1 - risks) / rows
+    assert np.all(curvatures <= exact * (1 + 1e-14)) and np.all(curvatures > exact - exact.mean() / 100)
+    assert hessian == pytest.approx(design.T * curvatures @ design, rel=1e-13, abs=1e-14)
+    counts = dict(zip(COUNTED, run.searcher.counts, strict=True))
+    assert kind != "counts" or counts["short Hessians"] == 1
+    assert kind != "thresholds" or rows < 2500 or counts["Hessians by histogram"] == 1
+
+
 @pytest.mark.parametrize("seed", [0, 2, 3])
 def test_hessians_in_shorts_lose_no_support(seed):
     """Fine points leave the best supports just above their real fits, where the subset bound is tightest."""
@@ -157,7 +177,7 @@ def test_hessians_in_shorts_lose_no_support(seed):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_light_words_counted_apart_lose_no_support(seed):
-    """The label depends on the first two columns alone, so entropy is tight on the supports that hold both."""
+    """The label depends on the first two columns alone, so entropy is tight on that support."""
     rng = np.random.default_rng(seed)
     X = rng.random((3000, 13)) < 0.5
     y = X[:, :2] @ [1.0, -1.0] + rng.logistic(size=3000) > 0
