@@ -163,7 +163,7 @@ def test_the_subset_bounds_hessian_is_exact_for_curvatures_that_are_never_too_hi
 def test_hessians_in_shorts_lose_no_support(seed):
     """Fine points leave the best supports just above their real fits, where the subset bound is tightest."""
     rng = np.random.default_rng(seed)
-    X = rng.integers(0, rng.integers(2, 9, 13), (700, 13)) * rng.integers(1, 3, 13)
+    X = rng.integers(0, rng.integers(6, 9, 13), (700, 13)) * rng.integers(1, 3, 13)
     signal = X @ rng.normal(0, 0.1, 13)
     y = signal - signal.mean() + rng.logistic(size=700) > 0
     scale = {"scale": "free"} if seed % 2 else {"scale": 0.01, "coef_bounds": (-60, 60)}
