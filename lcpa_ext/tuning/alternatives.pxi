@@ -6,7 +6,7 @@
 
 
 cdef inline double smooth_limit(const QuadraticFit* fit, const Node* node, double limit) noexcept nogil:
-    """The least smooth loss at which a support is usually closed. Lattice planes are higher than that loss."""
+    """The least smooth loss at which a support is usually closed. Lattice planes are higher than that."""
     cdef double lift = fit.shrunk.e.total_curvature * node.scale * node.scale / 8 if on_lattice(node) else 0
     return limit - CHOICE_LIFT * lift
 
