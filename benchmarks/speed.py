@@ -103,8 +103,10 @@ def integers() -> Iterator[Row]:
         (name, size, "every tenth", [common.load(name), with_counts(common.load(name))])
         for name, size in VARIED
     ]
-    drawn = [synthetic.generate(5000, 40, kind) for kind in ("binary", "integer")]
-    for name, size, share, tables in [*cases, ("synthetic 5,000 x 40", 5, "all", drawn)]:
+    for seed in range(8):
+        drawn = [synthetic.generate(5000, 40, kind, seed=seed) for kind in ("binary", "integer")]
+        cases.append((f"synthetic 5,000 x 40, seed {seed}", 5, "all", drawn))
+    for name, size, share, tables in cases:
         binary, integer = (proof_seconds(table, max_size=size) for table in tables)
         yield {
             "table": name,
