@@ -80,7 +80,11 @@ def try_faults(folder, wanted=5):
     from examples import KINDS
 
     import lcpa
+    from lcpa.engine.native import tuning
 
+    # These problems are so small that the search would end before it probed the root.
+    tuning.SHORTEST_JOB = tuning.SHORTEST_JOB_PER_ROW = 1
+    tuning.PROBING_AFTER, tuning.PROBING_SHARE = 0, 1e9
     problems = [make(seed) for seed in range(12) for make in KINDS.values()]
     optima = [lcpa.solve(problem, threads=1).objective for problem in problems]
     passed = True
