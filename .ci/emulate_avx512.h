@@ -17,6 +17,7 @@
 #undef _mm512_cvtpd_ps
 #undef _mm512_cvtps_pd
 #undef _mm512_extractf32x8_ps
+#undef _mm512_madd_epi16
 #undef _mm512_reduce_add_pd
 #undef _mm512_shuffle_f64x2
 #define _mm512_cvtepi32_pd(x) CONVERT(x, int32_t, double)
@@ -26,6 +27,7 @@
 #define _mm512_cvtpd_ps(x) CONVERT(x, double, float)
 #define _mm512_cvtps_pd(x) CONVERT(x, float, double)
 #define _mm512_extractf32x8_ps(x, half) ((__m256)_mm512_extracti64x4_epi64((__m512i)(x), half))
+#define _mm512_madd_epi16(a, b) simde_mm512_madd_epi16(a, b)
 #define _mm512_reduce_add_pd(x) (((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7])))
 #define _mm512_shuffle_f64x2(a, b, which) simde_mm512_shuffle_f64x2(a, b, which)
 
