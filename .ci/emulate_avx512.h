@@ -9,10 +9,14 @@
 
 /* SIMDe 0.7 lacks these, or their usual names. */
 #define LANES_OF(type, count) type __attribute__((vector_size(count * sizeof(type))))
-#define CONVERT(x, from, to) __builtin_convertvector((LANES_OF(from, 8))(x), LANES_OF(to, 8))
+#define CONVERT_LANES(x, count, from, to) __builtin_convertvector((LANES_OF(from, count))(x), LANES_OF(to, count))
+#define CONVERT(x, from, to) CONVERT_LANES(x, 8, from, to)
 #undef _mm512_cvtepi32_pd
 #undef _mm512_cvtepi64_pd
+#undef _mm512_cvtepu8_epi16
+#undef _mm512_cvtepu8_epi32
 #undef _mm512_cvtepu8_epi64
+#undef _mm512_cvtepu16_epi32
 #undef _mm512_cvtepu16_epi64
 #undef _mm512_cvtpd_ps
 #undef _mm512_cvtps_pd
@@ -22,6 +26,9 @@
 #undef _mm512_shuffle_f64x2
 #define _mm512_cvtepi32_pd(x) CONVERT(x, int32_t, double)
 #define _mm512_cvtepi64_pd(x) CONVERT(x, int64_t, double)
+#define _mm512_cvtepu8_epi16(x) CONVERT_LANES(x, 32, uint8_t, int16_t)
+#define _mm512_cvtepu8_epi32(x) CONVERT_LANES(x, 16, uint8_t, int32_t)
+#define _mm512_cvtepu16_epi32(x) CONVERT_LANES(x, 16, uint16_t, int32_t)
 #define _mm512_cvtepu8_epi64(x) CONVERT(_mm_cvtsi128_si64(x), uint8_t, int64_t)
 #define _mm512_cvtepu16_epi64(x) CONVERT(x, uint16_t, int64_t)
 #define _mm512_cvtpd_ps(x) CONVERT(x, double, float)
