@@ -21,7 +21,7 @@ def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         for source in inputs:
             if os.path.exists(source) and target.samefile(source):
                 raise ValueError(f"cannot write {path}: that would overwrite the input {source}")
-        if not os.access(target, os.W_OK):
+        if not os.access(path, os.W_OK):
             raise ValueError(f"cannot write {path}: the file is read-only")
     if _is_stream(path):
         return
