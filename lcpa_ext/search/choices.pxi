@@ -43,7 +43,7 @@ cdef int revise_choices(Search* s, Node* node, int room) except -1 nogil:
         if is_too_loose(s.w, s.shrunk, node, room, limit):
             branch_on_choice(s, node)
             return 1
-    if node.required and room > 2 and s.proof.log == NULL:
+    if node.required and room > 2 and may_make_choices(s.proof, node):
         size = gather_required(s.w, s.shrunk, node, room, limit)
     if size:
         s.w.meter.counts[<int> REQUIRED_AS_CHOICES] += 1

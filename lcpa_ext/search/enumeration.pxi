@@ -54,15 +54,24 @@ cdef int search_entries(
 
 
 cdef int finish_with_pairs(
-    Search* s, const Enumeration* run, const CellWords* cells, int chosen, int first, int last, bint alone
+    Search* s, const Enumeration* run, const CellWords* cells, int chosen, int* first, int last, bint alone
 ) except -1 nogil:
-    """Add one or two features, the higher lane being in the range. Return as `extend` does."""
+    """Add one or two features, the higher lane being in the range. Return as `extend` does.
+
+    Out of budget, and once the fits have taken as long as the screening that would be repeated, this raises
+    `first` to leave the lower lanes unsearched.
+    """
     cdef Mark mark = s.w.memory.top
     cdef Scan scan
+    cdef double before = s.w.meter.work
     cdef int start = 0, end, passed
-    list_pairs(s.w, &run.table, cells, first, last, alone, &scan)
+    list_pairs(s.w, &run.table, cells, first[0], last, alone, &scan)
     passed = screen_pairs(s, run, cells, chosen, last, &scan)
+    cdef double earliest_stop = 2 * s.w.meter.work - before
     while start < scan.count:
+        if start and out_of_budget(s) and s.w.meter.work > earliest_stop:
+            first[0] = scan.pairs[scan.open[start]].lane + 1
+            break
         end = end_of_group(&scan, start)
         search_entries(s, run, cells, chosen, &scan, start, end)
         start = end
@@ -98,7 +107,7 @@ cdef int extend(
                 leave_lanes_open(s, run, chosen, lane)
                 break
             below = max(first, lane - rows_at_once)
-            passed |= finish_with_pairs(s, run, cells, chosen, below, lane, room == 1)
+            passed |= finish_with_pairs(s, run, cells, chosen, &below, lane, room == 1)
             lane = below
         return passed
     repack(s.w, &run.table, last, cells)

@@ -3,13 +3,13 @@
 cdef int visit_children(Search* s, Node* node, int room, int tail, const Expansion* shared) except -1 nogil:
     """Search the chosen features alone; then, for each free one before the tail, take it and then drop it.
 
-    Similar features are taken together, as a choice. A proof file has no such split, so a log gets none.
+    Similar features are taken together, as a choice.
     """
     cdef Workspace* w = s.w
     cdef Mark mark = w.memory.top
     cdef Node child
     cdef int free = node.count - node.chosen, dropped = 0, merge_after = 1, size = 1
-    cdef bint gathers = room > 1 and free > tail + 1 and s.shrunk != NULL and s.proof.log == NULL
+    cdef bint gathers = room > 1 and free > tail + 1 and s.shrunk != NULL and may_make_choices(s.proof, node)
     cdef QuadraticFit chosen
     copy_node(w, node, node.chosen, &child)
     if node.min_size < node.chosen:
@@ -67,7 +67,7 @@ cdef int branch_on_supports(Search* s, Node* node, bint on_bits, int room) excep
         longer = lengthen_tail(s, node, room, tail, &shrunk)
         learn_subset_saving(&s.costs[on_bits], room, free, tail, longer)
         tail, s.shrunk, w.memory.top = longer, &shrunk, shrunk.before_rows
-    elif tail + 1 < free and planned and worth_shrunk_fit(s.costs, node, on_bits, free, room, tail):
+    elif tail + 1 < free and planned and worth_shrunk_fit(s.costs, s.proof, node, on_bits, free, room, tail):
         fit_shrunk(w, node, room - 1, loss_limit(s.proof, node, 1), s.shrunk, &shrunk)
         s.shrunk, w.memory.top = &shrunk, shrunk.before_rows
     else:

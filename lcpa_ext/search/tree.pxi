@@ -7,7 +7,7 @@ cdef int split_by_features(Search* s, Node* node, const Expansion* given) except
         return branch_on_values(s, node, given)
     node.by_value = False
     if s.shrunk == NULL and suits_choices(node):
-        if node.extra or (node.required and room >= CHOICE_FIT_ROOM):
+        if node.extra or (node.required and room >= CHOICE_FIT_ROOM and may_make_choices(s.proof, node)):
             return split_with_shrunk_fit(s, node, room)
     elif s.shrunk != NULL and revise_choices(s, node, room):
         return 0

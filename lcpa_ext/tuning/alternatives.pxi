@@ -19,6 +19,13 @@ cdef inline double allowed_looseness(
     return excess * CHOICE_SHARE + CHOICE_ROWS * node.problem.row_weight
 
 
+cdef inline bint leaves_much_open(
+    const QuadraticFit* fit, const Node* node, double best, double limit
+) noexcept nogil:
+    """Whether a choice among the fit's columns had better be split, or not be made."""
+    return smooth_limit(fit, node, limit) - best > LOOSE_CHOICE * (fit.value - best)
+
+
 cdef int gather_alternatives(
     Workspace* w, const QuadraticFit* chosen, Node* node, int room, int tail, double limit
 ) except -1 nogil:
@@ -31,8 +38,9 @@ cdef int gather_alternatives(
     cdef double least, gain
     copy_fit(w, chosen, &fit)
     add_to_fit(w, &node.columns[node.chosen], &fit)
-    cdef double allowed = allowed_looseness(&fit, node, greedy_value(w, &fit, node, end, room - 1), limit)
-    while end < node.count - tail:
+    cdef double value = greedy_value(w, &fit, node, end, room - 1)
+    cdef double allowed = allowed_looseness(&fit, node, value, limit)
+    while end < node.count - tail and not leaves_much_open(&fit, node, value, limit):
         best, least = -1, allowed
         for j in range(end, node.count - tail):
             gain = gain_of(&fit, &node.columns[j])
@@ -42,7 +50,7 @@ cdef int gather_alternatives(
             break
         column = node.columns[best]
         memmove(node.columns + end + 1, node.columns + end, (best - end) * sizeof(Column))
-        node.columns[end], end, allowed = column, end + 1, allowed - least
+        node.columns[end], end, allowed, value = column, end + 1, allowed - least, value - least
         add_to_fit(w, &column, &fit)
     w.memory.top = mark
     return end - node.chosen
@@ -122,4 +130,4 @@ cdef int is_too_loose(
     fit_chosen_quadratic(w, shrunk, node, &fit)
     cdef double best = greedy_value(w, &fit, node, node.chosen, room)
     w.memory.top = mark
-    return smooth_limit(&fit, node, limit) - best > LOOSE_CHOICE * (fit.value - best)
+    return leaves_much_open(&fit, node, best, limit)

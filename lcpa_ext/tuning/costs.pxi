@@ -102,11 +102,16 @@ cdef inline bint suits_choices(const Node* node) noexcept nogil:
     return node.count <= MOST_SUBSET_COLUMNS and node.rows <= MOST_SUBSET_ROWS
 
 
+cdef inline bint may_make_choices(const Proof* proof, const Node* node) noexcept nogil:
+    """A proof file has no such split, and a quadratic says nothing where the labels are nearly separated."""
+    return proof.log == NULL and cutoff(proof) > NEARLY_SEPARATED * node.problem.null_loss
+
+
 cdef inline bint worth_shrunk_fit(
-    const Costs* both, const Node* node, bint on_bits, int free, int room, int tail
+    const Costs* both, const Proof* proof, const Node* node, bint on_bits, int free, int room, int tail
 ) noexcept nogil:
     """Whether a node that skips the subset bound should make that fit, for its choices or its children."""
-    if CHOICE_FIT_ROOM <= room < free - tail and suits_choices(node):
+    if CHOICE_FIT_ROOM <= room < free - tail and suits_choices(node) and may_make_choices(proof, node):
         return True
     return worth_subset_bound(both, node, on_bits, free - 1, room - 1, 0)
 
