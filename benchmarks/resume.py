@@ -13,7 +13,7 @@ from common import Row
 
 import lcpa
 
-CASES = (("heart", 10), ("spambase", 4), ("ionosphere", 4), ("ionosphere", 5))
+CASES = (("heart", 10), ("ionosphere", 5), ("spambase", 5), ("magic", 7), ("spambase", 4))
 
 
 def compare(name: str, size: int, args: Any, path: Path) -> Row:
