@@ -13,8 +13,8 @@ LONGEST_JOB = 2e8
 SHORTEST_JOB_PER_ROW = 30.0
 # A job that takes OVERRUN times its budget met a node whose planning alone is longer. Jobs so short would
 # plan it again for each child, so the shortest job becomes AFTER_OVERRUN times that job's work.
-OVERRUN = 2.0
-AFTER_OVERRUN = 1.5
+OVERRUN = 1.3
+AFTER_OVERRUN = 3.0
 # Jobs grow by this share of the work so far. A small one lets the other kinds of job start early.
 JOB_SHARE = 1 / 4
 # With one thread, nothing waits for spare tasks, so the main search's jobs are longer by this many times the
