@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import common
+import held_out
 from common import Row
 
 import lcpa
@@ -27,22 +28,22 @@ FIXED = {
     "magic": (4, 5, 7),
 }
 FREE = {"churn": (7,), "german": (7,), "cardiac": (7, 10)}
+# Tables that the search was not tuned on. Each is timed at both scales.
+HELD_OUT = {"wdbc": (5, 6), "diabetes": (5, 6), "wine": (6, 7), "digits": (4, 5, 6)}
 
 
-def solve_one(table: str, size: int) -> None:
-    data = common.load(table)
+def solve_one(table: str, size: int, scale: float | str) -> None:
+    data = (held_out if table in HELD_OUT else common).load(table)
     common.warm_up()
     result, seconds = common.timed(
-        lambda: lcpa.solve(
-            data.problem(max_size=size, scale="free" if table in FREE else 1), time_limit=None, threads=1
-        ),
+        lambda: lcpa.solve(data.problem(max_size=size, scale=scale), time_limit=None, threads=1),
         clock=time.process_time,
     )
     print(json.dumps([result.objective, seconds]))
 
 
-def compare(other: str, table: str, size: int) -> Row:
-    code = f"import release; release.solve_one({table!r}, {size})"
+def compare(other: str, table: str, size: int, scale: float | str) -> Row:
+    code = f"import release; release.solve_one({table!r}, {size}, {scale!r})"
     (objective, seconds), (theirs, their_seconds) = (
         json.loads(subprocess.check_output([python, *flags, "-c", code], cwd=Path(__file__).parent))
         for python, flags in ((sys.executable, []), (other, ["-E"]))
@@ -52,6 +53,7 @@ def compare(other: str, table: str, size: int) -> Row:
     return {
         "table": table,
         "size": size,
+        "scale": scale,
         "seconds": seconds,
         "other": their_seconds,
         "speed-up": their_seconds / seconds,
@@ -61,10 +63,18 @@ def compare(other: str, table: str, size: int) -> Row:
 def main() -> None:
     options = common.parser(__doc__)
     options.add_argument("python", help="the other installation's interpreter")
+    options.add_argument("--held-out", action="store_true", help="time the tables of held_out.py instead")
     args = options.parse_args()
-    tables = {table: sizes for table, sizes in (FIXED | FREE).items() if common.has_table(table)}
+    by_scale = {1: HELD_OUT, "free": HELD_OUT} if args.held_out else {1: FIXED, "free": FREE}
+    cases = [
+        (table, size, scale)
+        for scale, tables in by_scale.items()
+        for table, sizes in tables.items()
+        for size in sizes
+        if args.held_out or common.has_table(table)
+    ]
     report = common.Report(args.json)
-    rows = report.table("Seconds to a proof", (compare(args.python, t, k) for t in tables for k in tables[t]))
+    rows = report.table("Seconds to a proof", (compare(args.python, *case) for case in cases))
     ratios = [row["speed-up"] for row in rows]
     figures = {"geometric mean": common.geometric_mean(ratios), "median": statistics.median(ratios)}
     report.figures("Speed-up", figures | {"least": min(ratios), "greatest": max(ratios)})

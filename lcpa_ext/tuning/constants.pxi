@@ -98,7 +98,7 @@ cdef double CHOICE_SHARE = 0.2
 cdef double CHOICE_ROWS = 0.5
 # None are made where the cutoff is under this share of the loss with no features. Most rows then have no
 # curvature, so every feature would seem to add nothing to another.
-cdef double NEARLY_SEPARATED = 0.15
+cdef double NEARLY_SEPARATED = 0.25
 # A required variable becomes a choice if that takes at most this share of such an allowance.
 cdef double REQUIRED_LOOSENESS = 0.7
 # The share of its greatest possible lift that the lattice is expected to add there. Alternatives spread the

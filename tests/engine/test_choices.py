@@ -5,12 +5,13 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from banded import assert_finds_each_under_its_cap, banded_table
+from banded import assert_finds_each_under_its_cap, banded_table, best_supports
 from medium import MARGIN, SEEDS, oracle_for, problem_for, search, start_run
 
 import lcpa
 from lcpa.constraints import AtLeast, AtMost, MaxGroups
 from lcpa.engine.checkpoint.parts import part_of, task_of
+from lcpa_ext.records import COUNTED
 
 
 def choices_around(support, count, rng):
@@ -21,9 +22,9 @@ def choices_around(support, count, rng):
     return tuple((*part, *others[3 * k : 3 * k + rng.integers(1, 4)]) for k, part in enumerate(parts) if part)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_arbitrary_choices_against_enumeration(seed, kernel):
-    problem, oracle, rng = problem_for(seed), oracle_for(seed), np.random.default_rng(seed)
+def assert_choices_keep_their_models(problem, oracle, rng):
+    """Return how many choices were split."""
+    splits = 0
     for card, budget in zip(oracle[:2] + oracle[2:60:29], [math.inf, 0] * 2, strict=False):
         run, choices = start_run(problem, 10_000), choices_around(card.support, problem.n_features, rng)
         found = search(run, run.domain.task()._replace(choices=choices), card.objective + MARGIN, budget)
@@ -34,6 +35,13 @@ def test_arbitrary_choices_against_enumeration(seed, kernel):
         }
         assert card.support in expected
         assert {support: found.get(support) for support in expected} == pytest.approx(expected, abs=1e-8)
+        splits += run.searcher.counts[COUNTED.index("choices split")]
+    return splits
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_arbitrary_choices_against_enumeration(seed, kernel):
+    assert_choices_keep_their_models(problem_for(seed), oracle_for(seed), np.random.default_rng(seed))
 
 
 VARIANTS = {
@@ -50,11 +58,17 @@ VARIANTS = {
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_the_choices_and_subset_bounds_of_a_search_against_enumeration(variant):
     counts = Counter()
-    for seed in range(2):
+    for seed in range(3):
         rng = np.random.default_rng(seed)
-        X, y, _ = banded_table(rng, 200, [4, 4, 3])
+        latent = rng.normal(size=(200, 3))
+        X = (
+            latent[:, np.arange(11) // 4] > np.arange(11) % 4 * 0.05
+        )  # thresholds that stand in for each other
+        y = latent @ [1.5, 1.2, 1] + rng.logistic(size=200) > 0
         settings = {"max_size": 4, "coef_bounds": (-1, 1), "scale": 0.5} | VARIANTS[variant](rng)
-        counts.update(assert_finds_each_under_its_cap(lcpa.Problem(X, y, **settings), [math.inf, 0][seed]))
+        problem = lcpa.Problem(X, y, **settings)
+        counts.update(assert_finds_each_under_its_cap(problem, [math.inf, 0][seed % 2]))
+        counts["choices split"] += assert_choices_keep_their_models(problem, best_supports(problem), rng)
     assert min(counts[name] for name in ("choices made", "choices split", "closed by subset bound")) > 0
 
 
