@@ -8,11 +8,22 @@ from lcpa.base.limits import suggestion
 from lcpa.core.adapter import Adapter, AdapterError, LicenceError
 
 GROUP = "lcpa.backends"
+# Fastest first, of those that need no licence.
+_PREFERRED = ("scip", "highs", "ortools")
 
 
 def installed() -> list[str]:
     """The names of the registered MIP backends. None of them is imported."""
     return sorted(metadata.entry_points(group=GROUP).names)
+
+
+def default_backend() -> str:
+    """The backend for a problem that needs a MIP solver, when the user names none."""
+    names = installed()
+    for name in [*(name for name in _PREFERRED if name in names), *names]:
+        if unavailable(name) is None:
+            return name
+    raise ValueError("a loss of your own needs a MIP solver: pip install pyscipopt")
 
 
 def resolve(backend: Any, options: Mapping[str, Any] | None = None) -> Adapter:
