@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from lcpa.base.bits import BitMatrix
 from lcpa.base.columns import Cells, as_frame, as_series, series_values
-from lcpa.base.limits import MAX_FEATURES, MAX_VALUE, MAX_WEIGHT, MIN_TOTAL_WEIGHT
+from lcpa.base.limits import MAX_FEATURES, MAX_OFFSET, MAX_VALUE, MAX_WEIGHT, MIN_TOTAL_WEIGHT
 
 Matrix: TypeAlias = Any  # a 2-D ndarray, a BitMatrix, or a canonical scipy.sparse.csc_array
 
@@ -113,6 +113,20 @@ def as_risks(risks: Any, n_rows: int, weights: NDArray[np.float64] | None) -> ND
     for end, share in ((0, values), (1, 1 - values)):
         if not (share if weights is None else share * weights).any():
             raise ValueError(f"risks is {end} on every row that has weight, so no card can be fitted to it")
+    return values
+
+
+def as_offset(offset: Any, n_rows: int) -> NDArray[np.float64] | None:
+    """Return each row's log-odds as contiguous float64, or None. A single number stands for every row."""
+    if offset is None:
+        return None
+    if isinstance(offset, str):
+        raise ValueError(f"offset must be each row's log-odds, such as table[{offset!r}], not a name")
+    values = as_numbers(np.full(n_rows, offset) if np.ndim(offset) == 0 else offset, "offset", n_rows)
+    for row in np.flatnonzero(~(np.abs(values) <= MAX_OFFSET))[:1]:
+        raise ValueError(
+            f"offset has {_fault(values[row], MAX_OFFSET)} at row index {row}; it is each row's log-odds"
+        )
     return values
 
 

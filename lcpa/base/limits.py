@@ -14,6 +14,7 @@ MAX_POINTS = 10_000  # magnitude of a coefficient bound
 MAX_INTERCEPT = 1_000_000  # magnitude of an intercept bound
 MAX_WHOLE = 2**53 - 1  # magnitude of any whole intercept: past it, doubles skip whole numbers
 MAX_VALUE = 1e12  # magnitude of an entry of X, or of a number in a constraint
+MAX_OFFSET = 1e6  # magnitude of a row's offset, in log-odds
 MIN_SCALE = 1e-12
 MAX_SCALE = 1e6
 MAX_FREE_SCALE = 1e100  # the most that a card holds

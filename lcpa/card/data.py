@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lcpa.base import limits
-from lcpa.base.arrays import default_names
+from lcpa.base.arrays import as_offset, default_names
 from lcpa.base.censoring import as_horizons
 from lcpa.base.lazy import LazySequence
 from lcpa.base.numerals import round_outwards
@@ -33,10 +33,15 @@ class CardData:
 
     Attributes
     ----------
-    coef : the points, one integer per feature; read-only
+    coef : the points, one integer per feature; read-only. They are floats if any feature is `continuous`.
+    continuous : the indices of the features whose points may be any real number
     intercept, scale : the intercept is an int if it is whole. Both are None on a card that is not
         calibrated. The scale is negative where a higher score means a lower risk, as in credit scoring.
     base_points : part of every score; 0 except on the credit scale, and after `from_zero`
+    has_offset, offset_name : whether each row brings log-odds of its own, which are added after the scale and
+        without which there is no risk; and their column
+    scores_only : whether the card was fitted under a loss of one's own, so that its scale and intercept are
+        that loss's, and give no risks
     feature_names : by default the rules' names, or x0, x1, ...
     label_name, event : the label column, and its values that mean the event
     horizons, follow_up_name : for a time to event, the times by which the card gives risks, and the column of
@@ -46,6 +51,7 @@ class CardData:
     cutoff, rates : under an `OperatingPoint`, the least score that is flagged, and its training "sensitivity"
         and "specificity" in each "group" (None for all rows)
     objective : what the solve minimised: the loss against the labels or the risks, plus the penalties
+    penalty : the penalties' part of that; by default what `settings` charge for the used features
     log_loss : against the training labels, whatever the card was fitted to
     ranges : by index of a used feature, the span of its training values, rounded outwards
     means : by index of a used feature, its weighted mean in training; empty if unknown
@@ -54,10 +60,14 @@ class CardData:
     alternatives : the rest of that solve's pool
     """
 
-    coef: NDArray[np.int64]
+    coef: NDArray[Any]
+    continuous: tuple[int, ...]
     intercept: float | Any  # or None; `Any` spares callers a check where the card comes from a solve
     scale: float | Any
     base_points: int
+    has_offset: bool
+    offset_name: str | None
+    scores_only: bool
     feature_names: tuple[str, ...]
     label_name: str | None
     event: tuple[Any, ...] | None
@@ -70,6 +80,7 @@ class CardData:
     cutoff: float | None
     rates: tuple[dict[str, Any], ...]
     objective: float | None
+    penalty: float
     log_loss: float | None
     ranges: dict[int, Range]
     means: dict[int, float]
@@ -85,7 +96,11 @@ class CardData:
         scale: float | None = 1.0,
         feature_names: Sequence[str] | None = None,
         *,
+        continuous: Iterable[int] = (),
         base_points: int = 0,
+        has_offset: bool = False,
+        offset_name: str | None = None,
+        scores_only: bool = False,
         label_name: str | None = None,
         event: Sequence[Any] | None = None,
         horizons: Sequence[float] = (),
@@ -97,6 +112,7 @@ class CardData:
         cutoff: float | None = None,
         rates: Sequence[Mapping[str, Any]] = (),
         objective: float | None = None,
+        penalty: float | None = None,
         log_loss: float | None = None,
         ranges: Mapping[int, Range] | None = None,
         means: Mapping[int, float] | None = None,
@@ -105,15 +121,19 @@ class CardData:
         certificate: Mapping[str, Any] | None = None,
         alternatives: Sequence[Self] = (),
     ) -> None:
-        points = _checked_points(coef)
+        points, continuous = _checked_points(coef, continuous)
         if outcome is not None and not isinstance(outcome, str):
             raise ValueError(f"outcome must be text, not {outcome!r:.80}")
         horizons = as_horizons(horizons) if np.size(horizons) else ()
         vars(self).update(
             coef=points,
+            continuous=continuous,
             intercept=None if intercept is None else _whole_if_it_is(intercept, "intercept"),
             scale=None if intercept is None else _checked_scale(scale),
             base_points=limits.whole(base_points, "base_points", -_MAX_BASE_POINTS, _MAX_BASE_POINTS),
+            has_offset=bool(has_offset),
+            offset_name=offset_name if has_offset else None,
+            scores_only=bool(scores_only) and intercept is not None,
             outcome=outcome,
             display_names=_checked_texts(display_names, "display_names"),
             units=_checked_texts(units, "units"),
@@ -135,6 +155,13 @@ class CardData:
             alternatives=alternatives if isinstance(alternatives, LazySequence) else tuple(alternatives),
         )
         self._check_rules()
+        vars(self)["penalty"] = (
+            self._cost_of_features() if penalty is None else limits.real(penalty, "penalty")
+        )
+
+    def _cost_of_features(self) -> float:
+        own = self.settings.get("feature_penalties") or {}
+        return math.fsum(own.get(name, self.settings.get("l0_penalty", 0.0)) for name in self.points)
 
     def _check_rules(self) -> None:
         if self.rules is None:
@@ -155,7 +182,8 @@ class CardData:
             kept = self.scale if self.scale in (1, self.settings.get("scale")) else None
             fields = {"intercept": None, "scale": kept if "intercept" in fields else None, **fields}
         if fields.keys() & {"intercept", "scale", "base_points"}:
-            fields = {"objective": None, "log_loss": None, "certificate": None, "alternatives": (), **fields}
+            lost = dict.fromkeys(("objective", "penalty", "log_loss", "certificate"))
+            fields = {**lost, "alternatives": (), **fields}
             if fields.get("scale") is not None and fields.get("intercept", self.intercept) is None:
                 raise ValueError("a scale gives no risks without an intercept: give both")
         if self.higher_is_safer and fields.get("intercept", self.intercept) is None:
@@ -171,8 +199,8 @@ class CardData:
 
     @property
     def calibrated(self) -> bool:
-        """Whether the card has a scale and an intercept, and so gives risks."""
-        return self.intercept is not None
+        """Whether the card has a scale and an intercept that give risks."""
+        return self.intercept is not None and not self.scores_only
 
     @property
     def horizon(self) -> float | None:
@@ -183,12 +211,6 @@ class CardData:
     def higher_is_safer(self) -> bool:
         """Whether the risk falls as the score rises. An edited card keeps the direction that it had."""
         return self.scale < 0 if self.calibrated else self.settings.get("higher_is_safer") is True
-
-    @property
-    def penalty(self) -> float:
-        """What the solve charged for the card's features."""
-        own = self.settings.get("feature_penalties") or {}
-        return math.fsum(own.get(name, self.settings.get("l0_penalty", 0.0)) for name in self.points)
 
     @property
     def gain_kept(self) -> float | None:
@@ -227,9 +249,9 @@ class CardData:
         return int(np.count_nonzero(self.coef))
 
     @property
-    def points(self) -> dict[str, int]:
-        """The points of each used feature, by name."""
-        return {self.feature_names[j]: int(self.coef[j]) for j in self.support}
+    def points(self) -> dict[str, Any]:
+        """The points of each used feature, by name: ints, or floats where they are not whole."""
+        return {self.feature_names[j]: int_if_whole(self.coef.item(j)) for j in self.support}
 
     @property
     def used_rules(self) -> tuple[Rule, ...]:
@@ -258,32 +280,64 @@ class CardData:
 
     def check_calibrated(self) -> None:
         """Raise a ValueError unless the card gives risks."""
+        if self.scores_only:
+            raise ValueError(
+                "this card was fitted under a loss of its own, so it gives scores but no risks: "
+                "recalibrate it on labelled rows"
+            )
         if not self.calibrated:
             raise ValueError(
                 "this card's points were typed in or edited, so it gives scores but no risks: "
                 "recalibrate it on labelled rows, or give it a scale and an intercept"
             )
 
-    def log_odds(self, scores: ArrayLike, horizon: float | None = None) -> NDArray[np.float64]:
-        """The log-odds of the event at these scores, by one of `horizons` or by default the last."""
+    def checked_offset(self, offset: Any, n_rows: int) -> NDArray[np.float64] | None:
+        """One offset for each row, which must be given if and only if the card has one."""
+        if offset is None and self.has_offset:
+            column = f", such as the column {self.offset_name!r}" if self.offset_name else ""
+            raise ValueError(
+                "this card was fitted with an offset, so it gives no risks without one: "
+                f"pass each row's log-odds as offset{column}"
+            )
+        if offset is not None and not self.has_offset:
+            raise ValueError("this card was fitted without an offset, so it takes none")
+        return as_offset(offset, n_rows)
+
+    def log_odds(
+        self, scores: ArrayLike, horizon: float | None = None, *, offset: Any = None
+    ) -> NDArray[np.float64]:
+        """The log-odds of the event at these scores, by one of `horizons` or by default the last.
+
+        offset : for a card that `has_offset`, one number for all the scores or one for each
+        """
         self.check_calibrated()
+        offset = self.checked_offset(offset, np.size(scores))
         if horizon is not None and limits.real(horizon, "horizon") not in self.horizons:
             own = f"gives risks by {either(self.horizons)}" if self.horizons else "has no horizon"
             raise ValueError(f"there is no risk by {horizon:.12g}: the card {own}")
         with np.errstate(over="ignore"):
             last = self.scale * (np.asarray(scores, dtype=np.float64) + self.intercept)
+        if offset is not None:
+            last = last + offset.reshape(last.shape)
         if horizon is None or horizon == self.horizon:
             return last
         return earlier_log_odds(last, self.hazard_shares[self.horizons.index(horizon)])
 
-    def risk(self, scores: ArrayLike, horizon: float | None = None) -> NDArray[np.float64]:
-        """The probability of the event at these scores, by one of `horizons` or by default the last."""
-        return sigmoid(self.log_odds(scores, horizon))
+    def risk(
+        self, scores: ArrayLike, horizon: float | None = None, *, offset: Any = None
+    ) -> NDArray[np.float64]:
+        """The probability of the event at these scores. The arguments are those of `log_odds`."""
+        return sigmoid(self.log_odds(scores, horizon, offset=offset))
+
+
+def int_if_whole(value: float) -> Any:
+    """So that whole points are ints, even beside a continuous feature's."""
+    return int(value) if float(value).is_integer() and abs(value) < 2**53 else value
 
 
 def _whole_if_it_is(value: float, name: str) -> float:
-    value = limits.real(value, name, -_LARGEST, _LARGEST)
-    return int(value) if value.is_integer() and abs(value) < 2**53 else value
+    whole: float = int_if_whole(limits.real(value, name, -_LARGEST, _LARGEST))
+    return whole
 
 
 def _checked_scale(scale: float | None) -> float:
@@ -310,15 +364,22 @@ def _checked_rates(rates: Any) -> dict[str, Any]:
     return {"group": None if rates["group"] is None else str(rates["group"]), **shares}
 
 
-def _checked_points(coef: ArrayLike) -> NDArray[np.int64]:
+def checked_points(value: Any, name: str, continuous: bool) -> float:
+    """One feature's points, which are whole unless it is continuous."""
+    check = limits.real if continuous else limits.whole
+    return check(value, name, -limits.MAX_POINTS, limits.MAX_POINTS)
+
+
+def _checked_points(coef: ArrayLike, continuous: Iterable[int]) -> tuple[NDArray[Any], tuple[int, ...]]:
     given = np.asarray(coef)
     if given.ndim != 1 or given.dtype.kind not in "iuf":
         raise ValueError(f"coef must be a list of whole numbers, one per feature, not {coef!r:.80}")
-    for value in given[given != 0].tolist():
-        limits.whole(value, "each of coef", -limits.MAX_POINTS, limits.MAX_POINTS)
-    points = given.astype(np.int64)
+    real = {limits.whole(j, "each index in continuous", 0, len(given) - 1) for j in continuous}
+    for j in np.flatnonzero(given).tolist():
+        checked_points(given.item(j), "each of coef", j in real)
+    points = given.astype(np.float64 if real else np.int64)
     points.flags.writeable = False
-    return points
+    return points, tuple(sorted(real))
 
 
 class _CheckedNames(tuple[str, ...]):

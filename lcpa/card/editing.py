@@ -85,10 +85,10 @@ def from_zero(card: Card) -> Card:
     No risk changes, so what was proved of the card still holds.
     """
     shift = zero_base(card) - card.base_points
-    kept = ("objective", "log_loss", "certificate", "rates")
+    kept = ("objective", "penalty", "log_loss", "certificate", "rates")
     fields = {name: getattr(card, name) for name in kept} | {
         "base_points": card.base_points + shift,
-        "intercept": card.intercept - shift if card.calibrated else None,
+        "intercept": None if card.intercept is None else card.intercept - shift,
         "cutoff": None if card.cutoff is None else card.cutoff + shift,
         "alternatives": LazySequence(card.alternatives, from_zero) if card.alternatives else (),
     }

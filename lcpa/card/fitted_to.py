@@ -30,13 +30,23 @@ def risks_name(kind: str, name: str | None) -> str:
 def fitted_risks(card: CardData) -> str | None:
     """`risks_name` for a card; None if it was fitted to labels, or if no solve is on record."""
     target = card.settings.get("fitted_to")
-    return None if not target or target["kind"] == "labels" else risks_name(target["kind"], target["name"])
+    if not target or target["kind"] in ("labels", "loss"):
+        return None
+    return risks_name(target["kind"], target["name"])
+
+
+def own_loss(card: CardData) -> str | None:
+    """The name of the loss, if the card's solve was given one."""
+    target = card.settings.get("fitted_to")
+    return (target["name"] or "given") if target and target["kind"] == "loss" else None
 
 
 def objective_text(card: CardData) -> str:
     """What the solve minimised."""
     risks = fitted_risks(card)
     loss = f"log loss on {_labels(card)}" if risks is None else f"cross-entropy with {risks}"
+    if name := own_loss(card):
+        loss = f"the loss {name}"
     return f"{loss}, plus a penalty for each feature used"
 
 
@@ -84,7 +94,7 @@ def nothing_found(card: CardData) -> str | None:
         return None
     if not _proved(card):
         return "Nothing was found so far: this card is empty, and is not proved to be the best."
-    aim = "the labels" if target["kind"] == "labels" else fitted_risks(card)
+    aim = fitted_risks(card) or ("the rows" if own_loss(card) else "the labels")
     return f"Nothing was found: within the settings, no line fits {aim} well enough to pay its penalty."
 
 

@@ -91,7 +91,8 @@ def lay_out(card: CardData, questions: Iterable[VariableText] | None = None) -> 
     instruction, notes = _instruction(card, variables), [*_notes_on_cutoff(card), *_notes_on_blanks(card)]
     notes += remarks(card)
     if not card.calibrated:
-        notes.insert(0, "The points were typed in or edited, so there are no risks until it is recalibrated.")
+        why = "fitted under a loss of their own" if card.scores_only else "typed in or edited"
+        notes.insert(0, f"The points were {why}, so there are no risks until it is recalibrated.")
         notes[1:1] = ["A higher score is safer."] * card.higher_is_safer
         return CardText(card.title, instruction, variables, (), "", tuple(notes))
     possible = _possible_scores(variables) if variables else [card.base_points]
@@ -129,10 +130,16 @@ def column_title(card: CardData, column: str) -> str:
 
 
 def _worth(card: CardData, band: Band) -> str:
-    fixed = f"{band.points:+d}" if band.points and not card.base_points else str(band.points)
+    fixed = _points_text(band.points, signed=not card.base_points)
     if not band.per_unit:
         return fixed
-    return f"{fixed if band.points else ''} {band.per_unit:+d} x value".strip()
+    return f"{fixed if band.points else ''} {_points_text(band.per_unit)} x value".strip()
+
+
+def _points_text(points: float, signed: bool = True) -> str:
+    """A continuous feature's points keep as many digits as the formula's scale."""
+    sign = "+" * (signed and points != 0)
+    return f"{points:{sign}d}" if isinstance(points, int) else f"{points:{sign}.6g}"
 
 
 def _variable(card: CardData, column: str, own: tuple[Band, ...], span: Range | None) -> VariableText:

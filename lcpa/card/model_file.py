@@ -18,7 +18,7 @@ from msgspec.structs import asdict, astuple
 from lcpa.base import limits
 from lcpa.base.files import PathLike, write_atomic
 from lcpa.card.conditions import Rule, Source, sources_of
-from lcpa.card.data import CardData
+from lcpa.card.data import CardData, checked_points
 from lcpa.card.model_schema import (
     VERSION,
     Certificate,
@@ -34,6 +34,18 @@ T = TypeVar("T")
 
 FORMAT = "lcpa scorecard"
 MAX_BYTES = 64 * 2**20
+_NAMED_AS_IN_THE_CARD = (
+    "event",
+    "has_offset",
+    "scores_only",
+    "horizons",
+    "hazard_shares",
+    "outcome",
+    "display_names",
+    "units",
+    "settings",
+    "certificate",
+)
 
 
 def encode(card: CardData) -> dict[str, Any]:
@@ -54,6 +66,9 @@ def encode(card: CardData) -> dict[str, Any]:
         "version": VERSION,
         "label": card.label_name,
         "event": card.event,
+        "has_offset": card.has_offset,
+        "offset": card.offset_name,
+        "scores_only": card.scores_only,
         "follow_up": card.follow_up_name,
         "horizons": card.horizons,
         "hazard_shares": card.hazard_shares,
@@ -67,6 +82,7 @@ def encode(card: CardData) -> dict[str, Any]:
         "ranges": {card.feature_names[j]: asdict(SavedRange(*span)) for j, span in ranges.items()},
         "means": {card.feature_names[j]: mean for j, mean in means.items()},
         "rules": None if card.rules is None else described,
+        "continuous": [card.feature_names[j] for j in card.continuous],
         "features": card.feature_names,
     }
     plain = {name: _plain(value) for name, value in data.items()}
@@ -86,20 +102,18 @@ def decode(data: Any) -> list[dict[str, Any]]:
     _check_record(file.certificate, file.settings)
     ranges = {_position(name, positions, "ranges"): astuple(span) for name, span in file.ranges.items()}
     means = {_position(name, positions, "means"): mean for name, mean in file.means.items()}
-    shared = {
-        name: getattr(file, name)
-        for name in ("event", "outcome", "display_names", "units", "settings", "certificate")
-    }
+    continuous = {_position(name, positions, "continuous") for name in file.continuous}
+    shared = {name: getattr(file, name) for name in _NAMED_AS_IN_THE_CARD}
     shared |= {
+        "continuous": continuous,
+        "offset_name": file.offset,
         "feature_names": file.features,
         "label_name": file.label,
         "follow_up_name": file.follow_up,
-        "horizons": file.horizons,
-        "hazard_shares": file.hazard_shares,
         "rules": file.rules and _rules(file.rules, positions),
     }
     models: list[Model3 | File3] = [file, *file.alternatives]
-    return [shared | _model(model, positions, ranges, means) for model in models]
+    return [shared | _model(model, positions, continuous, ranges, means) for model in models]
 
 
 def write(path: PathLike, data: dict[str, Any]) -> None:
@@ -176,7 +190,10 @@ def _check_record(certificate: dict[str, Any], settings: dict[str, Any]) -> None
     """Check all that a printed card, a report or a comparison reads of the solve."""
     if certificate:
         proved = _converted(certificate, Certificate, "certificate")
-        if proved.objective is None or not 0 <= (proved.lower_bound or 0) <= proved.objective:
+        own_loss = isinstance(target := settings.get("fitted_to"), dict) and target.get("kind") == "loss"
+        least = -math.inf if own_loss else 0.0  # the logistic loss is never negative
+        bound = least if proved.lower_bound is None else proved.lower_bound
+        if proved.objective is None or not least <= bound <= proved.objective:
             raise ValueError("'certificate' must have an objective, and a lower bound from 0 to that")
     if settings.keys() & set(SavedProblem.__struct_fields__):
         _converted(settings, SavedProblem, "settings")
@@ -208,12 +225,16 @@ def _rules(saved: Rules3, positions: Mapping[str, int]) -> tuple[Any, ...]:
 
 
 def _model(
-    saved: Model3 | File3, positions: Mapping[str, int], ranges: Mapping[int, Any], means: Mapping[int, float]
+    saved: Model3 | File3,
+    positions: Mapping[str, int],
+    continuous: set[int],
+    ranges: Mapping[int, Any],
+    means: Mapping[int, float],
 ) -> dict[str, Any]:
-    coef, named = np.zeros(len(positions), dtype=np.int64), []
+    coef, named = np.zeros(len(positions)), []
     for name, points in saved.points.items():
         j = _position(name, positions, "points")
-        coef[j] = limits.whole(points, f"the points of {name!r:.80}", -limits.MAX_POINTS, limits.MAX_POINTS)
+        coef[j] = checked_points(points, f"the points of {name!r:.80}", j in continuous)
         named.append(j)
     own = {field: getattr(saved, field) for field in Model3.__struct_fields__ if field != "points"}
     own["ranges"] = {j: ranges[j] for j in named if j in ranges}

@@ -49,16 +49,21 @@ class SavedTarget(Struct, forbid_unknown_fields=True):
 
     rows, event_rate, no_model_log_loss: of the training labels; the rows are effective rows.
     constant_loss, least_loss: the risks' cross-entropy with their mean, and with themselves.
+    With an offset, no model and the constant are the offset plus the best intercept.
     """
 
-    kind: Literal["labels", "given", "classifier", "additive", "hazards"]
+    kind: Literal["labels", "given", "classifier", "additive", "hazards", "loss"]
     name: str | None
     found: bool
     rows: float
-    event_rate: float
-    no_model_log_loss: float
+    event_rate: float | UnsetType = UNSET
+    no_model_log_loss: float | UnsetType = UNSET
     constant_loss: float | UnsetType = UNSET
     least_loss: float | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        if self.kind != "loss" and UNSET in (self.event_rate, self.no_model_log_loss):
+            raise ValueError("only a loss of one's own has no `event_rate` and `no_model_log_loss`")
 
 
 class SavedProblem(Struct):
@@ -66,14 +71,14 @@ class SavedProblem(Struct):
 
     max_size: int
     min_size: int
-    coef_bounds: tuple[int, int]
+    coef_bounds: tuple[int | float, int | float]
     intercept_bounds: tuple[int, int] | None
     l0_penalty: float
     scale: float | Literal["free"]
     constraints: list[SavedConstraint]
     max_variables: int | None = None
     variables: dict[str, list[str]] = {}
-    feature_bounds: dict[str, tuple[int, int]] = {}
+    feature_bounds: dict[str, tuple[int | float, int | float]] = {}
     feature_penalties: dict[str, float] = {}
     fitted_to: SavedTarget | None = None
     min_band: float | None = None
@@ -148,6 +153,7 @@ class Model2(Struct, forbid_unknown_fields=True):
 
 
 class Model3(Model2):
+    penalty: float | None
     log_loss: float | None
 
 
@@ -181,9 +187,14 @@ class File2(Model2):
 
 
 class File3(File2):
+    penalty: float | None
     log_loss: float | None
     alternatives: list[Model3]  # type: ignore[assignment]
     means: dict[str, float]
+    continuous: list[str]
+    has_offset: bool
+    offset: str | None
+    scores_only: bool
     follow_up: str | None
     horizons: list[int | float]
     hazard_shares: list[float]
@@ -202,9 +213,10 @@ def _from_version_2(data: Any) -> dict[str, Any]:
     for column in file["rules"]["columns"] if file["rules"] else ():
         column.update(infinite=False, special=[], unseen_special=[], merged=[])
     for model in (file, *file["alternatives"]):
-        model.update(log_loss=None)
+        model.update(penalty=None, log_loss=None)
     if file["intercept"] is None and file["base_points"]:  # only an edited credit card had these
         file["settings"]["higher_is_safer"] = True
+    file.update(continuous=[], has_offset=False, offset=None, scores_only=False)
     return dict(file, version=3, means={}, follow_up=None, horizons=[], hazard_shares=[])
 
 

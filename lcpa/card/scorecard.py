@@ -44,13 +44,14 @@ class Scorecard(CardData):
         return scoring.scores_and_notes(self, X, unseen)
 
     def predict_proba(
-        self, X: Any, unseen: str = "error", horizon: float | None = None
+        self, X: Any, unseen: str = "error", horizon: float | None = None, *, offset: Any = None
     ) -> NDArray[np.float64]:
         """Shape (n, 2): the probability of no event, and of the event. `X` and `unseen` are as in `scores`.
 
         horizon : one of `horizons`; by default the last
+        offset : for a card that `has_offset`, each row's log-odds, or one number for all
         """
-        return scoring.probabilities(self.log_odds(self.scores(X, unseen), horizon))
+        return scoring.probabilities(self.log_odds(self.scores(X, unseen), horizon, offset=offset))
 
     def bands(self) -> dict[str, tuple[Band, ...]]:
         """For each used column, its exclusive bands in order. A row's bands' points add up to its score."""

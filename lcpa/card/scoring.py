@@ -162,7 +162,7 @@ def _checked_matrix(X: Any, n_features: int) -> Matrix:
     return X
 
 
-def _totals(X: Matrix, coef: NDArray[np.int64], base_points: int) -> NDArray[np.float64]:
+def _totals(X: Matrix, coef: NDArray[Any], base_points: int) -> NDArray[np.float64]:
     totals = np.empty(X.shape[0])
     with np.errstate(over="ignore", invalid="ignore"):
         for rows, block in score_blocks(X, coef):

@@ -61,7 +61,8 @@ def test_a_version_2_file_holds_all_of_a_card():
     for column in stored["rules"]["columns"]:
         column.update(infinite=False, special=[], unseen_special=[], merged=[])
     for model in (stored, *stored["alternatives"]):
-        model["log_loss"] = None
+        model.update(log_loss=None, penalty=0)
+    stored.update(continuous=[], has_offset=False, offset=None, scores_only=False)
     no_horizons = {"follow_up": None, "horizons": [], "hazard_shares": []}
     assert card.to_dict() == stored | {"version": 3, "means": {}} | no_horizons
     assert math.isnan(card.scores({"egfr": math.inf, "grade": "low", "sex": "M"}, unseen="nan")[0])
