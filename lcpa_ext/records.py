@@ -117,10 +117,16 @@ class StepKind(IntEnum):
     SUPPORTS = 1  # split it into the chosen features alone, then each free one taken and dropped in turn
     POINTS = 2  # split the range of feature `number` around its relaxed points, or around 0 if it is free
     VARIABLE = 3  # split it on whether variable `number` is used
+    ALTERNATIVES = 4  # within SUPPORTS: took its first `number` free features as a choice, then dropped them
+    CHOICE = 5  # split a choice, now its first `number` free features, by the first of them that is used
+    BLOCKS = 6  # split it by the lines of each variable in turn, under a minorant
 
 
 class Step(NamedTuple):
-    """An entry in a search's log. For SUPPORTS, the last `number` features are a closed tail."""
+    """An entry in a search's log. For SUPPORTS, the last `number` features are a closed tail.
+
+    The alternatives of the task's choices do not count as free features here.
+    """
 
     kind: StepKind
     task: Task

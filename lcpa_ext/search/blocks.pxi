@@ -56,7 +56,7 @@ cdef bint split_by_blocks(Search* s, Node* node) except -1 nogil:
     cdef Workspace* w = s.w
     cdef int room = room_left(s.goal, node)
     cdef double limit = loss_limit(s.goal, node), before = w.meter.work
-    if not (s.goal.log == NULL and limit < INFINITY and suits_minorant(node)):
+    if not (limit < INFINITY and suits_minorant(node)):
         return False
     if not worth_blocks(s.known, node, suits_bits(node, room), room):
         return False
@@ -73,6 +73,7 @@ cdef bint split_by_blocks(Search* s, Node* node) except -1 nogil:
         w.memory.top = mark
         if find_minorant(w, node, &relaxed, limit, &minorant) and start_block_scan(w, node, &minorant, &scan):
             w.meter.counts[<int> NODES] += 1
+            log_step(s.goal, "BLOCKS", node, 0)
             visit_subsets(s, &scan, room, work_for_scan(&minorant, w.meter.work - before))
             done = True
     w.memory.top = mark

@@ -1,11 +1,6 @@
 # Nodes with choices: see base/choices.pxi.
 
 
-cdef inline bint may_make_choices(const Search* s) noexcept nogil:
-    """A proof file has no such split."""
-    return s.goal.log == NULL
-
-
 cdef int split_choice(Search* s, Node* node) except -1 nogil:
     """Each model has a first alternative that it uses."""
     cdef Mark mark = s.w.memory.top
@@ -13,7 +8,9 @@ cdef int split_choice(Search* s, Node* node) except -1 nogil:
     cdef int first = start_of_choice(node, choice_to_split(s.w, s.shrunk, node))
     s.w.memory.top = mark
     s.w.meter.counts[<int> CHOICES_SPLIT] += 1
-    for _ in range(release_choice(node, first)):
+    cdef int size = release_choice(node, first)
+    log_step(s.goal, "CHOICE", node, size)
+    for _ in range(size):
         copy_node(s.w, node, node.count, &child)
         add_choice(&child, 1)
         visit(s, &child, NULL)
@@ -59,7 +56,7 @@ cdef bint split_or_make_choice(Search* s, Node* node) except -1 nogil:
     """
     cdef Workspace* w = s.w
     cdef int room = room_left(s.goal, node), j = 0
-    cdef bint may_restate = node.required and room > 2 and may_make_choices(s), too_loose = False
+    cdef bint may_restate = node.required and room > 2, too_loose = False
     cdef double limit = loss_limit(s.goal, node)
     cdef QuadraticFit chosen
     cdef ShrunkFit* shrunk

@@ -4,7 +4,7 @@ cdef int is_closed_at_each_size(Search* s, const Node* node) except -1 nogil:
     """For a node with a dominant column chosen, beside which the others' gains are small and add up.
 
     The best r of them are then those with the steepest slopes, and the plane of their fit bounds all models
-    that add exactly r. A log has no step for that split, so it is not made for a proof writer.
+    that add exactly r.
     """
     cdef Workspace* w = s.w
     cdef Mark start = w.memory.top, mark
@@ -14,7 +14,7 @@ cdef int is_closed_at_each_size(Search* s, const Node* node) except -1 nogil:
     cdef Plane plane, whole
     cdef Dual dual
     cdef int closed = 1, steepest, added
-    if s.goal.log != NULL or node.extra or objective_limit(s.goal) == INFINITY:
+    if node.extra or objective_limit(s.goal) == INFINITY:
         return 0
     copy_node(w, node, node.count, &sized)
     allocate_plane(w, node, &whole)
