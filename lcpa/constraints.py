@@ -3,7 +3,16 @@
 Features go by name or by index. A feature is *used* when its coefficient is not zero.
 """
 
-from lcpa.core.constraints import AtLeast, AtMost, Constraint, Implies, Linear, MaxGroups, RiskRange
+from lcpa.core.constraints import (
+    AtLeast,
+    AtMost,
+    Constraint,
+    Implies,
+    Linear,
+    MaxGroups,
+    MaxPoints,
+    RiskRange,
+)
 from lcpa.core.point_rules import Accept, OperatingPoint
 
 __all__ = [
@@ -14,6 +23,7 @@ __all__ = [
     "Implies",
     "Linear",
     "MaxGroups",
+    "MaxPoints",
     "OperatingPoint",
     "RiskRange",
 ]

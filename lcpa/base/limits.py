@@ -4,7 +4,7 @@ Each limit is far above real use. Input past one is refused before anything of i
 """
 
 import math
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from difflib import get_close_matches
 from numbers import Real
 from typing import Any
@@ -19,6 +19,7 @@ MIN_SCALE = 1e-12
 MAX_SCALE = 1e6
 MAX_FREE_SCALE = 1e100  # the most that a card holds
 MAX_PENALTY = 1e6
+MAX_COSTS = 5_000_000  # that a point penalty gives: one for each value of each feature
 MAX_WEIGHT = 1e100  # with the limits above, no weighted sum of squares can overflow
 MIN_TOTAL_WEIGHT = 1e-100  # nor can a division by the total
 MAX_POOL_SIZE = 10_000
@@ -53,6 +54,15 @@ def whole(value: Any, name: str, low: float = 0, high: float = math.inf) -> int:
 
 def whole_range(bounds: Any, name: str, limit: int) -> tuple[int, int]:
     """Return `bounds` as a (low, high) pair of ints, each at most `limit` in magnitude."""
+    return _range(bounds, name, limit, whole)
+
+
+def real_range(bounds: Any, name: str, limit: int) -> tuple[float, float]:
+    """The same, as floats."""
+    return _range(bounds, name, limit, real)
+
+
+def _range(bounds: Any, name: str, limit: int, read: Callable[..., Any]) -> tuple[Any, Any]:
     if isinstance(bounds, Set | Mapping):
         raise ValueError(
             f"{name} must be a (low, high) pair, which allows every whole number between, not {bounds!r}"
@@ -61,8 +71,8 @@ def whole_range(bounds: Any, name: str, limit: int) -> tuple[int, int]:
         low, high = bounds
     except (TypeError, ValueError):
         raise ValueError(f"{name} must be a (low, high) pair, not {bounds!r}") from None
-    low = whole(low, f"the lower end of {name}", -limit, limit)
-    high = whole(high, f"the upper end of {name}", -limit, limit)
+    low = read(low, f"the lower end of {name}", -limit, limit)
+    high = read(high, f"the upper end of {name}", -limit, limit)
     if low > high:
         raise ValueError(f"{name} is crossed: the lower end {low} is above the upper end {high}")
     return low, high

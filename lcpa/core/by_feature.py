@@ -1,4 +1,4 @@
-"""Read the keywords of `Problem` that can differ from feature to feature: bounds, penalties and variables."""
+"""Read the keywords of `Problem` that can differ from feature to feature, such as bounds and penalties."""
 
 from collections.abc import Mapping, Sequence, Set
 from typing import Any
@@ -13,20 +13,37 @@ DEFAULT_COEF_BOUNDS = (-5, 5)
 DEFAULT_PENALTY = 1e-6
 
 
+def continuous(given: Any, names: Sequence[str], index_of: IndexOf) -> NDArray[np.bool_]:
+    """For each feature, whether it takes any real coefficient. Such a mask may also be given."""
+    if isinstance(given, np.ndarray) and given.dtype == bool and given.shape == (len(names),):
+        return given.copy()
+    mask = np.zeros(len(names), bool)
+    features = () if given is None else checked_features(given, "continuous")
+    try:
+        for feature in features:
+            mask[index_of(feature)] = True
+    except ValueError as error:
+        raise ValueError(f"continuous: {error}") from None
+    return mask
+
+
 def coef_bounds(
-    given: Any, names: Sequence[str], index_of: IndexOf
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The least and the most points of each feature."""
+    given: Any, names: Sequence[str], index_of: IndexOf, continuous: NDArray[np.bool_]
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The least and the most points of each feature: integers, or floats if any feature is continuous."""
     if isinstance(given, Mapping):
-        shared, own = DEFAULT_COEF_BOUNDS, _indexed(given, "coef_bounds", index_of)
+        shared, own = DEFAULT_COEF_BOUNDS, indexed(given, "coef_bounds", index_of)
     elif _is_list(given) and any(map(_is_list, given)):
         shared, own = DEFAULT_COEF_BOUNDS, dict(enumerate(_pairs(given, len(names))))
     else:
         shared, own = given, {}
-    least, most = limits.whole_range(shared, "coef_bounds", limits.MAX_POINTS)
-    low, high = np.full(len(names), least, np.int64), np.full(len(names), most, np.int64)
+    count = np.count_nonzero(continuous)
+    read = limits.real_range if count == len(names) else limits.whole_range
+    ends = read(shared, "coef_bounds", limits.MAX_POINTS)
+    low, high = (np.full(len(names), end, np.float64 if count else np.int64) for end in ends)
     for j, pair in own.items():
-        low[j], high[j] = limits.whole_range(pair, f"coef_bounds[{names[j]!r}]", limits.MAX_POINTS)
+        read = limits.real_range if continuous[j] else limits.whole_range
+        low[j], high[j] = read(pair, f"coef_bounds[{names[j]!r}]", limits.MAX_POINTS)
     return low, high
 
 
@@ -58,7 +75,7 @@ def _pairs(given: Any, count: int) -> list[Any]:
 def penalties(given: Any, names: Sequence[str], index_of: IndexOf) -> NDArray[np.float64]:
     """The cost of using each feature."""
     if hasattr(given, "items"):
-        shared, own = DEFAULT_PENALTY, _indexed(given, "l0_penalty", index_of)
+        shared, own = DEFAULT_PENALTY, indexed(given, "l0_penalty", index_of)
     elif _is_list(given):
         if len(given) != len(names):
             raise ValueError(f"l0_penalty has {len(given):,} values, but there are {len(names):,} features")
@@ -101,7 +118,8 @@ def _is_list(value: Any) -> bool:
     return np.iterable(value) and hasattr(value, "__len__") and not isinstance(value, str | Set | Mapping)
 
 
-def _indexed(given: Any, keyword: str, index_of: IndexOf) -> dict[int, Any]:
+def indexed(given: Any, keyword: str, index_of: IndexOf) -> dict[int, Any]:
+    """The mapping that was given for `keyword`, keyed by column index."""
     try:
         return by_index(given, index_of)
     except ValueError as error:

@@ -19,10 +19,10 @@ _LARGE_INTERCEPT = 1000  # below it, plain sums lose at most 1e-13 where they ca
 _SAMPLE = 32  # rows that rule most columns out
 
 
-def find_offsets(X: Matrix, whole: bool) -> NDArray[np.float64]:
+def find_shifts(X: Matrix, whole: bool) -> NDArray[np.float64]:
     """The least value of each far column, rounded down if `whole`; 0 for the others.
 
-    Every value is within a factor of 2 of its offset, so the subtraction is exact (Sterbenz's lemma).
+    Every value is within a factor of 2 of its shift, so the subtraction is exact (Sterbenz's lemma).
     """
     if is_sparse(X):
         candidates = np.flatnonzero(np.diff(X.indptr) == X.shape[0])
@@ -31,14 +31,14 @@ def find_offsets(X: Matrix, whole: bool) -> NDArray[np.float64]:
         candidates = np.flatnonzero(
             _is_far(sample.min(axis=0).astype(float), sample.max(axis=0).astype(float))
         )
-    offsets = np.zeros(X.shape[1])
+    shifts = np.zeros(X.shape[1])
     for j in candidates.tolist():
         values = column(X, j)
         least, most = float(values.min()), float(values.max())
-        offset = math.floor(least) if whole else least
-        if _is_far(offset, most) and not least == most == 1:  # a column of ones is not worth a copy of X
-            offsets[j] = offset
-    return offsets
+        shift = math.floor(least) if whole else least
+        if _is_far(shift, most) and not least == most == 1:  # a column of ones is not worth a copy of X
+            shifts[j] = shift
+    return shifts
 
 
 def _is_far(least: NDArray[np.float64] | float, most: NDArray[np.float64] | float) -> NDArray[np.bool_]:
@@ -54,12 +54,12 @@ def column(X: Matrix, j: int) -> NDArray[np.float64]:
     return values
 
 
-def subtract(X: Matrix, offsets: NDArray[np.float64]) -> Matrix:
-    """A copy of `X`, of the same type, with the offsets taken off its columns."""
+def subtract(X: Matrix, shifts: NDArray[np.float64]) -> Matrix:
+    """A copy of `X`, of the same type, with the shifts taken off its columns."""
     if not is_sparse(X):
-        return X - offsets.astype(X.dtype)
+        return X - shifts.astype(X.dtype)
     X = X.copy()
-    X.data -= np.repeat(offsets.astype(X.dtype), np.diff(X.indptr))
+    X.data -= np.repeat(shifts.astype(X.dtype), np.diff(X.indptr))
     X.eliminate_zeros()
     return X
 

@@ -22,13 +22,15 @@ IndexOf: TypeAlias = Callable[[Feature], int]
 class Inequality:
     """One linear condition on a model with coefficients w.
 
-    If not `logit`: low <= coef . w + used . (w != 0) + (number of groups with a used feature) <= high.
-    If `logit`: low <= scale * (coef . w + intercept) <= high, in log-odds; `used` and `groups` are empty.
-    No entry of `coef` or `used` is zero.
+    If not `logit`:
+        low <= coef . w + used . (w != 0) + magnitude . |w| + (number of groups with a used feature) <= high.
+    If `logit`: low <= scale * (coef . w + intercept) <= high, in log-odds, with no other terms.
+    No weight is zero. Those of `magnitude` are positive, and a row that has any has no `low`.
     """
 
     coef: dict[int, float] = field(default_factory=dict)
     used: dict[int, float] = field(default_factory=dict)
+    magnitude: dict[int, float] = field(default_factory=dict)
     groups: tuple[tuple[int, ...], ...] = ()
     low: float = -math.inf
     high: float = math.inf
@@ -40,7 +42,8 @@ class Inequality:
         """`low` and `high`, widened by the tolerance. A row holds if its exact value is within these."""
         if self.logit:
             return self.low - tolerances.ROW, self.high + tolerances.ROW
-        largest = max(map(abs, [*self.coef.values(), *self.used.values()]), default=0.0)
+        weights = [*self.coef.values(), *self.used.values(), *self.magnitude.values()]
+        largest = max(map(abs, weights), default=0.0)
         below, above = (
             tolerances.ROW + tolerances.ROW_SHARE * max(largest, abs(end)) for end in (self.low, self.high)
         )
@@ -50,6 +53,7 @@ class Inequality:
         """The row's middle term for a model. The sum is exact until it is rounded, once."""
         terms = [(weight, float(coef[j])) for j, weight in self.coef.items()]
         terms += [(weight, 1.0) for j, weight in self.used.items() if coef[j]]
+        terms += [(weight, abs(float(coef[j]))) for j, weight in self.magnitude.items() if coef[j]]
         groups = sum(any(coef[j] for j in group) for group in self.groups)
         return scale * float(exact_sum(intercept, terms)) if self.logit else float(exact_sum(groups, terms))
 
@@ -64,6 +68,10 @@ class Constraint(ABC):
     @abstractmethod
     def rows(self, index_of: IndexOf) -> list[Inequality]:
         """The rule in normal form. `index_of` turns a feature's name or index into its index."""
+
+    def rows_on_all(self, n_features: int) -> list[Inequality]:
+        """Any more rows, which speak of every feature and so name none."""
+        return []
 
     def for_rows(self, rows: Any) -> "Constraint":
         """The same rule for some of the table's rows, given by position, as in a fold or a resample."""
@@ -142,8 +150,24 @@ class MaxGroups(Constraint):
 
 
 @dataclass(frozen=True)
+class MaxPoints(Constraint):
+    """The magnitudes of the points add up to at most `n`. The intercept does not count."""
+
+    n: int
+
+    def __post_init__(self) -> None:
+        self._store(n=whole(self.n, "MaxPoints's n", 0, MAX_VALUE))
+
+    def rows(self, index_of: IndexOf) -> list[Inequality]:
+        return []
+
+    def rows_on_all(self, n_features: int) -> list[Inequality]:
+        return [Inequality(magnitude=dict.fromkeys(range(n_features), 1.0), high=float(self.n), source=self)]
+
+
+@dataclass(frozen=True)
 class RiskRange(Constraint):
-    """The risk of `example` lies from `low` to `high`. Features that the example leaves out are 0."""
+    """The risk of `example` lies from `low` to `high`. Features that it omits are 0, as is any offset."""
 
     example: Mapping[Any, float]
     low: float = 0.0
@@ -187,6 +211,18 @@ class Linear(Constraint):
     def rows(self, index_of: IndexOf) -> list[Inequality]:
         coef, used = _nonzero_terms(self.coef, index_of), _nonzero_terms(self.used, index_of)
         return [Inequality(coef=coef, used=used, low=self.low, high=self.high, source=self)]
+
+
+def checked_constraints(given: Any) -> tuple[Constraint, ...]:
+    """The `constraints` of a `Problem`: None, one, or several."""
+    if given is None:
+        return ()
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    constraints = tuple(given) if several else (given,)
+    for constraint in constraints:
+        if not isinstance(constraint, Constraint):
+            raise ValueError(f"constraints must be objects from lcpa.constraints, not {constraint!r}")
+    return constraints
 
 
 def _feature(feature: Any, owner: str) -> Feature:

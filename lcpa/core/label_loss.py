@@ -12,7 +12,8 @@ import numpy as np
 
 from lcpa.base.arrays import column_means
 from lcpa.core.cells import CodedRows
-from lcpa.core.problem import Problem, cross_entropy
+from lcpa.core.logistic import cross_entropy
+from lcpa.core.problem import Problem
 
 
 class LabelLoss:

@@ -41,7 +41,7 @@ def test_it_takes_every_keyword_with_the_same_default():
     defaults = {
         name: p.default
         for name, p in given.items()
-        if name not in ("X", "y", "risks", "follow_up", "sample_weight", "problem")
+        if name not in ("X", "y", "risks", "follow_up", "offset", "loss", "sample_weight", "problem")
     }
     assert RiskScoreClassifier().get_params() == defaults | {
         "binarize": False,

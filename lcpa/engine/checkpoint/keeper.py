@@ -41,7 +41,7 @@ class Checkpoint:
         self._path, self._state, self._due = settings.checkpoint, state, 0.0
         check_writable(self._path)
         self._statement = statement_of(problem)
-        self._offsets = {j: problem.offsets.item(j) for j in np.flatnonzero(problem.offsets).tolist()}
+        self._shifts = {j: problem.shifts.item(j) for j in np.flatnonzero(problem.shifts).tolist()}
         self._variables = parts.variables_of(problem)
         self._saved: Saved | None = None
         self._searches: list[SavedSearch] = []
@@ -67,7 +67,7 @@ class Checkpoint:
             parts.fits(problem, part) for part in every_part
         ):
             raise file_format.damaged(self._path, "its features are not the problem's")
-        if saved.offsets != self._offsets or problem.free_scale:
+        if saved.offsets != self._shifts or problem.free_scale:
             for part in every_part:
                 part.intercept = None  # it is in other terms, and a wider range loses no model
         return saved
@@ -92,7 +92,7 @@ class Checkpoint:
             coef = np.zeros(self._state.problem.n_features, np.int64)
             coef[list(model.points)] = list(model.points.values())
             moves = [
-                (self._offsets.get(j, 0) - self._saved.offsets.get(j, 0), points)
+                (self._shifts.get(j, 0) - self._saved.offsets.get(j, 0), points)
                 for j, points in model.points.items()
             ]
             cards.append(Scorecard(coef, float(exact_sum(model.intercept, moves)), model.scale))
@@ -168,7 +168,7 @@ class Checkpoint:
             version=file_format.VERSION,
             problem=self._statement,
             pool_size=self._state.settings.pool_size,
-            offsets=self._offsets,
+            offsets=self._shifts,
             lower_bound=finite_or_none(lower_bound),
             models=[
                 SavedModel(

@@ -97,7 +97,7 @@ def _card_builder(
     if instance is not None:
         for j in used:
             least, most, whole = instance.ranges[j]
-            offset = 0.0 if state.problem is problem else float(problem.offsets[j])
-            ranges[j] = least + offset, most + offset, whole and offset.is_integer()
+            shift = 0.0 if state.problem is problem else float(problem.shifts[j])
+            ranges[j] = least + shift, most + shift, whole and shift.is_integer()
     rates = next((test for test in problem.point_tests if isinstance(test, RateTest)), None)
     return _CardBuilder(shared, ranges, problem.means(used), LabelLoss(problem, used), rates)

@@ -8,6 +8,8 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from lcpa.base import limits
 from lcpa.base.columns import spelling_key
 from lcpa.card.conditions import BLANK_TESTS, THRESHOLDS, Rule, apply_rules, by_column
@@ -216,7 +218,8 @@ class ByColumn:
         if not own and not directed:
             return shared
         names = list(self.features)
-        low, high = by_feature.coef_bounds(shared, names, lambda feature: self.features[str(feature)])
+        whole = np.zeros(len(names), bool)
+        low, high = by_feature.coef_bounds(shared, names, lambda feature: self.features[str(feature)], whole)
         bounds = dict(zip(names, zip(low.tolist(), high.tolist(), strict=True), strict=True))
         for key, pair in self.spread(own).items():
             by_index = isinstance(key, Integral) and 0 <= int(key) < len(names)

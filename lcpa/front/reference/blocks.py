@@ -62,7 +62,7 @@ class Block:
         self._held = np.zeros(np.count_nonzero(self._signs), bool)  # at 0 by their signs, at the last step
         columns, self.offsets = _columns(X, self.features), np.zeros(len(self.features))
         if variables[0].rules is None and not isinstance(X, BitMatrix):
-            self.offsets = centring.find_offsets(columns, whole=False)
+            self.offsets = centring.find_shifts(columns, whole=False)
         self._design = Design(centring.subtract(columns, self.offsets) if self.offsets.any() else columns)
 
         spans = _spans([len(variable.features) for variable in variables])
