@@ -239,7 +239,8 @@ def _from_series(series: Any) -> Column:
         codes, distinct = native.factorize()
     elif series.implementation.is_pyarrow():
         coded = native.dictionary_encode().combine_chunks()
-        codes, distinct = coded.indices.cast("int64").fill_null(-1).to_numpy(), coded.dictionary.to_pylist()
+        codes = coded.indices.cast("int64").fill_null(-1).to_numpy()
+        distinct = (_time_texts(coded.dictionary) if kind == nw.Datetime else coded.dictionary).to_pylist()
     else:
         text = series.cast(nw.String)
         distinct = (
@@ -252,6 +253,14 @@ def _from_series(series: Any) -> Column:
     declared = kind in (nw.Categorical, nw.Enum)
     ordered = kind == nw.Enum or (series.implementation.is_pyarrow() and nw.is_ordered_categorical(series))
     return Cells(codes.astype(np.min_scalar_type(len(texts))), texts, categorical=declared, ordered=ordered)
+
+
+def _time_texts(times: Any) -> Any:
+    """Arrow's timestamps as Python prints them, which would take seconds for a million objects."""
+    import pyarrow.compute as pc
+
+    texts = pc.strftime(times, "%Y-%m-%d %H:%M:%S%Ez") if times.type.tz else times.cast("string")
+    return pc.replace_substring_regex(texts, r"\.0+($|[-+])", r"\1")
 
 
 class Columns(Mapping[str, Column]):

@@ -8,7 +8,7 @@ import re
 
 from lcpa.base.numerals import format_number, parse_number
 from lcpa.card.bands import Band, bands
-from lcpa.card.data import CardData
+from lcpa.card.data import CardData, int_if_whole
 
 _FORMULA = re.compile(r"\s*[-=+@\uff0d\uff1d\uff0b\uff20]")  # some spreadsheets take the full-width signs too
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
@@ -34,7 +34,8 @@ def _cells(band: Band) -> list[str]:
     closed = [
         end and _truth(holds) for end, holds in zip(ends, (band.low_closed, band.high_closed), strict=True)
     ]
-    categories = json.dumps(band.categories, ensure_ascii=False) if band.categories else ""
+    listed = [each if isinstance(each, str) else int_if_whole(each) for each in band.categories]
+    categories = json.dumps(listed, ensure_ascii=False) if listed else ""
     points = [str(band.points), str(band.per_unit)]
     return [band.label, *points, *ends, *closed, categories, _truth(band.other), _truth(band.blank)]
 

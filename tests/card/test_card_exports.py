@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from databases import by_powers, in_python
+from test_exports_odd_cells import percentages_and_limits
 
 from lcpa import RiskScoreClassifier, Scorecard
 from lcpa.card.conditions import COMPARISONS, Rule, Source
@@ -92,10 +93,7 @@ def test_ordered_categories(check):
 
 
 def test_percentages_and_censored_values(check):
-    source = Source("x", unit="%", censored=True, blanks=True)
-    card = by_powers(Rule(source, "at_least", 5), Rule(source, "at_least", 60), Rule(source, "missing"))
-    cells = {"4.5%": 0, "5 %": 1, "-7": 0, ">60%": 3, ">= 60": 3, "60+": 3, "<5%": 0, "≤4": 0, "NA": 4}
-    cells |= dict.fromkeys([">59%", "<=5", "<6", "5 kg", "1-2", "%", "59+"])
+    card, cells = percentages_and_limits()
     assert check(card, {"x": list(cells)}) == list(cells.values())
     assert check(card, {"x": [4.5, 60.0, np.nan]}) == [0, 3, 4]
 

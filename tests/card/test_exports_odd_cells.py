@@ -102,6 +102,15 @@ def variants(text, nul):
     return forms
 
 
+def percentages_and_limits():
+    """A card, and the score of each cell."""
+    source = Source("x", unit="%", censored=True, blanks=True)
+    card = by_powers(Rule(source, "at_least", 5), Rule(source, "at_least", 60), Rule(source, "missing"))
+    cells = {"4.5%": 0, "5 %": 1, "-7": 0, ">60%": 3, ">= 60": 3, "60+": 3, "<5%": 0, "≤4": 0, "NA": 4}
+    cells |= dict.fromkeys([">59%", "<=5", "<6", "5 kg", "1-2", "%", "59+"])
+    return card, cells
+
+
 def odd_numbers():
     rng = random.Random(0)
     cells = [a + b for pair in itertools.product(NUMBERS, AROUND_NUMBERS) for a, b in (pair, pair[::-1])]

@@ -7,7 +7,16 @@ import pandas as pd
 import pytest
 from databases import by_powers
 from pmml_evaluators import EVALUATORS, pmml4s
-from test_exports_odd_cells import LEVELS, MARKS, OTHERS, category_card, number_card, odd_numbers, variants
+from test_exports_odd_cells import (
+    LEVELS,
+    MARKS,
+    OTHERS,
+    category_card,
+    number_card,
+    odd_numbers,
+    percentages_and_limits,
+    variants,
+)
 
 from lcpa import Binarizer, RiskScoreClassifier, Scorecard
 from lcpa.card.conditions import COMPARISONS, Rule, Source
@@ -139,10 +148,7 @@ def assert_score_or_none(outputs, card, cells):
 
 
 def test_percentages_and_limits(check):
-    source = Source("x", unit="%", censored=True, blanks=True)
-    card = by_powers(Rule(source, "at_least", 5), Rule(source, "at_least", 60), Rule(source, "missing"))
-    cells = {"4.5%": 0, "5 %": 1, "-7": 0, ">60%": 3, ">= 60": 3, "60+": 3, "<5%": 0, "≤4": 0, "NA": 4}
-    cells |= dict.fromkeys([">59%", "<=5", "<6", "5 kg", "1-2", "%", "59+"])
+    card, cells = percentages_and_limits()
     assert check(card, {"x": list(cells)}) == list(cells.values())
     assert check(card, {"x": [4.5, 60.0, np.nan, 1e21]}) == [0, 3, 4, 3]
 

@@ -97,3 +97,9 @@ def test_the_worst_band_may_be_a_code():
 def test_a_column_that_contradicts_itself_is_refused(fields):
     with pytest.raises(ValueError, match=r"invalid (special|merged)"):
         Source("x", **fields)
+
+
+def test_the_points_table_writes_a_code_as_the_file_has_it():
+    months = Source("months", special=(-7.0, 0.5))
+    card = Scorecard([1, 2], 0, rules=[Rule(months, "equals", code) for code in months.special])
+    assert ",[-7]," in card.to_csv() and ",[0.5]," in card.to_csv()

@@ -152,6 +152,8 @@ def test_dates_as_people_write_them(by):
         (["01/02/2024", "03/04/2023"], "year", ["2023", "2024"]),
         (["01.02.2024", "01.03.2024"], None, ["2024-02", "2024-03"]),
         (pd.date_range("2020", periods=25, freq="MS").to_series(), "year", ["2020", "2021", "2022"]),
+        ([45291, 45292.75, np.nan], None, ["2023-12", "2024-01", "blank"]),
+        (["45291", "45292", "N/A"], "day", ["2023-12-31", "2024-01-01", "blank"]),
         (["wave 10", "wave 2"], None, ["wave 2", "wave 10"]),
         (["H1 2024", "H2 2023"], None, ["H2 2023", "H1 2024"]),
         (["Apr", "March"], None, ["March", "Apr"]),
@@ -182,7 +184,7 @@ def test_many_months_are_joined():
         (["13/02/2024", "01/03/2024"], {"day_first": False}, "not have the month first"),
         (["2024-01-05", "2024-02-30", "2024-03-05"], {}, "'2024-02-30', which is no date"),
         (["2024-01", "2024-02"], {"period": "day"}, "name only the month"),
-        ([45000, 45001], {"period": "month"}, "no date"),
+        ([4500, 4501], {"period": "month"}, "no date"),
         (["2024-01-05", "2024-01-05", ""], {}, "fewer than two periods"),
         (["a", "b"], {"period": "decade"}, "period must be"),
         (np.arange(3000) / 7, {}, "3,000 periods"),
@@ -216,6 +218,20 @@ def test_the_command_compares_periods(run, files):
     assert (found["baseline"], list(found["periods"])) == ("2024-02", ["2024-03", "2024-04"])
     done = run("stability m.json old.csv new.csv --by seen --no-day-first --period day")
     assert done.status == 0 and "2024-01-04" in done.out
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_the_timestamps_of_a_parquet_file_keep_their_own_days(run, files, zone):
+    seen = pd.to_datetime(["2024-01-31 23:59:59.25", "2024-02-01 00:00:00", None] * 200, format="ISO8601")
+    rows(600).assign(seen=seen.tz_localize(zone)).to_parquet("new.parquet")
+    found = run("stability m.json new.parquet --by seen --json").json
+    assert (found["baseline"], list(found["periods"])) == ("2024-01", ["2024-02", "blank"])
+
+
+def test_a_missing_column_is_not_mistaken_for_another_that_the_card_uses(run):
+    Scorecard([1, 1], 0, 1.0, ["dose1", "dose2"]).save("m.json")
+    Path("new.csv").write_text("dose1,dosage\n1,2\n")
+    assert "no column 'dose2'; did you mean 'dosage'?" in run("predict m.json new.csv").err
 
 
 def test_the_command_names_what_is_wrong(run, files):

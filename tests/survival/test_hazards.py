@@ -110,3 +110,14 @@ def test_a_column_that_separates_and_a_last_row_with_an_event_give_sound_risks(b
     X, times = np.repeat([[0.0], [1e6]], 50, axis=0), np.repeat([9.0, 0], 50)
     problem = lcpa.prepare(X, np.ones(100), follow_up=times, horizon=5, binarize=binarize).problem
     assert problem.risks[:50].max() < 0.02 and problem.risks[50:].min() > 0.98
+
+
+def test_an_effect_that_fades_does_not_inflate_the_risk_of_censored_rows():
+    rng, n = np.random.default_rng(0), 20_000
+    frail = rng.random(n) < 0.5
+    early = rng.exponential(np.where(frail, 1.0, 10))
+    event = np.where(early < 0.5, early, 0.5 + rng.exponential(10, n))  # after 0.5 all rows are alike
+    end = np.where(frail & (rng.random(n) < 0.8), 0.5, 9)
+    timed = {"follow_up": np.minimum(event, end), "horizon": 4}
+    risks = lcpa.prepare(frail[:, None], event <= end, **timed).problem.risks
+    assert risks.mean() == pytest.approx(np.mean(event <= 4), abs=0.015)

@@ -252,6 +252,8 @@ class Fitting:
                 complain(f"there is no model, so {either(outputs, 'and')} could not be written")
         elif args.report is not None:
             validation: dict[str, Any] = {"cv": found.cv, "bootstrap": found.bootstrap}
+            if len(found.result.pool) == 1:  # the training figures have none for the rest of a pool
+                validation["evaluation"] = found.training
             with delivery.step(f"the report is not written to {args.report}", args.report):
                 lcpa.write_report(
                     args.report, found.result, **self._rows(args, prepared), **validation, source=self.title

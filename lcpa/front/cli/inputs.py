@@ -245,7 +245,7 @@ def card_columns(table: Table, cards: Iterable[Scorecard], rows: Any = slice(Non
         for name in card.columns:
             if name not in columns:
                 try:
-                    found = table.find(name)
+                    found = table.find(name, [*card.columns, card.label_name or ""])
                 except ValueError as error:
                     raise ValueError(
                         f"the card needs {limits.listing(card.columns, 20)}, but {error}"

@@ -33,6 +33,7 @@ from lcpa.front.reference.prior import usable_variables
 ENOUGH_EVENTS = 200
 
 _STANDARD_ERRORS = 3  # chance alone goes so far about 3 times in 1,000
+_STRATA = 5  # by score, each with its own hazard, where censoring follows the risk
 _MOST_SCORE = 100  # in magnitude; it keeps every sum and product of hazards within a double's range
 _MOST_HAZARD = 700  # past this, the chance of no event underflows
 _MOST_STEPS = 100  # Newton's method takes about five
@@ -91,15 +92,23 @@ def _mean_risk(follow_up: FollowUp, likelihood: GroupedHazards, scores: Floats, 
     """The share of rows with the event by the horizon: Kaplan and Meier's, unless that is evidently biased.
 
     It is biased where riskier rows are censored sooner, or later. A censored row then counts as its remaining
-    risk under the model.
+    risk, under the hazard that the rows with scores like its own went on to show. One hazard for all rows
+    would overstate the bias wherever an effect fades with time.
     """
     horizon = follow_up.horizons[-1]
     times = np.minimum(follow_up.times, horizon)
     censored = ~follow_up.labels & (times < horizon)
     if not _censoring_follows(scores, times, censored, weights):
         return float(np.average(follow_up.labels, weights=follow_up.label_weights))
-    seen = likelihood.cumulative_hazards(scores, np.append(times, horizon))
-    remaining = -np.expm1(-(seen[-1] - seen[:-1]) * _ratios(scores))
+    edges = np.quantile(scores, np.arange(1, _STRATA) / _STRATA, method="inverted_cdf", weights=weights)
+    strata, remaining = np.searchsorted(edges, scores), np.zeros(len(scores))
+    for stratum in np.unique(strata[weights > 0]):
+        rows = np.flatnonzero((strata == stratum) & (weights > 0))
+        own = GroupedHazards(times[rows], follow_up.labels[rows], weights[rows])
+        last = times[rows].max()  # past which only the other strata show the hazard
+        seen = own.cumulative_hazards(scores[rows], np.append(times[rows], last))
+        later = np.ptp(likelihood.cumulative_hazards(scores, np.array([last, horizon])))
+        remaining[rows] = -np.expm1(-(seen[-1] - seen[:-1] + later) * _ratios(scores[rows]))
     return float(np.average(np.where(follow_up.labels, 1, remaining), weights=weights))
 
 

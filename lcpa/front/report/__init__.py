@@ -53,6 +53,7 @@ def write_report(
     score_groups: Any = None,
     by: Any = None,
     by_name: str | None = None,
+    evaluation: Evaluation | None = None,
     cv: CrossValidation | None = None,
     bootstrap: Bootstrap | None = None,
     comparison: Comparison | None = None,
@@ -68,11 +69,13 @@ def write_report(
     X, y, positive, sample_weight, weights_are, unseen, follow_up, horizon, risk_groups, score_groups, by :
         as `evaluate` takes them. Other rows than the training rows are labelled so.
     by_name : what the subgroups of `by` are by
+    evaluation : from `evaluate` with this card and these rows, to be shown in place of working it out again
     cv, bootstrap, comparison : from `cross_validate`, `bootstrap` and `compare`, to add their figures
     names : of the two cards in `comparison`
     source, notices : a name for the table, and notes on how it was read
     """
     for name, given, kind in (
+        ("evaluation", evaluation, Evaluation),
         ("cv", cv, CrossValidation),
         ("bootstrap", bootstrap, Bootstrap),
         ("comparison", comparison, Comparison),
@@ -84,7 +87,9 @@ def write_report(
     others = solved.pool[1:MAX_POOL] if solved else card.alternatives[: MAX_POOL - 1]
     keywords = {"positive": positive, "sample_weight": sample_weight, "unseen": unseen}
     keywords |= {"weights_are": weights_are, "follow_up": follow_up, "horizon": horizon}
-    figures = _evaluated(
+    if evaluation is not None and repr(evaluation.card) != repr(card):
+        raise ValueError("evaluation is of another card")
+    figures = evaluation or _evaluated(
         card, others, X, y, **keywords, by=by, risk_groups=risk_groups, score_groups=score_groups
     )
     label = "Training rows" if figures.fitted_rows else "Given rows"
@@ -116,6 +121,7 @@ def write_report(
             dict.fromkeys(each.warning for each in (cv, bootstrap, figures) if each and each.warning)
         ),
         notices=list(dict.fromkeys([*notices, *(solved.notices if solved else ())])),
+        pool=figures.pool[:MAX_POOL],
         pool_size=len(solved.pool) if solved else len(card.alternatives) + 1,
         source=source,
         by_name=by_name or (None if is_frame(by) else getattr(by, "name", None)),

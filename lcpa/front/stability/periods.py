@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lcpa.base import limits
-from lcpa.base.columns import MISSING_MARKS, Cells, as_cells, as_column, as_series
+from lcpa.base.columns import MISSING_MARKS, Cells, Column, as_cells, as_column, as_series
 from lcpa.base.dates import UNITS, Span, Unit, month_number, span_readings, spans_of, split_clock
 from lcpa.base.numerals import parse_numbers
 from lcpa.card.wording import either
@@ -19,7 +19,10 @@ UNDATED = "blank"
 MAX_PERIODS = 2000
 _USUAL_MOST = 24  # months are joined into quarters, and those into years, past this many
 _MOST_DATES = 200_000  # more than the calendar's days in the years that a date may have
-_UNIX_SECONDS = (6.3e8, 2.5e9)  # 1990 to 2049
+_USUAL_DAYS = (7300, 29_000)  # since 1970, so from 1990 to 2049
+#: The count at the start of 1970, and that of one day: in a spreadsheet, and in each unit of Unix time.
+_COUNTS_OF_TIME = ((25_569, 1), *((0, 86_400 * 1000**k) for k in range(4)))
+_TEXTS_TRIED = 20  # if none of the first is a number, the rest are not parsed
 
 
 class Periods(NamedTuple):
@@ -67,19 +70,26 @@ def _cells(by: Any) -> Cells:
         by = series.to_numpy() if hasattr(series.dtype, "time_zone") else by
     if not (isinstance(by, np.ndarray) and by.dtype.kind == "M" and by.ndim == 1):
         by = as_column(by)
-        if isinstance(by, Cells) or (by := _unix_times(by)).dtype.kind != "M":
+        if (times := _counted_times(by)) is None:
             return as_cells(by)
+        by = times
     days, codes = np.unique(by.astype("datetime64[D]"), return_inverse=True)
     return Cells(codes, days.astype(str).tolist())
 
 
-def _unix_times(numbers: np.ndarray) -> np.ndarray:
-    """As times, if all could be seconds since 1970 or a finer unit. Otherwise as they are."""
-    known = numbers[numbers == numbers]
-    for unit in (1, 1e3, 1e6, 1e9):
-        if len(known) and _UNIX_SECONDS[0] * unit < known.min() and known.max() < _UNIX_SECONDS[1] * unit:
-            return (numbers // unit).astype("datetime64[s]")
-    return numbers
+def _counted_times(column: Column) -> np.ndarray | None:
+    """The times, if all the numbers could be a spreadsheet's days, or Unix seconds or a finer unit."""
+    if isinstance(column, Cells):
+        if column.categorical or np.isnan(parse_numbers(column.texts[:_TEXTS_TRIED], column.decimal)).all():
+            return None
+        column = column.as_array()
+    if column.dtype.kind not in "iuf" or np.isnan(column).all():
+        return None
+    least, most = float(np.nanmin(column)), float(np.nanmax(column))
+    for at_1970, in_a_day in _COUNTS_OF_TIME:
+        if _USUAL_DAYS[0] < (least - at_1970) / in_a_day and (most - at_1970) / in_a_day < _USUAL_DAYS[1]:
+            return ((column.astype(np.float64) - at_1970) // in_a_day).astype("datetime64[D]")
+    return None
 
 
 def _check_count(count: int, most: int) -> None:

@@ -100,8 +100,11 @@ class Table(Mapping[str, Column]):
         n_rows = len(range(self.shape[0])[rows] if isinstance(rows, slice) else rows)
         return Table([(name, loader(name)) for name in dict.fromkeys(names)], n_rows)
 
-    def find(self, name: str) -> str:
-        """The column of this name, or the only one like it but for case and spacing."""
+    def find(self, name: str, others: Iterable[str] = ()) -> str:
+        """The column of this name, or the only one like it but for case and spacing.
+
+        `others` are wanted too, so a message does not suggest them in its place.
+        """
         if name in self:
             return name
         close = [other for other in self if name_key(other) == name_key(cell_text(name))]
@@ -117,7 +120,9 @@ class Table(Mapping[str, Column]):
         elif all(part.strip() in self for part in name.split(",")):
             advice = "name each column by itself; in a command, separate names with spaces, not commas"
         else:
-            advice = limits.suggestion(name, self)
+            taken = set(map(name_key, others))
+            spare = [other for other in self if name_key(other) not in taken]
+            advice = limits.suggestion(name, spare) if spare else f"it has only {limits.listing(self)}"
         raise ValueError(f"the table has no column {name!r}; {advice}")
 
 
