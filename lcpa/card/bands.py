@@ -16,7 +16,7 @@ import numpy as np
 from lcpa.base.numerals import format_number
 from lcpa.card import scoring
 from lcpa.card.conditions import Rule, Source, by_column
-from lcpa.card.data import CardData, Range
+from lcpa.card.data import CardData, Range, int_if_whole
 from lcpa.card.partition import Part, partition
 from lcpa.card.wording import either
 
@@ -29,13 +29,14 @@ class Band:
     """Some of a column's values, each of which gets ``points + per_unit * value``.
 
     A band is a `blank`; or some `categories`, and with `other` any that no band lists; or else the numbers
-    from `low` to `high`. `per_unit` is 0 unless the card uses the column's value itself. A `special` band has
-    one code as its category, which no other band holds, even one whose ends enclose it.
+    from `low` to `high`. `per_unit` is 0 unless the card uses the column's value itself, and is whole unless
+    that is continuous. A `special` band has one code as its category, which no other band holds, even one
+    whose ends enclose it.
     """
 
     label: str
     points: int
-    per_unit: int = 0
+    per_unit: float = 0
     low: float = -math.inf
     high: float = math.inf
     low_closed: bool = False
@@ -56,7 +57,7 @@ class ColumnTerms:
     source: Source
     features: list[int]
     parts: tuple[Part, ...]
-    per_unit: int
+    per_unit: float
     span: Range | None  # of the value, where `per_unit` is not 0 and training recorded it
 
     @property
@@ -83,13 +84,13 @@ def _terms(card: CardData, rules: dict[int, Rule]) -> ColumnTerms:
         return ColumnTerms(source, list(rules), partition(list(rules.values())), 0, None)
     span = card.ranges.get(value)
     zero_or_one = set(source.levels) == {0, 1} or (span and span[2] and span[0] >= 0 and span[1] <= 1)
-    if zero_or_one and len(rules) == 1:
+    if zero_or_one and len(rules) == 1 and value not in card.continuous:
         return ColumnTerms(
             source, [value], (Part((False,), levels=(0,)), Part((True,), levels=(1,))), 0, None
         )
     conditions = {j: rule for j, rule in rules.items() if j != value}
     parts = partition(list(conditions.values())) if conditions else (Part(()),)
-    return ColumnTerms(source, list(conditions), parts, int(card.coef[value]), span)
+    return ColumnTerms(source, list(conditions), parts, int_if_whole(card.coef.item(value)), span)
 
 
 def bands(card: CardData) -> dict[str, tuple[Band, ...]]:
@@ -97,7 +98,7 @@ def bands(card: CardData) -> dict[str, tuple[Band, ...]]:
     columns = column_terms(card)
     found = {}
     for terms, share in zip(columns, _base_shares(card, columns), strict=True):
-        points = (terms.meets @ card.coef[terms.features] + share).tolist()
+        points = (terms.meets @ card.coef[terms.features].astype(np.int64) + share).tolist()
         parts = [
             Band(
                 "",

@@ -82,17 +82,17 @@ def fit_shift(
 
 
 def fit_line(
-    x: Floats, rows: Floats, events: Floats, squares: Squares | None = None
+    x: Floats, rows: Floats, events: Floats, squares: Squares | None = None, offset: Floats | float = 0.0
 ) -> tuple[Fitted, float] | None:
-    """The slope and the intercept of the log-odds in `x`.
+    """The slope and the intercept of the log-odds in `x`, to which `offset` is added.
 
     None where no finite line is best: with one class, one value of `x`, or an `x` that separates the classes.
     """
     hit, missed = x[events > 0], x[rows > events]
     if not (len(hit) and len(missed) and hit.min() < missed.max() and missed.min() < hit.max()):
         return None
-    (slope,), intercept = fit_logistic(x[:, np.newaxis], rows, events)
-    risks = sigmoid(slope * x + intercept)
+    (slope,), intercept = fit_logistic(x[:, np.newaxis], rows, events, offset)
+    risks = sigmoid(slope * x + intercept + offset)
     # Centred like this, `x` has no information in common with the intercept.
     centred = x - np.average(x, weights=rows * (risks * (1 - risks) + 1e-100))
     return Fitted(float(slope), _error(centred, risks, rows, squares)), intercept
@@ -108,11 +108,11 @@ def _error(x: Floats, risks: Floats, rows: Floats, squares: Squares | None) -> f
     return math.sqrt(squares.residuals(risks) @ x**2) / information
 
 
-def fit_logistic(X: Matrix, rows: Floats, events: Floats) -> LinearModel:
+def fit_logistic(X: Matrix, rows: Floats, events: Floats, offset: Floats | float = 0.0) -> LinearModel:
     """The model with the least total loss. Separable rows get large but finite coefficients."""
     X = X.toarray() if is_sparse(X) and X.shape[1] <= _MOST_DENSE_FEATURES else X
     X, centres, factors = _standardised(X, rows / rows.sum())
-    coef, intercept = _newton(X, rows, events)
+    coef, intercept = _newton(X, rows, events, offset)
     return LinearModel(coef * factors, float(intercept - coef * factors @ centres))
 
 
@@ -130,20 +130,21 @@ def _standardised(X: Matrix, shares: Floats) -> tuple[Matrix, Floats, Floats]:
     return X.multiply(factors).tocsr() if is_sparse(X) else np.multiply(X, factors, out=X), centres, factors
 
 
-def _newton(X: Matrix, rows: Floats, events: Floats) -> LinearModel:
+def _newton(X: Matrix, rows: Floats, events: Floats, offset: Floats | float) -> LinearModel:
     """A point is the intercept and then the coefficients."""
 
     def loss(point: Floats) -> float:
-        log_odds = X @ point[1:] + point[0]
+        log_odds = X @ point[1:] + (point[0] + offset)
         total = events @ np.maximum(-log_odds, 0) + (rows - events) @ np.maximum(log_odds, 0)
         with np.errstate(under="ignore"):
             total += rows @ np.log1p(np.exp(-np.abs(log_odds)))
         return float(total)
 
-    point = np.append(logit(events.sum() / rows.sum()), np.zeros(X.shape[1]))
+    start = logit(events.sum() / rows.sum()) - float(np.median(offset))
+    point = np.append(start, np.zeros(X.shape[1]))
     least = first = loss(point)
     for _ in range(_MAX_STEPS):
-        risks = sigmoid(X @ point[1:] + point[0])
+        risks = sigmoid(X @ point[1:] + (point[0] + offset))
         information, residuals = _information(X, rows * risks * (1 - risks)), events - rows * risks
         information += np.diag(_JITTER * information.diagonal() + np.finfo(float).tiny)
         descent = np.append(residuals.sum(), residuals @ X)

@@ -169,8 +169,11 @@ class CardData:
         if len(self.rules) != len(self.coef):
             raise ValueError(f"there are {len(self.rules):,} rules for {len(self.coef):,} features")
         for j in self.support:
-            if not isinstance(self.rules[j], Rule) or self.rules[j].name != self.feature_names[j]:
+            rule = self.rules[j]
+            if not isinstance(rule, Rule) or rule.name != self.feature_names[j]:
                 raise ValueError(f"feature {self.feature_names[j]!r} has points, but no rule of that name")
+            if j in self.continuous and (rule.test, rule.source.kind) != ("value", "number"):
+                raise ValueError(f"{rule.name!r} is a condition, so it cannot be continuous")
 
     def replace(self, **fields: Any) -> Self:
         """A copy with some attributes changed. A changed model loses what was proved of the old one.

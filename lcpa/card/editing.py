@@ -15,7 +15,7 @@ from lcpa.card import scoring
 from lcpa.card.bands import column_terms, zero_base
 from lcpa.card.calibration import fit_line, fit_shift, logit
 from lcpa.card.conditions import Rule, Source, sources_of
-from lcpa.card.data import CardData
+from lcpa.card.data import CardData, checked_points
 from lcpa.card.labelled import totals_by_score
 from lcpa.card.layout import round_step
 from lcpa.card.parsing import parse_rules
@@ -25,7 +25,7 @@ Card = TypeVar("Card", bound=CardData)
 _MOST_DOUBLE = 1e4  # credit points that double the odds
 
 
-def new_points(card: CardData, changes: Mapping[str, int]) -> dict[str, Any]:
+def new_points(card: CardData, changes: Mapping[str, float]) -> dict[str, Any]:
     """The card's points with these changed. A feature that it lacks is added at the end."""
     if not hasattr(changes, "items"):
         raise ValueError(
@@ -52,16 +52,15 @@ def new_points(card: CardData, changes: Mapping[str, int]) -> dict[str, Any]:
     for name, points in zip(targets, changes.values(), strict=True):
         if targets.count(name) > 1:
             raise ValueError(f"{name!r} is given twice, in two spellings")
-        coef[names.index(name)] = limits.whole(
-            points, f"the points of {name!r}", -limits.MAX_POINTS, limits.MAX_POINTS
-        )
-    fields: dict[str, Any] = {"coef": np.array(coef, dtype=np.int64), "feature_names": names, "rules": rules}
+        j = names.index(name)
+        coef[j] = checked_points(points, f"the points of {name!r}", j in card.continuous)
+    fields: dict[str, Any] = {"coef": np.array(coef), "feature_names": names, "rules": rules}
     if card.base_points and card.base_points == zero_base(card):  # a card that counts from 0 still does
         fields["base_points"] = zero_base(card.replace(**fields))
     return fields
 
 
-def _parsed(card: CardData, rules: list[Rule | None], changes: Mapping[str, int]) -> tuple[Rule, ...]:
+def _parsed(card: CardData, rules: list[Rule | None], changes: Mapping[str, float]) -> tuple[Rule, ...]:
     """The rules that `changes` name. A mistyped name must not pass for a new column, nor remove nothing."""
     known = sources_of(rule for rule in rules if rule)
     parsed, columns = parse_rules(list(changes), known), {source.name for source in known}
@@ -101,6 +100,8 @@ def credit_scaling(card: CardData, points: float, odds: float, double: float) ->
     A cut-off moves to the new scale, where it flags exactly the same cases.
     """
     card.check_calibrated()
+    if card.has_offset:
+        raise ValueError("this card has an offset, so a score alone gives no odds, as a credit scale's must")
     points, odds = limits.real(points, "points", -1e6, 1e6), limits.real(odds, "odds", 1e-9, 1e9)
     double = limits.real(double, "double", 1e-3, _MOST_DOUBLE)
     fields = _credit_points(card, points, odds, double)
@@ -118,13 +119,13 @@ def credit_scaling(card: CardData, points: float, odds: float, double: float) ->
 def _credit_points(card: CardData, points: float, odds: float, double: float) -> dict[str, Any]:
     factor = double / math.log(2)  # credit points per unit of log-odds
     even = points - factor * math.log(odds)  # the score at a risk of 50%
-    exact, coef = -factor * card.scale * card.coef, np.zeros_like(card.coef)
+    exact, coef = -factor * card.scale * card.coef, np.zeros(len(card.coef), np.int64)
     base = even - factor * card.scale * (card.intercept + card.base_points)
     for terms in column_terms(card):
         if terms.per_unit:
             raise ValueError(
                 f"{terms.source.name!r} gets points for each unit of its value, so it has no bands to give "
-                "whole points to; fit the card with binarising"
+                "whole points to; fit the card with binarising, and with no continuous column"
             )
         coef[terms.features] = _rounded_by_band(terms.meets, exact[terms.features])
         errors = terms.meets @ (exact - coef)[terms.features]
@@ -184,32 +185,37 @@ def calibration_of(
     scores: np.ndarray,
     events: np.ndarray,
     weights: np.ndarray | None,
+    offset: np.ndarray | None = None,
     intercept_only: bool = False,
     higher_is_safer: bool | None = None,
 ) -> dict[str, Any]:
-    """The scale and the intercept with the least log loss on rows with these scores."""
+    """The scale and the intercept with the least log loss on rows with these scores, and any offset."""
     if intercept_only and not card.calibrated:
         raise ValueError(
             "this card has no scale to keep: fit the scale too, or give it a scale and an intercept"
         )
-    distinct, rows, hits = totals_by_score(
-        scores, events, None if weights is None else weights / weights.max()
-    )
+    weights = None if weights is None else weights / weights.max()
+    if offset is None:
+        scores, rows, hits = totals_by_score(scores, events, weights)
+    else:  # rows with one score differ in risk, so they cannot be merged
+        rows = np.ones(len(scores)) if weights is None else weights
+        hits = rows * events
+    added = 0.0 if offset is None else offset
     if events.all() or not events.any():
         raise ValueError("the rows that the card can score are all of one class, so they give no calibration")
-    if intercept_only or len(distinct) == 1:
+    if intercept_only or not np.ptp(scores):
         scale = card.scale or 1.0
-        shift = fit_shift(scale * distinct, rows, hits)
+        shift = fit_shift(scale * scores + added, rows, hits)
         assert shift is not None
         return {"scale": scale, "intercept": shift.value / scale}
-    line = fit_line(distinct, rows, hits)
+    line = fit_line(scores, rows, hits, offset=added)
     if line is None:
         raise ValueError(
             "a cut-off on the score separates the events from the other rows, so no finite scale fits best. "
             "Use more rows, or keep a scale and fit the intercept only"
         )
     scale, safer = line[0].value, card.higher_is_safer if higher_is_safer is None else higher_is_safer
-    if abs(scale) * np.ptp(distinct) < 1e-12:
+    if abs(scale) * np.ptp(scores) < 1e-12:
         raise ValueError("in these rows the risk does not change with the score, so they give no scale")
     if (scale < 0) != safer:
         raise ValueError(

@@ -7,7 +7,7 @@ import keyword
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,13 +22,13 @@ class Variable(NamedTuple):
     """One column of a card, with its rules and their points."""
 
     source: Source
-    points: dict[Rule, int]
+    points: dict[Rule, Any]  # whole, but for a continuous feature's
 
     def total(self, value: float) -> int:
         """The points of a value, as `Source.read` gives it, from the conditions; NaN is a blank."""
         values = np.array([value], dtype=float)
         rules = [rule for rule in self.points if rule.test != "value" or self.source.kind != "number"]
-        return sum(self.points[rule] * int(rule.apply(values, np.isnan(values))[0]) for rule in rules)
+        return int(sum(self.points[rule] * rule.apply(values, np.isnan(values)).item() for rule in rules))
 
     @property
     def blank(self) -> int | None:
@@ -76,9 +76,17 @@ def check_output(card: CardData, output: str, horizon: float | None) -> None:
     if output not in ("risk", "score"):
         raise ValueError(f"output must be 'risk' or 'score', not {output!r}")
     if output == "risk":
-        card.risk([], horizon)
+        card.risk([], horizon, offset=0.0 if card.has_offset else None)
     elif horizon is not None:
         raise ValueError("the score is the same at every horizon, so it takes none")
+
+
+def offset_column(card: CardData) -> Source:
+    """The column from which SQL and PMML read a card's offset."""
+    name = card.offset_name or "offset"
+    while card.offset_name is None and name in map(str.lower, card.columns):
+        name += "_"
+    return Source(name)
 
 
 def risk_names(card: CardData) -> dict[str, float]:
@@ -183,13 +191,21 @@ def as_python(card: CardData, name: str, output: str = "risk", horizon: float | 
     for variable, number in zip(variables, numeric, strict=True):
         body += _number_lines(variable) if number else [_category_line(variable)]
     body += _risk_lines(card, timed) if output == "risk" else ["return score"]
-    parameters = f"row, horizon={horizon!r}" if timed else "row"
+    parameters = (
+        "row" + ", offset" * (card.has_offset and output == "risk") + f", horizon={horizon!r}" * timed
+    )
     return f"def {name}({parameters}):\n" + textwrap.indent("\n".join(body), "    ") + "\n"
 
 
 def _risk_lines(card: CardData, timed: bool) -> list[str]:
     shift = f"{'-' if card.intercept < 0 else '+'} {abs(card.intercept)!r}"
     lines = [f"log_odds = {card.scale!r} * (score {shift})"]
+    if card.has_offset:
+        lines += [
+            "if not isfinite(offset):",
+            '    raise ValueError(f"offset must be the log-odds of the row, not {offset!r}")',
+            "log_odds += float(offset)",
+        ]
     if not timed:
         return [
             *lines,

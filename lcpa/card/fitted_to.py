@@ -41,13 +41,18 @@ def own_loss(card: CardData) -> str | None:
     return (target["name"] or "given") if target and target["kind"] == "loss" else None
 
 
+def no_model_name(card: CardData) -> str:
+    """What a card must beat: one risk for all rows, or with an offset that plus the best constant."""
+    return "the offset alone" if card.has_offset and card.calibrated else "no model"
+
+
 def objective_text(card: CardData) -> str:
     """What the solve minimised."""
     risks = fitted_risks(card)
     loss = f"log loss on {_labels(card)}" if risks is None else f"cross-entropy with {risks}"
     if name := own_loss(card):
         loss = f"the loss {name}"
-    return f"{loss}, plus a penalty for each feature used"
+    return f"{loss}, plus a penalty for each feature used" + _cost_of_points(card)
 
 
 def objective_lines(card: CardData) -> list[str]:
@@ -55,7 +60,8 @@ def objective_lines(card: CardData) -> list[str]:
     if fitted_risks(card) is None:
         return []
     own = ", unless it has its own penalty" * bool(card.settings["feature_penalties"])
-    return [f"That is the cross-entropy with the risks, plus {card.settings['l0_penalty']:.3g} a line{own}."]
+    price = f"{card.settings['l0_penalty']:.3g} a line{own}{_cost_of_points(card)}"
+    return [f"That is the cross-entropy with the risks, plus {price}."]
 
 
 def remarks(card: CardData) -> list[str]:
@@ -73,11 +79,9 @@ def closeness(card: CardData) -> list[str]:
     else:
         lines = [f"Fitted to {risks}, not to the labels. It is not proved to be the closest."]
     if card.log_loss is not None:
-        kept = (
-            "" if card.gain_kept is None else f"It keeps {card.gain_kept:.0%} of their gain over no model. "
-        )
-        no_model = card.settings["fitted_to"]["no_model_log_loss"]
-        lines.append(f"{kept}Log loss on {_labels(card)}: {card.log_loss:.3g} (no model: {no_model:.3g}).")
+        name, no_model = no_model_name(card), card.settings["fitted_to"]["no_model_log_loss"]
+        kept = "" if card.gain_kept is None else f"It keeps {card.gain_kept:.0%} of their gain over {name}. "
+        lines.append(f"{kept}Log loss on {_labels(card)}: {card.log_loss:.3g} ({name}: {no_model:.3g}).")
     return lines
 
 
@@ -88,7 +92,8 @@ def nothing_found(card: CardData) -> str | None:
         return None
     if not target["found"]:
         who = f"the {target['kind']} reference" if target["kind"] in _OWN_REFERENCES else target["name"]
-        text = f"Nothing was found: {who} predicts the labels no better than chance."
+        baseline = no_model_name(card) if card.has_offset else "chance"
+        text = f"Nothing was found: {who} predicts the labels no better than {baseline}."
         return text + " The card's points come from its settings, not from the data." * bool(card.size)
     if card.size or not card.settings["max_size"]:
         return None
@@ -126,6 +131,10 @@ def as_dict(card: CardData) -> dict[str, Any]:
         "nothing_found": nothing_found(card) is not None,
         "remarks": remarks(card),
     }
+
+
+def _cost_of_points(card: CardData) -> str:
+    return ", and the cost of its points" * bool(card.settings.get("point_costs"))
 
 
 def _labels(card: CardData) -> str:

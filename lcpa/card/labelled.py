@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ class LabelledScores(NamedTuple):
     of the rows that `unseen` gave a score. `event` holds the labels that meant the event.
     """
 
-    scores: list[np.ndarray]  # of each card
+    scores: list[np.ndarray]  # of each card, without any offset
     outcomes: Outcomes
     usable: np.ndarray
     skipped: dict[int, str]
@@ -45,6 +46,7 @@ def labelled_scores(
     unseen: str,
     follow_up: Any = None,
     horizon: Any = None,
+    offset: Any = None,
 ) -> LabelledScores:
     """The arguments are those of `lcpa.evaluate`. The event is that of the first card that names one."""
     for card in cards:
@@ -58,6 +60,9 @@ def labelled_scores(
     labels, event = _events(own_event, y, positive, n_rows, as_endings if horizons else as_events)
     times = as_times(follow_up, n_rows) if horizons else None
     weights = as_weights(sample_weight, n_rows)
+    # A card that gives no risks is judged by its scores, so it can do without its offset.
+    takers = [card for card in cards if card.has_offset and (card.calibrated or offset is not None)]
+    offset = (takers or cards)[0].checked_offset(offset, n_rows) if takers or offset is not None else None
     usable = np.ones(n_rows, dtype=bool) if weights is None else weights > 0
     noted = {row: note for _, notes in reversed(scored) for row, note in notes.items() if usable[row]}
     skipped, filled = ({}, noted) if unseen in FILLS else (noted, {})
@@ -70,7 +75,7 @@ def labelled_scores(
             * bool(usable.any())
         )
     kept = slice(None) if usable.all() else usable  # a slice makes no copies
-    outcomes = Outcomes(labels, weights, times=times, horizons=horizons)[kept]
+    outcomes = Outcomes(labels, weights, times=times, horizons=horizons, offset=offset)[kept]
     if outcomes.times is not None:
         check_horizon(outcomes.times, None, horizons[-1])
     return LabelledScores([each[kept] for each, _ in scored], outcomes, usable, skipped, event, filled)
@@ -105,16 +110,25 @@ def shared_horizons(timed: Sequence[CardData]) -> tuple[float, ...]:
     )
 
 
+def with_offset(card: CardData, scores: np.ndarray, outcomes: Outcomes) -> np.ndarray:
+    """The scores plus any offset of the card's, in points. Each then has one risk, as every figure needs."""
+    if not (card.has_offset and card.calibrated):
+        return scores
+    assert outcomes.offset is not None  # `labelled_scores` and `calibration_on` ask for it
+    return np.asarray(scores + outcomes.offset / card.scale)
+
+
 def log_odds_by(card: CardData, horizon: float | None) -> Callable[[np.ndarray], np.ndarray]:
-    """From scores to log-odds by a horizon, which a card without horizons is taken to be for.
+    """From scores `with_offset` to log-odds by a horizon, which a card without horizons is taken to be for.
 
     They are NaN for a card that gives no risks.
     """
     if not card.calibrated:
         return lambda scores: np.full(len(scores), np.nan)
+    log_odds = partial(card.log_odds, offset=0.0 if card.has_offset else None)
     if not card.horizons or horizon == card.horizon:
-        return card.log_odds
-    return lambda scores: np.maximum(card.log_odds(scores, horizon), _LEAST_LOG_ODDS)
+        return log_odds
+    return lambda scores: np.maximum(log_odds(scores, horizon), _LEAST_LOG_ODDS)
 
 
 def totals_by_score(

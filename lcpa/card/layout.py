@@ -15,7 +15,7 @@ from lcpa.card.bands import Band, bands, column_terms
 from lcpa.card.conditions import sources_of
 from lcpa.card.data import CardData, Range
 from lcpa.card.fitted_to import remarks
-from lcpa.card.wording import either, share
+from lcpa.card.wording import either, points_text, share
 
 MAX_ROWS = 60  # of a table as printed; a longer one is set in several columns
 _STEPS = 25  # at most about this many, in a table of real-valued scores
@@ -38,8 +38,15 @@ class VariableText(NamedTuple):
     span: Range | None
 
     @property
-    def per_unit(self) -> int:
+    def per_unit(self) -> float:
         return self.bands[0].per_unit
+
+    @property
+    def whole(self) -> bool:
+        """Whether all that the column adds to a score is known to be whole."""
+        return not self.per_unit or (
+            isinstance(self.per_unit, int) and self.span is not None and self.span[2]
+        )
 
 
 class RiskLine(NamedTuple):
@@ -57,7 +64,10 @@ class RiskLine(NamedTuple):
 
 @dataclass(frozen=True)
 class CardText:
-    """The parts of a card, as plain text that a format must escape. With no risks, two parts are empty."""
+    """The parts of a card, as plain text that a format must escape.
+
+    With no risks, `risks` and `formula` are empty. With an offset a score has no one risk, so `risks` is.
+    """
 
     title: str
     instruction: str
@@ -95,6 +105,12 @@ def lay_out(card: CardData, questions: Iterable[VariableText] | None = None) -> 
         notes.insert(0, f"The points were {why}, so there are no risks until it is recalibrated.")
         notes[1:1] = ["A higher score is safer."] * card.higher_is_safer
         return CardText(card.title, instruction, variables, (), "", tuple(notes))
+    title = card.title_by(card.horizons)
+    heads = [f"Risk by {format_number(each)}" for each in card.horizons] if card.horizons[1:] else ["Risk"]
+    if card.has_offset:
+        name = f" ({column_title(card, card.offset_name)})" if card.offset_name else ""
+        notes[:0] = [*_notes_on_horizons(card), f"The risk needs the case's offset{name}, in log-odds."]
+        return CardText(title, instruction, variables, (), _formula(card), tuple(notes), tuple(heads))
     possible = _possible_scores(variables) if variables else [card.base_points]
     banded = not any(variable.per_unit for variable in variables)
     complete = None if possible is None else _every_score(card, possible, _MAX_LINES if banded else MAX_ROWS)
@@ -109,8 +125,6 @@ def lay_out(card: CardData, questions: Iterable[VariableText] | None = None) -> 
         )
     risks = complete or _round_scores(card, variables)
     notes[:0] = _notes_on_horizons(card)
-    heads = [f"Risk by {format_number(each)}" for each in card.horizons] if card.horizons[1:] else ["Risk"]
-    title = card.title_by(card.horizons)
     return CardText(title, instruction, variables, tuple(risks), _formula(card), tuple(notes), tuple(heads))
 
 
@@ -130,16 +144,10 @@ def column_title(card: CardData, column: str) -> str:
 
 
 def _worth(card: CardData, band: Band) -> str:
-    fixed = _points_text(band.points, signed=not card.base_points)
+    fixed = points_text(band.points, signed=not card.base_points)
     if not band.per_unit:
         return fixed
-    return f"{fixed if band.points else ''} {_points_text(band.per_unit)} x value".strip()
-
-
-def _points_text(points: float, signed: bool = True) -> str:
-    """A continuous feature's points keep as many digits as the formula's scale."""
-    sign = "+" * (signed and points != 0)
-    return f"{points:{sign}d}" if isinstance(points, int) else f"{points:{sign}.6g}"
+    return f"{fixed if band.points else ''} {points_text(band.per_unit)} x value".strip()
 
 
 def _variable(card: CardData, column: str, own: tuple[Band, ...], span: Range | None) -> VariableText:
@@ -159,7 +167,8 @@ def _instruction(card: CardData, variables: Sequence[VariableText]) -> str:
         step = "Add points x value where shown, and the points of one band for each other variable"
     else:
         step = "Add the points of one band for each variable"
-    return f"{step}, then look up the score." if card.calibrated else f"{step}."
+    then = "use the formula" if card.has_offset else "look up the score"
+    return f"{step}, then {then}." if card.calibrated else f"{step}."
 
 
 def _formula(card: CardData) -> str:
@@ -168,7 +177,8 @@ def _formula(card: CardData) -> str:
     size = abs(card.intercept)
     shift = f"{'-' if card.intercept < 0 else '+'} {size if isinstance(size, int) else f'{size:.{digits}g}'}"
     factor = "-" if card.scale == 1 else f"{-card.scale:.{digits}g} * "
-    return f"risk = 1 / (1 + exp({factor}{f'(score {shift})' if card.intercept else 'score'}))"
+    score = f"(score {shift})" if card.intercept else "score"
+    return f"risk = 1 / (1 + exp({factor}{score}{' - offset' * card.has_offset}))"
 
 
 def _notes_on_horizons(card: CardData) -> list[str]:
@@ -222,7 +232,12 @@ def _possible_scores(variables: Sequence[VariableText]) -> list[float] | None:
     for variable in variables:
         part, span = np.array([band.points for band in variable.bands]), variable.span
         if variable.per_unit:
-            if span is None or not span[2] or span[1] - span[0] > _MAX_SCORES or max(map(abs, span)) > 1e9:
+            if (
+                span is None
+                or not variable.whole
+                or span[1] - span[0] > _MAX_SCORES
+                or max(map(abs, span)) > 1e9
+            ):
                 return None
             part = np.unique(np.add.outer(part, variable.per_unit * np.arange(span[0], span[1] + 1)))
         totals = np.unique(np.add.outer(totals, part))
@@ -246,7 +261,7 @@ def _round_scores(card: CardData, variables: Sequence[VariableText]) -> list[Ris
         low, high = low + min(ends), high + max(ends)
     reach = 1.001 * math.log(1 / _LEAST_RISK - 1) / abs(card.scale)
     first, last = (min(max(end, -card.intercept - reach), -card.intercept + reach) for end in (low, high))
-    whole = all(not each.per_unit or (each.span is not None and each.span[2]) for each in variables)
+    whole = all(each.whole for each in variables)
     least = (last - first) / _STEPS
     if whole:
         fine = _PAPER_STEP / 2.5 / abs(card.scale)  # `round_step` raises it by under 2.5 times

@@ -66,6 +66,13 @@ class SavedTarget(Struct, forbid_unknown_fields=True):
             raise ValueError("only a loss of one's own has no `event_rate` and `no_model_log_loss`")
 
 
+class SavedCosts(Struct, forbid_unknown_fields=True):
+    """What each allowed number of points but 0 costs, for some features."""
+
+    features: list[str]
+    costs: dict[str, float]
+
+
 class SavedProblem(Struct):
     """What `settings` holds of the problem. Its other fields are only a record."""
 
@@ -82,6 +89,7 @@ class SavedProblem(Struct):
     feature_penalties: dict[str, float] = {}
     fitted_to: SavedTarget | None = None
     min_band: float | None = None
+    point_costs: list[SavedCosts] = []
 
 
 class SavedRange(Struct, forbid_unknown_fields=True):

@@ -21,6 +21,7 @@ class Outcomes:
     """Labels with their `given_weights`, and for a time to event the follow-up and the horizons.
 
     With `times`, a label says whether the follow-up ended in the event, and figures are for the last horizon.
+    `offset` holds each row's own log-odds, for a card that has an offset.
     """
 
     labels: Flags
@@ -28,13 +29,14 @@ class Outcomes:
     kind: WeightKind = "counts"
     times: Floats | None = None
     horizons: tuple[float, ...] = ()
+    offset: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, rows: Any) -> Outcomes:
-        weights, times = (None if each is None else each[rows] for each in (self.given_weights, self.times))
-        return replace(self, labels=self.labels[rows], given_weights=weights, times=times)
+        by_row = {name: getattr(self, name) for name in ("labels", "given_weights", "times", "offset")}
+        return replace(self, **{name: each[rows] for name, each in by_row.items() if each is not None})
 
     @property
     def horizon(self) -> float | None:

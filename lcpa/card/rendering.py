@@ -40,7 +40,9 @@ def as_markdown(card: CardText) -> str:
     if card.table:
         blank = ("",) * len(card.table[0])
         rows = [list(chain(*row)) for row in zip_longest(*_columns(card), fillvalue=blank)]
-        parts += [_pipe_table(rows, "|--:" * len(rows[0]) + "|"), f"`{card.formula}`"]
+        parts.append(_pipe_table(rows, "|--:" * len(rows[0]) + "|"))
+    if card.formula:
+        parts.append(f"`{card.formula}`")
     return "\n\n".join([*parts, *map(_markdown, card.notes)])
 
 
@@ -53,6 +55,7 @@ def as_html(card: CardText) -> str:
         columns = "\n".join(_html_table(head, part, words=0) for head, *part in _columns(card))
         style = "display:flex;flex-wrap:wrap;gap:1em;align-items:flex-start;break-inside:avoid"
         tables.append(f'<div style="{style}">{columns}</div>')
+    if card.formula:
         notes.insert(0, f"<code>{card.formula}</code>")
     lines = [
         '<div class="lcpa-card tex2jax_ignore mathjax_ignore">',  # or a notebook reads "$" as mathematics

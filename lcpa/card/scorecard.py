@@ -92,13 +92,16 @@ class Scorecard(CardData):
         )
 
     def with_points(
-        self, points: Mapping[str, int], *, intercept: float | None = None, scale: float | None = None
+        self, points: Mapping[str, float], *, intercept: float | None = None, scale: float | None = None
     ) -> Scorecard:
         """A copy in which these features have these points. 0 removes one, and the others keep theirs.
 
-        The copy gives no risks until it is recalibrated, unless both `intercept` and `scale` are given.
+        Points are whole, but for a continuous feature's. The copy gives no risks until it is recalibrated,
+        unless both `intercept` and `scale` are given.
         """
-        return self.replace(**editing.new_points(self, points), intercept=intercept, scale=scale)
+        return self.replace(
+            **editing.new_points(self, points), intercept=intercept, scale=scale, scores_only=False
+        )
 
     def to_credit_scale(self, points: float = 600, odds: float = 50, double: float = 20) -> Scorecard:
         """The card with whole points in every band, on which a higher score is safer.
@@ -125,6 +128,7 @@ class Scorecard(CardData):
         unseen: str = "error",
         follow_up: Any = None,
         horizon: Any = None,
+        offset: Any = None,
     ) -> Scorecard:
         """The same points, with the scale and the intercept fitted to these rows.
 
@@ -134,8 +138,9 @@ class Scorecard(CardData):
         positive, sample_weight, weights_are, unseen : as in `lcpa.evaluate`. The fit is the same under either
             kind of weights.
         follow_up, horizon : for a time to event. The horizons may be other than the card's own.
+        offset : each row's, for a card that `has_offset`. It is not scaled.
         """
-        rows = labelled_scores([self], X, y, positive, sample_weight, unseen, follow_up, horizon)
+        rows = labelled_scores([self], X, y, positive, sample_weight, unseen, follow_up, horizon, offset)
         outcomes = rows.outcomes
         weight_kind(outcomes.given_weights, weights_are)
         fields = calibration_on(self, rows.scores[0], outcomes, intercept_only, higher_is_safer)
@@ -191,11 +196,15 @@ class Scorecard(CardData):
         """The source of a function from one row, a mapping by column name, to its risk or "score".
 
         With several `horizons` the function takes a horizon too, which by default is this one, or the last.
+        With an offset, the function for the risk takes that after the row.
         """
         return exports.as_python(self, name, output, horizon)
 
     def to_sql(self, dialect: str | None = None, output: str = "risk", horizon: float | None = None) -> str:
-        """A SQL expression for a row's risk or "score", which is NULL if the row cannot be scored."""
+        """A SQL expression for a row's risk or "score", which is NULL if the row cannot be scored.
+
+        The risk reads any offset from the column `offset_name`, or else "offset". So does that in PMML.
+        """
         from lcpa.card.sql import as_sql  # sqlglot is slow to import
 
         return as_sql(self, dialect, output, horizon)

@@ -19,7 +19,7 @@ from lcpa.base.numerals import SIGNS, format_number, parse_number, single_precis
 from lcpa.card import alphabets
 from lcpa.card.conditions import COMPARISONS, Rule, undecided_range
 from lcpa.card.data import CardData
-from lcpa.card.exports import Variable, check_output, variables_of
+from lcpa.card.exports import Variable, check_output, offset_column, variables_of
 from lcpa.card.fitted_to import nothing_found
 from lcpa.card.spellings import Meanings, category_tables, spelling_tables
 from lcpa.card.sql_dialects import Dialect, dialect_named
@@ -53,8 +53,8 @@ def as_sql(
     result = total([card.base_points] * bool(card.base_points or not terms) + terms)
     if output == "risk":
         unbounded = any(rule.test == "value" and rule.name not in binary for rule in card.used_rules)
-        result = _risk(card, result, unbounded, horizon)
-    if dialect is None and terms:
+        result = _risk(card, _log_odds(card, result, database), unbounded or card.has_offset, horizon)
+    if dialect is None and (terms or card.has_offset):
         result = case([(sql(_STANDARD_ONLY), result)])
     remarks = [nothing_found(card)]
     if output == "risk" and card.horizon is not None:
@@ -63,9 +63,17 @@ def as_sql(
     return "".join(comments) + database.write(exp.Paren(this=result))
 
 
-def _risk(card: CardData, score: Sql, unbounded: bool, horizon: float | None) -> Sql:
+def _log_odds(card: CardData, score: Sql, dialect: Dialect) -> Sql:
     parts = {"scale": float(card.scale), "score": score, "intercept": float(card.intercept)}
     log_odds = sql("CAST(:scale AS DOUBLE) * (:score + :intercept)", **parts)
+    if not card.has_offset:
+        return log_odds
+    source = offset_column(card)
+    offset = _NumberColumn(Variable(source, {Rule(source): 1}), dialect).points(may_be_boolean=False)
+    return sql("(:x + :offset)", x=log_odds, offset=offset)
+
+
+def _risk(card: CardData, log_odds: Sql, unbounded: bool, horizon: float | None) -> Sql:
     if horizon is None or horizon == card.horizon:
         risk, greatest = sql("1 / (1 + EXP(-(:x)))", x=log_odds), 1.0
     else:

@@ -19,6 +19,12 @@ def either(values: Iterable[object], word: str = "or", most: int | None = None) 
     return f" {word} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
+def points_text(points: float, signed: bool = True) -> str:
+    """+2 or 0. A continuous feature's points keep as many digits as a card's formula does."""
+    sign = "+" * (signed and points != 0)
+    return f"{points:{sign}d}" if isinstance(points, int) else f"{points:{sign}.6g}"
+
+
 def share(value: float) -> str:
     """81.2%, or a dash. Only none is 0% and only all is 100%."""
     if 0 < value < 0.0005 or 0.9995 <= value < 1:

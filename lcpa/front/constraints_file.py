@@ -10,8 +10,10 @@ from typing import Any
 import msgspec
 
 from lcpa.base import limits
-from lcpa.constraints import AtLeast, AtMost, Implies, Linear, MaxGroups, OperatingPoint, RiskRange
+from lcpa.card.data import int_if_whole
+from lcpa.constraints import AtLeast, AtMost, Implies, Linear, MaxGroups, MaxPoints, OperatingPoint, RiskRange
 from lcpa.front.features.options import ColumnOptions, column_options
+from lcpa.front.usual_costs import UsualCosts
 
 MAX_CHARACTERS = 10_000_000
 
@@ -24,6 +26,7 @@ KINDS: dict[str, tuple[type, dict[str, Any], dict[str, Any]]] = {
     "at_least": (AtLeast, {"features": _Names, "n": float}, {}),
     "implies": (Implies, {"feature": str | int, "any_of": _Names}, {}),
     "max_groups": (MaxGroups, {"groups": list[_Names] | dict[str, _Names], "n": float}, {}),
+    "max_points": (MaxPoints, {"n": float}, {}),
     "risk_range": (RiskRange, {"example": dict[str, float | bool | str]}, _RANGE),
     "linear": (Linear, {}, {"coef": _Numbers, "used": _Numbers, **_RANGE}),
     "operating_point": (
@@ -35,6 +38,8 @@ KINDS: dict[str, tuple[type, dict[str, Any], dict[str, Any]]] = {
 _TABLES = {
     "coef_bounds": dict[str, Any],
     "l0_penalty": _Numbers,
+    "point_penalty": dict[str, dict[str, Any]],
+    "continuous": list[str],
     "variables": dict[str, list[str]],
     "columns": dict[str, Any],
 }
@@ -45,10 +50,12 @@ class ConstraintsFile:
     """What a file holds, under the names of `prepare`'s keywords."""
 
     constraints: list[Any] = field(default_factory=list)
-    feature_bounds: dict[str, tuple[int, int]] = field(default_factory=dict)
+    feature_bounds: dict[str, tuple[float, float]] = field(default_factory=dict)
     l0_penalty: dict[str, float] = field(default_factory=dict)
     variables: dict[str, list[str]] | None = None
     columns: dict[str, ColumnOptions] = field(default_factory=dict)
+    point_penalty: dict[str, UsualCosts] = field(default_factory=dict)
+    continuous: list[str] = field(default_factory=list)
 
 
 def load_constraints(path: str | os.PathLike[str]) -> ConstraintsFile:
@@ -83,17 +90,30 @@ def parse_constraints(text: str) -> ConstraintsFile:
                 found.append(_constraint(kind, entry))
             except ValueError as error:
                 raise ValueError(f"[[{kind}]] number {number}: {error}") from None
-    bounds = given.get("coef_bounds", {}).items()
+    costs = {name: _costs(name, entry) for name, entry in given.get("point_penalty", {}).items()}
+    bounds = {name: each.bounds for name, each in costs.items() if each.bounds} | given.get("coef_bounds", {})
     return ConstraintsFile(
         found,
-        {
-            name: limits.whole_range(pair, f"coef_bounds[{name!r}]", limits.MAX_POINTS)
-            for name, pair in bounds
-        },
+        {name: _bounds(name, pair) for name, pair in bounds.items()},
         given.get("l0_penalty", {}),
         given.get("variables"),
         {name: column_options(name, options) for name, options in given.get("columns", {}).items()},
+        costs,
+        given.get("continuous", []),
     )
+
+
+def _bounds(name: str, pair: Any) -> tuple[float, float]:
+    """The problem checks that they are whole, since a flag may make the column continuous."""
+    low, high = limits.real_range(pair, f"coef_bounds[{name!r}]", limits.MAX_POINTS)
+    return int_if_whole(low), int_if_whole(high)
+
+
+def _costs(name: str, entry: dict[str, Any]) -> UsualCosts:
+    try:
+        return UsualCosts(**_checked(entry, {}, {"ridge": float, "lasso": float, "allowed": list[int]}))
+    except ValueError as error:
+        raise ValueError(f"point_penalty[{name!r}]: {error}") from None
 
 
 def _checked(

@@ -32,8 +32,9 @@ def with_directions(problem: Problem, rules: Sequence[Rule], binning: Binning) -
     }
     if not columns:
         return problem
+    problem.require_logistic_loss('direction="auto", which a reference model settles,')
     effects = fit_own_reference(problem, rules).coef
-    low, high = problem.low.copy(), problem.high.copy()
+    low, high = (end.copy() for end in problem.coef_bounds)
     for name, steps in columns.items():
         forced = steps.forced_directions()
         if len(forced) > 1:

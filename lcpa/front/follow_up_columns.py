@@ -35,10 +35,11 @@ def without_follow_up(
 ) -> tuple[Problem, tuple[str, ...]]:
     """For columns that are used as they are: the problem with no points for follow-up time, and notices.
 
-    A column that only looks like it is kept if it is `wanted`, or if a constraint names it.
+    A column that only looks like it is kept if it is `wanted`, or continuous, or if a constraint names it.
     """
     follow_up, notices = problem.follow_up, {}
     constrained = {j for row in problem.rows for j in (*row.coef, *row.used)}
+    constrained |= set(np.flatnonzero(problem.continuous).tolist())
     for j, name in enumerate(problem.feature_names):
         notice = follow_up and copy_notice(
             name, centring.column(problem.X, j), follow_up.times, follow_up.name
@@ -51,6 +52,6 @@ def without_follow_up(
             notices[j] = notice
     if not notices:
         return problem, ()
-    low, high = problem.low.copy(), problem.high.copy()
+    low, high = (end.copy() for end in problem.coef_bounds)
     low[list(notices)] = high[list(notices)] = 0
     return problem.replace(coef_bounds=(low, high)), tuple(notices.values())

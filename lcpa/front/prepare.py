@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lcpa.base import labels
+from lcpa.base import labels, limits
 from lcpa.base.arrays import Matrix, NotNumeric, as_weights
 from lcpa.base.bits import BitMatrix, pack_column
 from lcpa.base.censoring import as_endings, as_times
@@ -22,6 +22,7 @@ from lcpa.card.scorecard import Scorecard
 from lcpa.card.wording import either
 from lcpa.constraints import Constraint
 from lcpa.core.by_feature import DEFAULT_COEF_BOUNDS
+from lcpa.core.constraints import checked_features
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result
 from lcpa.front.directions import with_directions
@@ -57,7 +58,7 @@ class Prepared:
     @property
     def binarized(self) -> bool:
         """Whether the features are conditions on the columns."""
-        return self.rules is not None and self.rules[0].test != "value"
+        return self.rules is not None and any(rule.test != "value" for rule in self.rules)
 
     def attach(self, result: Result) -> Result:
         """The result of solving `problem`, with cards that score raw rows and with the notices."""
@@ -82,7 +83,7 @@ def _with_fields(fields: Mapping[str, Any], settings: Mapping[str, Any], card: S
 
 def prepare(
     table: Any,
-    y: Any,
+    y: Any = None,
     *,
     binarize: Any = False,
     columns: Mapping[str, Any] | None = None,
@@ -112,10 +113,12 @@ def prepare(
     groups, seed: for a classifier's folds, which keep each group whole. It sees `table` as it is given.
     from_zero: give each variable's lowest band 0 points, as `Scorecard.from_zero` does.
     keywords: those of `Problem`. A column's name stands for its features. `scale` is by default "free" if the
-        table is binarised, and otherwise 1. It is 1 too with `intercept_bounds`, which a free scale ignores.
-        A column of the table that holds the `follow_up` is no feature.
+        table is binarised, and otherwise 1. It is 1 too with a `loss`, and with `intercept_bounds`, which a
+        free scale ignores. A column of the table that holds the `follow_up` is no feature. `continuous` names
+        columns, each of which stays one feature even if the table is binarised. In a mapping of
+        `point_penalty`, None stands for every other feature that is not continuous.
     """
-    raw, reference = table, _chosen_reference(reference, bool(binarize), keywords)
+    raw, reference = table, chosen_reference(reference, bool(binarize), keywords)
     binning = _as_binning(binarize)
     binning = replace(binning, columns={**binning.columns, **(columns or {})})
     table = Columns(table, keywords.pop("feature_names", None))
@@ -137,10 +140,13 @@ def prepare(
         own.update(shared)
         shared = DEFAULT_COEF_BOUNDS
     penalties = dict(keywords["l0_penalty"]) if hasattr(keywords.get("l0_penalty"), "items") else {}
-    variables = keywords.pop("variables", None)
+    variables, costs = keywords.pop("variables", None), keywords.pop("point_penalty", None)
+    own_costs = [name for name in costs if name is not None] if isinstance(costs, Mapping) else []
+    continuous = _continuous_columns(keywords.pop("continuous", None), table, binning)
+    has_loss = keywords.get("loss") is not None
     bounded_intercept = keywords.get("intercept_bounds") is not None
     if keywords.get("scale") is None:
-        keywords["scale"] = "free" if binarize and not bounded_intercept else 1.0
+        keywords["scale"] = "free" if binarize and not (bounded_intercept or has_loss) else 1.0
 
     notices: tuple[str, ...] = ()
     settings, band_limits = dict[str, Any](), list[Constraint]()
@@ -149,18 +155,19 @@ def prepare(
         read_events = labels.as_events if follow_up is None else as_endings
         learner = Learner(
             binning,
-            read_events(y, keywords.get("positive"), table.shape[0])[0],
+            None if y is None else read_events(y, keywords.get("positive"), table.shape[0])[0],
             as_rows(as_weights(keywords.get("sample_weight"), table.shape[0]), keywords.get("weights_are")),
             advice,
-            names.mentioned(constraints, [*own, *penalties]),
-            opposites_wanted(shared, own, names, binning, bounded_intercept),
+            names.mentioned(constraints, [*own, *penalties, *own_costs]),
+            opposites_wanted(shared, own, names, binning, bounded_intercept, costs),
         )
         # Of two equal features one can go, unless some setting tells them apart.
-        told_apart = constraints or own or penalties or variables or keywords.get("max_variables") is not None
+        by_name = constraints or own or penalties or own_costs or variables
+        told_apart = by_name or keywords.get("max_variables") is not None
         drop_copies = not (told_apart or binning.restricts_card)
         times = None if follow_up is None else as_times(follow_up, table.shape[0])
         barred = partial(copy_notice, times=times, times_name=follow_up_name)
-        rules, X, notices, band_limits = _binarized_features(table, learner, drop_copies, barred)
+        rules, X, notices, band_limits = _binarized_features(table, learner, drop_copies, barred, continuous)
         if binning.min_band is not None:
             total = table.shape[0] if learner.weights is None else float(learner.weights.sum())
             settings["min_band"] = binning.least_in_band(total)
@@ -174,7 +181,9 @@ def prepare(
         X,
         y,
         feature_names=[rule.name for rule in rules],
-        coef_bounds=by_column.bounds(shared, own, binning, advice),
+        coef_bounds=by_column.bounds(shared, own, binning, advice, continuous),
+        point_penalty=by_column.point_costs(costs, continuous),
+        continuous=continuous or None,
         constraints=[restated for each in constraints for restated in by_column.restate(each)]
         + by_column.option_constraints(binning)
         + band_limits,
@@ -204,7 +213,7 @@ def prepare_matrix(
     X: Any, y: Any, *, reference: Any = "auto", groups: Any = None, seed: int = 0, **keywords: Any
 ) -> Prepared:
     """`prepare` for features that are used as they are. `X` may be sparse, and is not copied."""
-    reference = _chosen_reference(reference, False, keywords)
+    reference = chosen_reference(reference, False, keywords)
     bounds, penalty = keywords.get("coef_bounds"), keywords.get("l0_penalty")
     problem, notices = without_follow_up(
         _problem(X, y, **keywords), bounds if isinstance(bounds, Mapping) else ()
@@ -213,11 +222,6 @@ def prepare_matrix(
         problem, reference, rules=None, table=X, l0_penalty=penalty, groups=groups, seed=seed
     )
     return Prepared(aimed.problem, None, notices + aimed.notices, reference=aimed.reference)
-
-
-def _chosen_reference(reference: Any, binarized: bool, keywords: Mapping[str, Any]) -> Any:
-    has_risks, censored = (keywords.get(name) is not None for name in ("risks", "follow_up"))
-    return chosen_reference(reference, binarized, has_risks, censored)
 
 
 def _problem(X: Any, y: Any, **keywords: Any) -> Problem:
@@ -240,6 +244,21 @@ def _as_binning(binarize: Any) -> Binning:
     return binning
 
 
+def _continuous_columns(given: Any, table: Columns, binning: Binning) -> list[str]:
+    """The columns that `continuous` names, or numbers among those that are chosen."""
+    chosen, found = binning.chosen(table), []
+    for column in () if given is None else checked_features(given, "continuous"):
+        if not isinstance(column, str):
+            column = chosen[limits.whole(column, "each index in continuous", 0, len(chosen) - 1)]
+        if column not in chosen:
+            advice = limits.suggestion(column, chosen)
+            raise ValueError(f"continuous: there is no feature column {column!r}; {advice}")
+        if options := binning.options(column).needs_binarizing:
+            raise ValueError(f"column {column!r} is continuous, so it cannot have {either(options)}")
+        found.append(column)
+    return found
+
+
 def _with_groups(constraint: Any, table: Columns) -> Any:
     """An `OperatingPoint` whose `by` names a column, with that column's values in its place."""
     if not isinstance(name := getattr(constraint, "by", None), str) or name not in table:
@@ -249,9 +268,13 @@ def _with_groups(constraint: Any, table: Columns) -> Any:
 
 
 def _binarized_features(
-    table: Columns, learner: Learner, drop_copies: bool, barred: Callable[[str, Column], str | None]
+    table: Columns,
+    learner: Learner,
+    drop_copies: bool,
+    barred: Callable[[str, Column], str | None],
+    continuous: Collection[str],
 ) -> tuple[tuple[Rule, ...], Matrix, tuple[str, ...], list[Constraint]]:
-    """One raw column is held at a time, and the features stay bits if they are many.
+    """One raw column is held at a time, and the features stay bits if they are many and none is `continuous`.
 
     `barred` gives a notice for a column that must be no feature.
     """
@@ -262,7 +285,17 @@ def _binarized_features(
     live = np.zeros(table.shape[0], bool)
     live[slice(None) if learner.live is None else learner.live] = True
     live_bits = pack_column(live)
-    for summary, typed in learner.columns(table):
+    for name in learner.binning.chosen(table):
+        if name in continuous:
+            if barred(name, table[name]):
+                raise ValueError(f"{name!r} holds the follow-up time, so it cannot be a continuous feature")
+            remedy = (
+                "A continuous column can have no text, blanks or infinity: correct it, or let it have bands"
+            )
+            source, values = _plain_numbers(name, table[name], remedy)
+            found[name] = Rule(source), values
+            continue
+        summary, typed = learner.learn(name, table[name])
         if notice := barred(summary.name, table[summary.name] if typed is None else typed.values):
             notices.append(notice)
             continue
@@ -278,8 +311,19 @@ def _binarized_features(
     if not found:
         raise ValueError(" ".join(["no column gives a feature.", *notices[:5]]))
     rules = tuple(rule for rule, _ in found.values())
-    X = BitMatrix([bits for _, bits in found.values()], table.shape[0])
-    return rules, X if len(X) * len(rules) > MAX_BYTES else np.asfortranarray(X), tuple(notices), constraints
+    return rules, _as_matrix(list(found.values()), table.shape[0]), tuple(notices), constraints
+
+
+def _as_matrix(features: Sequence[tuple[Rule, np.ndarray]], n_rows: int) -> Matrix:
+    """From each condition's packed bits, and each continuous column's values."""
+    kinds = {column.dtype for rule, column in features if rule.test == "value"}
+    if not kinds:
+        bits = BitMatrix([column for _, column in features], n_rows)
+        return bits if n_rows * len(features) > MAX_BYTES else np.asfortranarray(bits)
+    X = np.empty((n_rows, len(features)), np.result_type(np.uint8, *kinds), "F")
+    for j, (rule, column) in enumerate(features):
+        X[:, j] = column if rule.test == "value" else BitMatrix([column], n_rows)[:, 0]
+    return X
 
 
 def _plain_features(
@@ -291,7 +335,10 @@ def _plain_features(
             raise ValueError(
                 f"column {name!r}: the options that it has ({either(given, 'and')}) need {advice.binarize()}"
             )
-    vectors = dict(_plain_numbers(name, table[name], advice) for name in binning.chosen(table))
+    remedy = f"For text, blanks and infinity use {advice.binarize()}, or "
+    vectors = dict(
+        _plain_numbers(name, table[name], remedy + advice.drop(name)) for name in binning.chosen(table)
+    )
     if not vectors:
         raise ValueError("the table has no feature columns")
     sources = list(vectors)
@@ -301,7 +348,7 @@ def _plain_features(
     return tuple(map(Rule, sources)), X
 
 
-def _plain_numbers(name: str, column: Column, advice: OptionWording) -> tuple[Source, np.ndarray]:
+def _plain_numbers(name: str, column: Column, remedy: str) -> tuple[Source, np.ndarray]:
     if isinstance(column, np.ndarray) and column.dtype.kind in "biu":
         return Source(name), column
     source = Source(name, unit=unit_of(column) if isinstance(column, Cells) else "")
@@ -310,7 +357,6 @@ def _plain_numbers(name: str, column: Column, advice: OptionWording) -> tuple[So
         cell = column.texts[column.codes[row]] if isinstance(column, Cells) else cell_text(column[row])
         found = "a blank" if blank[row] else repr(cell)
         raise NotNumeric(
-            f"column {name!r} has {found} in data row {row + 1}, where a finite number is needed. "
-            f"For text, blanks and infinity use {advice.binarize()}, or {advice.drop(name)}"
+            f"column {name!r} has {found} in data row {row + 1}, where a finite number is needed. {remedy}"
         )
     return source, values

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -29,11 +29,19 @@ class Targeted:
     notices: tuple[str, ...] = ()
 
 
-def chosen_reference(reference: Any, binarized: bool, has_risks: bool, censored: bool = False) -> Any:
-    """None, "additive" or a classifier. With given risks there is no model to fit, so it is None."""
+def chosen_reference(reference: Any, binarized: bool, keywords: Mapping[str, Any]) -> Any:
+    """None, "additive" or a classifier, given the `keywords` of the problem.
+
+    With given risks, or a loss of the user's, there is no model to fit.
+    """
+    has_risks, censored, has_offset, has_loss = (
+        keywords.get(name) is not None for name in ("risks", "follow_up", "offset", "loss")
+    )
     named = reference if isinstance(reference, str) else None
     if named == "auto":
-        return "additive" if (binarized or censored) and not has_risks else None
+        return "additive" if (binarized or censored) and not (has_risks or has_loss) else None
+    if has_loss and reference is not None:
+        raise ValueError("a reference gives risks, which need the logistic loss; leave out reference or loss")
     if isinstance(reference, type):
         raise ValueError(f"reference must be an instance, such as {reference.__name__}(), not a class")
     if reference is not None and named != "additive" and not hasattr(reference, "fit"):
@@ -50,6 +58,11 @@ def chosen_reference(reference: Any, binarized: bool, has_risks: bool, censored:
         raise ValueError(
             "a classifier cannot be the reference with follow_up, since a censored row has no label. Leave "
             "out reference, or pass a survival model's risks by the horizon as risks"
+        )
+    if has_offset and reference is not None and named is None:
+        raise ValueError(
+            "a classifier cannot be the reference with an offset, since its risks would ignore that. Leave "
+            "out reference, or pass risks that include the offset as risks"
         )
     return reference
 
@@ -73,8 +86,10 @@ def with_reference(
     if isinstance(reference, str):
         own = fit_own_reference(problem, rules)
         kind: Literal["additive", "hazards"] = "additive" if problem.follow_up is None else "hazards"
-        source = RiskSource(kind, None, tuple(own.coef.tolist()), own.intercept, own.found)
-        aimed = problem.with_risks(own.risks(problem.X), source)
+        # The hazards model adds a function of the offset, so its coefficients do not state its risks.
+        coef = None if kind == "hazards" and own.has_offset else tuple(own.coef.tolist())
+        source = RiskSource(kind, None, coef, own.intercept, own.found)
+        aimed = problem.with_risks(own.risks(problem.X, problem.offset), source)
         return Targeted(_priced(aimed, l0_penalty, own.line_price), own, _censoring_notices(aimed))
     from lcpa.front.classifier_reference import ClassifierReference  # scikit-learn is slow to import
 
@@ -114,5 +129,5 @@ def _priced(problem: Problem, l0_penalty: Any, price: float) -> Problem:
         return problem
     named = [problem.index_of(feature) for feature, _ in l0_penalty.items()]
     penalties = np.full(problem.n_features, price)
-    penalties[named] = problem.penalties[named]
+    penalties[named] = problem.l0_penalties[named]
     return problem.replace(l0_penalty=penalties)

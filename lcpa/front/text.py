@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 
 from lcpa.card.data import CardData
-from lcpa.card.wording import share
+from lcpa.card.wording import points_text, share
 from lcpa.front.metrics import Estimate
 
 
 def points_line(card: CardData) -> str:
     """A card on one line."""
     ranked = sorted(card.points.items(), key=lambda item: -item[1])
-    return ", ".join(f"{name} ({points:+d})" for name, points in ranked) or "no features"
+    return ", ".join(f"{name} ({points_text(points)})" for name, points in ranked) or "no features"
 
 
 def figure(value: float, digits: int = 3) -> str:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from databases import by_powers, in_python
+from scipy.special import expit
 from test_exports_odd_cells import percentages_and_limits
 
 from lcpa import RiskScoreClassifier, Scorecard
@@ -138,6 +139,34 @@ def test_names_and_categories_stay_text(check, hostile):
     assert len(set(check(card, dict.fromkeys(hostile, hostile), "risk"))) == 7
     plain = Scorecard(range(1, 8), -4, 1.0, hostile)
     assert check(plain, pd.DataFrame(np.eye(7), columns=hostile)) == list(range(1, 8))
+
+
+def test_real_coefficients(check):
+    table = {"dose": [0.1, 250, np.nan, -7.25], "flag": [1, 0, 1, 1], "count": [1, 2, 3, 4]}
+    card = Scorecard([-1 / 3e5, 0.7, 2], -3, 0.5, list(table), continuous=[0, 1], ranges={1: (0, 1, True)})
+    assert check(card, table)[1] == pytest.approx(4 - 250 / 3e5)
+    check(card, table, "risk")
+
+
+@pytest.mark.parametrize("name", ["prior", None, "a"])
+def test_the_risk_takes_the_offset(database, name):
+    card = Scorecard([2], -1, 0.5, ["a"], has_offset=True, offset_name=name)
+    table = pd.DataFrame({"a": [1.0, 2, 3, 4], "prior": [0.5, -1e4, 1e4, np.nan]})
+    table["offset"] = -table["prior"]
+    offset = table[name or "offset"]
+    expected = expit(table["a"] - 0.5 + offset)
+    if database is None:
+        exec(card.to_python(), space := {})
+        found = [space["risk"]({"a": a}, own) for a, own in zip(table["a"][:3], offset, strict=False)]
+        np.testing.assert_allclose(found, expected[:3], rtol=1e-11)
+        with pytest.raises(TypeError, match="offset"):
+            space["risk"]({"a": 1})
+        with pytest.raises(ValueError, match="offset"):
+            space["risk"]({"a": 1}, np.nan)
+    else:
+        np.testing.assert_allclose(
+            database.select(card.to_sql(database.dialect), table), expected, rtol=1e-11
+        )
 
 
 def test_a_risk_for_each_horizon(database, card, patients, scores):

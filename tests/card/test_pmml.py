@@ -108,6 +108,15 @@ def test_values_times_points(check):
     check(Scorecard([5], -1, 1.0, ["a"]), {"a": [-1e12, -100, 0, 1e12]})
 
 
+def test_real_coefficients_and_an_offset(check, outputs):
+    table = {"dose": [0.1, 250, 3], "flag": [1, 0, 1], "prior": [0.5, -2, np.nan]}
+    card = Scorecard([-1 / 300, 0.7], -3, 0.5, ["dose", "flag"], continuous=[0, 1], ranges={1: (0, 1, True)})
+    scores = np.array(check(card, table))
+    for name in ("prior", "dose"):
+        (risks,) = outputs(card.replace(has_offset=True, offset_name=name).to_pmml(), table, "risk")
+        np.testing.assert_allclose(risks, 1 / (1 + np.exp(1.5 - scores / 2 - table[name])), rtol=1e-11)
+
+
 def test_numbers_that_are_codes(check):
     source = Source("ward", levels=(1.0, 2.0, 7.5))
     assert check(by_powers(Rule(source, "equals", 7.5)), {"ward": [1, 2, 7.5, 3, None]}) == [

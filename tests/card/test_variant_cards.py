@@ -51,3 +51,26 @@ def test_a_card_from_another_loss_gives_scores_only():
     assert card.intercept == -1 and not card.calibrated and "a loss of their own" in str(card)
     with pytest.raises(ValueError, match="scores but no risks"):
         card.predict_proba(X)
+
+
+def test_real_points_are_printed_edited_and_explained():
+    card = Scorecard([2, 1 / 3, -0.5], -1, 0.5, NAMES, continuous=[1, 2], ranges={2: (0, 1, True)})
+    for text in (str(card), card.to_markdown(), card.to_html()):
+        assert "+0.333333 x value" in text and "-0.5 x value" in text
+    assert f",0,{1 / 3!r}," in card.to_csv()
+    assert sum(card.explain(X).values()) == pytest.approx(card.scores(X))
+    assert card.from_zero().predict_proba(X) == pytest.approx(card.predict_proba(X))
+    edited = card.with_points({"dose": 0.25, "dose >= 2": 1})
+    assert edited.scores(dict(zip(NAMES, X.T, strict=True))) == pytest.approx([1.625, 1.5625, 1.75])
+    with pytest.raises(ValueError, match="whole number"):
+        card.with_points({"smoker": 0.25})
+    with pytest.raises(ValueError, match="no continuous column"):
+        card.to_credit_scale()
+
+
+def test_a_printed_card_shows_no_risk_that_ignores_its_offset():
+    card = Scorecard.from_points({"age >= 65": 2}, intercept=-1, has_offset=True, offset_name="prior")
+    for text in (str(card), card.to_markdown(), card.to_html()):
+        assert "%" not in text and "exp(-(score - 1) - offset)" in text and "(prior)" in text
+    with pytest.raises(ValueError, match="offset"):
+        card.to_credit_scale()

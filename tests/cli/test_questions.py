@@ -23,7 +23,7 @@ def problem(drop=(), **keywords):
 
 def test_every_keyword_that_can_be_typed_has_a_flag():
     fit = build_parser()._subparsers._group_actions[0].choices["fit"]
-    objects = {"executor", "callback", "stop", "user_cuts", "user_heuristic", "point_penalty", "continuous"}
+    objects = {"executor", "callback", "stop", "user_cuts", "user_heuristic", "point_penalty"}
     assert (PROBLEM_KEYWORDS | SOLVE_KEYWORDS).keys() - {action.dest for action in fit._actions} == objects
 
 

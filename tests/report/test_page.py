@@ -442,3 +442,17 @@ def test_bands_and_a_comparison_with_given_risks(report):
     assert "second card" not in page.inner_text("body").lower()
     assert f"{found.information_value['a']:.3f}" in page.inner_text("#bands")
     assert page.locator("#bands tbody tr").count() == 9 and page.locator("#figures polygon").count() == 1
+
+
+def test_the_calculator_needs_the_offset_and_takes_real_points(report):
+    rng = np.random.default_rng(0)
+    X, offset = rng.normal(size=(200, 1)), rng.normal(size=200)
+    card = lcpa.Scorecard([0.75], -1, 0.5, ["dose"], continuous=[0], has_offset=True, offset_name="prior")
+    page = report(card, X, X[:, 0] + offset + rng.logistic(size=200) > 0, offset=offset)
+    page.get_by_role("textbox", name="dose").fill("2")
+    expect(page.locator("#score")).to_have_text("1.5")
+    expect(page.locator("#risk")).to_have_text("")
+    page.get_by_role("textbox", name="prior").fill("-1.25")
+    expect(page.locator("#risk")).to_have_text(percent(card.risk(1.5, offset=-1.25)))
+    expect(page.locator("#score")).to_have_text("1.5")
+    assert not page.locator(".lookup").count()

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 from lcpa.base.version import __version__
 from lcpa.card.bands import bands
 from lcpa.card.data import CardData
-from lcpa.card.exports import risk_names, variables_of
+from lcpa.card.exports import Variable, offset_column, risk_names, variables_of
 from lcpa.card.fitted_to import nothing_found
 from lcpa.card.pmml.columns import CategoryColumn, Column, NumberColumn
 from lcpa.card.pmml.syntax import NOT_XML, apply, document, element, field
@@ -17,7 +17,9 @@ from lcpa.card.rendering import visible
 
 def as_pmml(card: CardData) -> str:
     """See `Scorecard.to_pmml`."""
-    taken = set(card.columns)
+    offset = offset_column(card) if card.has_offset and card.calibrated else None
+    inputs = list(dict.fromkeys([*card.columns, *([offset.name] if offset else [])]))
+    taken = set(inputs)
 
     def fresh(name: str) -> str:
         while name in taken:
@@ -25,22 +27,31 @@ def as_pmml(card: CardData) -> str:
         taken.add(name)
         return name
 
-    target, outputs, own = fresh("total points"), _outputs(card, fresh), bands(card)
+    target, own = fresh("total points"), bands(card)
     columns = [
         (NumberColumn if variable.source.kind == "number" else CategoryColumn)(
             variable, own[variable.source.name], fresh
         )
         for variable in variables_of(card)
     ]
+    fields, added = [column.data_field for column in columns], None
+    if offset is not None:
+        column = next((each for each in columns if each.source.name == offset.name), None)
+        if column is None:
+            column = NumberColumn(Variable(offset, {}), (), fresh)
+            fields.append(column.data_field)
+        elif not isinstance(column, NumberColumn) or column.number != offset.name:
+            raise ValueError(
+                f"PMML cannot read {offset.name!r} as the offset, since the card reads it as text"
+            )
+        added = field(offset.name)
+    outputs = _outputs(card, fresh, added)
     derived = [each for column in columns for each in column.derived]
     model = element(
         "Scorecard",
         element(
             "MiningSchema",
-            *(
-                element("MiningField", name=name, invalidValueTreatment="returnInvalid")
-                for name in card.columns
-            ),
+            *(element("MiningField", name=name, invalidValueTreatment="returnInvalid") for name in inputs),
             element("MiningField", name=target, usageType="target"),
         ),
         element("Output", *outputs),
@@ -49,7 +60,6 @@ def as_pmml(card: CardData) -> str:
         functionName="regression",
         useReasonCodes="false",
     )
-    fields = [column.data_field for column in columns]
     fields.append(element("DataField", name=target, optype="continuous", dataType="double"))
     description = ". ".join(filter(None, [card.title, nothing_found(card)]))
     header = element(
@@ -72,7 +82,7 @@ def _characteristics(card: CardData, columns: Sequence[Column]) -> list[Element]
     return [element("Characteristic", *column.attributes, name=column.source.name) for column in columns]
 
 
-def _outputs(card: CardData, fresh: Callable[[str], str]) -> list[Element]:
+def _outputs(card: CardData, fresh: Callable[[str], str], offset: Element | None) -> list[Element]:
     """The score, and if the card is calibrated its log-odds and risks. No exponent here can overflow."""
     outputs: list[Element] = []
 
@@ -85,7 +95,8 @@ def _outputs(card: CardData, fresh: Callable[[str], str]) -> list[Element]:
 
     score = output("score")
     if card.calibrated:
-        log_odds = output("log_odds", apply("*", card.scale, apply("+", score, card.intercept)))
+        scaled = apply("*", card.scale, apply("+", score, card.intercept))
+        log_odds = output("log_odds", scaled if offset is None else apply("+", scaled, offset))
         lesser_odds = apply("exp", apply("*", -1, apply("abs", log_odds)))
         output("risk", apply("/", apply("exp", apply("min", log_odds, 0)), apply("+", 1, lesser_odds)))
         hazard = apply("+", apply("max", log_odds, 0), apply("ln1p", lesser_odds))

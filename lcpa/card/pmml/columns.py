@@ -256,7 +256,7 @@ class NumberColumn(Column):
         elif tests:
             self._refuse(any_of(tests))
 
-    def _points(self, points: int, per_unit: int) -> Expression:
+    def _points(self, points: int, per_unit: float) -> Expression:
         return apply("+", points, apply("*", per_unit, field(self.number))) if per_unit else points
 
     def _among(self, numbers: Iterable[float]) -> Element:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from argparse import Namespace
+from collections.abc import Collection
 
 from lcpa.base.numerals import format_number, parse_number
 from lcpa.card.scorecard import Scorecard
@@ -15,12 +16,13 @@ from lcpa.front.cli.inputs import check_outputs, pair
 def run(args: Namespace) -> Exit:
     """Change the points, then the scaling, then the cut-off and the names."""
     check_outputs(args)
-    points = dict(map(_points, args.points))
-    if args.model is None and not points:
+    if args.model is None and not args.points:
         raise ValueError("name a saved card, or type one in with --points 'age >= 65=2' 'sex = M=1'")
     if args.scale is not None and args.intercept is None:
         raise ValueError("--scale needs --intercept")
     card = Scorecard.from_points({}) if args.model is None else Scorecard.load(args.model)
+    continuous = {card.feature_names[j] for j in card.continuous}
+    points = dict(_points(text, continuous) for text in args.points)
     if args.cutoff is not None:
         card = card.replace(cutoff=None, rates=())
     old = card
@@ -86,11 +88,11 @@ def _cutoff(text: str) -> float | None:
     return cutoff
 
 
-def _points(text: str) -> tuple[str, int]:
+def _points(text: str, continuous: Collection[str]) -> tuple[str, float]:
     condition, _, points = text.rpartition("=")
     try:
         if condition.strip() and not condition.rstrip().endswith(("<", ">", "!")):
-            return condition.strip(), int(points)
+            return condition.strip(), (float if condition.strip() in continuous else int)(points)
     except ValueError:
         pass
     raise ValueError(f"--points takes a condition, = and whole points, as in 'age >= 65=2', not {text!r}")

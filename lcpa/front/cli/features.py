@@ -59,8 +59,8 @@ def _words(name: str, *values: str) -> str:
 
 
 def feature_columns(table: Table, args: Namespace) -> list[str]:
-    """The columns to offer: not the label, weights, risks or follow-up, nor what defines the folds."""
-    roles = given(args, ("target", "weight", "risks", "follow_up", "cv_group", "cv_time"))
+    """The columns to offer: by default none that has another role, such as the label or the weights."""
+    roles = given(args, ("target", "weight", "risks", "follow_up", "offset", "cv_group", "cv_time"))
     reserved = {table.find(name): role for role, name in roles.items() if name is not None}
     if not args.features:
         dropped = {*reserved, *map(table.find, args.drop)}

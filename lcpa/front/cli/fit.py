@@ -14,7 +14,7 @@ import numpy as np
 from lcpa.base import limits
 from lcpa.base.labels import label_values
 from lcpa.card.scorecard import Scorecard
-from lcpa.constraints import OperatingPoint
+from lcpa.constraints import MaxPoints, OperatingPoint
 from lcpa.core.problem import PROBLEM_KEYWORDS
 from lcpa.core.settings import SOLVE_KEYWORDS, Settings
 from lcpa.front.cli.console import Exit
@@ -23,6 +23,7 @@ from lcpa.front.cli.fitting import Fitting
 from lcpa.front.cli.inputs import check_outputs, flag, given, open_table, pair, read_labels, read_risks
 from lcpa.front.constraints_file import ConstraintsFile, load_constraints
 from lcpa.front.tables import Table
+from lcpa.front.usual_costs import UsualCosts
 
 SCHEDULER_SECONDS = 10
 
@@ -33,24 +34,28 @@ def run(args: Namespace) -> Exit:
     _check_flags(args)
     settings = _settings(args)
     file = ConstraintsFile() if args.constraints is None else load_constraints(args.constraints)
-    table = open_table(args, [args.target, args.risks, args.follow_up])
+    table = open_table(args, [args.target, args.risks, args.follow_up, args.offset])
     if args.target is None:
         candidates = limits.listing(_two_valued_columns(table), 30) or "none"
         raise ValueError(f"name the column to predict with --target. Columns with two values: {candidates}")
     labels, names = read_labels(table, args.target, args), feature_columns(table, args)
     rates = given(args, ("sensitivity", "specificity", "by", "max_difference"))
     constraints = [*file.constraints, *([OperatingPoint(**rates)] if rates else [])]
+    constraints += map(MaxPoints, given(args, ["max_points"]).values())
     variables = (pair(text, "variables", "NAME=COLUMN,...") for text in args.variables)
-    keywords = given(args, PROBLEM_KEYWORDS) | {
+    keywords = _point_costs(args, file) | given(args, PROBLEM_KEYWORDS)
+    keywords |= {
         "binarize": args.binarize and binning(args, names),
         "columns": column_options(table, args, file.columns),
         "constraints": [_with_groups(each, table, labels.rows) for each in constraints],
         "feature_bounds": file.feature_bounds,
         "l0_penalty": _penalty(args.l0_penalty, file.l0_penalty),
+        "continuous": [table.find(name) for name in (*file.continuous, *args.continuous)] or None,
         "variables": (file.variables or {}) | {name: comma_list(parts) for name, parts in variables} or None,
         "reference": None if args.reference == "none" else args.reference,
         "risks": None if args.risks is None else _risks(table, args, labels.rows),
         **labels.follow_up,
+        "offset": labels.offset,
         "outcome": args.outcome,
         "from_zero": args.from_zero,
         "advice": FlagAdvice(listed=bool(args.features)),
@@ -127,6 +132,15 @@ def _penalty(texts: list[str], from_file: dict[str, float]) -> float | dict[str,
     if "" in costs and len(costs) > 1:
         raise ValueError("give one --l0-penalty for all features, or penalties by name, but not both")
     return costs.get("", costs) if costs else None
+
+
+def _point_costs(args: Namespace, file: ConstraintsFile) -> dict[str, Any]:
+    """`point_penalty`, in which the file's entries come before the flags; and the bounds that those imply."""
+    costs: dict[Any, UsualCosts] = dict(file.point_penalty)
+    typed = given(args, ("ridge", "lasso", "allowed_points"))
+    shared = UsualCosts(**{name.removesuffix("_points"): value for name, value in typed.items()})
+    keywords: dict[str, Any] = {"point_penalty": (costs | {None: shared} if typed else costs) or None}
+    return keywords | ({"coef_bounds": shared.bounds} if shared.bounds else {})
 
 
 def _with_groups(constraint: Any, table: Table, rows: Any) -> Any:

@@ -126,7 +126,10 @@ class Fitting:
         outcomes = Outcomes(self.labels.events, weights)
         if timing is not None:
             outcomes = replace(outcomes, times=timing.times, horizons=timing.horizons)
-        group_keywords(args)
+        if group_keywords(args)["score_groups"] and self.labels.offset is not None:
+            raise ValueError(
+                "with --offset a score has no one risk, so use --risk-groups, not --score-groups"
+            )
         if args.bootstrap is not None:
             limits.whole(args.bootstrap, "--bootstrap", 1, MAX_RESAMPLES)
         if args.report is not None or (args.bootstrap is not None and "groups" not in self.folding):
@@ -155,6 +158,7 @@ class Fitting:
         }
         prepared = prepare(self.columns, labels.events, **own, **self.keywords)
         prepared.problem.label_name, prepared.problem.event = labels.name, labels.event
+        prepared.problem.offset_name = labels.offset_name
         if self.risks_name is not None:
             prepared.problem.risk_source = RiskSource(name=self.risks_name)
         notices = self.notices + prepared.notices
@@ -171,7 +175,8 @@ class Fitting:
             "weights_are": prepared.problem.weights_are or "sampling",
         }
         timed = {} if self.labels.timing is None else {"follow_up": self.labels.timing.times}
-        return {"X": X, "y": self.labels.events, "positive": True, **weights, **timed} | group_keywords(args)
+        rows = {"X": X, "y": self.labels.events, "positive": True, "offset": self.labels.offset}
+        return rows | weights | timed | group_keywords(args)
 
     def _save(self, args: Namespace, prepared: Prepared, found: Findings, delivery: _Delivery) -> None:
         """Save the card, complete the proof, and work out the training figures."""

@@ -7,7 +7,7 @@ import re
 from argparse import Namespace
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -98,6 +98,8 @@ class Labels:
     weights: np.ndarray | None
     notices: tuple[str, ...]
     timing: Timing | None = None
+    offset_name: str | None = None
+    offset: np.ndarray | None = None
 
     @property
     def follow_up(self) -> dict[str, Any]:
@@ -150,7 +152,7 @@ class Labels:
 def read_labels(
     table: Table, target: str, args: Namespace, usual_event: Sequence[Any] | None = None
 ) -> Labels:
-    """Read the label, weights and follow-up. `usual_event` is a card's; the table may lack some of it."""
+    """Read the label and what goes with it. `usual_event` is a card's; the table may lack some of it."""
     if args.weight is None and getattr(args, "weights_are", None):
         raise ValueError("--weights-are needs --weight")
     name = table.find(target)
@@ -182,7 +184,32 @@ def read_labels(
         )
     weights = None if args.weight is None else read_weights(table, table.find(args.weight), rows)
     timing = _timing(table, name, args, rows, weights)
-    return Labels(name, rows, events, event, other, weights, tuple(notices), timing)
+    labels = Labels(name, rows, events, event, other, weights, tuple(notices), timing)
+    if getattr(args, "offset", None) is None:
+        return labels
+    if (column := table.find(args.offset)) in (name, timing and timing.name):
+        raise ValueError(f"column {column!r} is the label or the follow-up, so it cannot hold the offset")
+    span = (-limits.MAX_OFFSET, limits.MAX_OFFSET)
+    offset = _read_amounts(table, column, rows, "offset", span, "the row's log-odds")
+    return replace(labels, offset_name=column, offset=offset)
+
+
+def offset_column(args: Namespace, cards: Sequence[Scorecard]) -> str | None:
+    """The column that --offset names, or else the one that the cards with an offset were fitted with."""
+    names = {card.offset_name for card in cards if card.has_offset}
+    if args.offset is not None and not names:
+        raise ValueError("the card was fitted without an offset, so it takes no --offset")
+    if args.offset is None and (None in names or len(names) > 1):
+        raise ValueError("the card gives no risks without its offset; name that column with --offset")
+    return args.offset or next(iter(names), None)
+
+
+def find_offset(table: Table, name: str) -> str:
+    """`table.find`, with a message that says why the column is needed."""
+    try:
+        return table.find(name)
+    except ValueError as error:
+        raise ValueError(f"the card needs an offset, whose column --offset names, but {error}") from None
 
 
 def _timing(
@@ -199,7 +226,7 @@ def _timing(
     if name == label or (args.weight is not None and name == table.find(args.weight)):
         raise ValueError(f"column {name!r} is the label or the weight, so it cannot hold the follow-up")
     horizons = as_horizons([time for text in typed for time in _horizons(str(text))])
-    times = _read_amounts(table, name, rows, "follow-up", limits.MAX_WHOLE, "a number, 0 or more")
+    times = _read_amounts(table, name, rows, "follow-up", (0, limits.MAX_WHOLE), "a number, 0 or more")
     check_horizon(times, weights, horizons[-1])
     return Timing(name, times, horizons)
 
@@ -219,17 +246,19 @@ def _means_unknown(label: Any) -> bool:
 
 def read_risks(table: Table, column: str, rows: Any) -> np.ndarray:
     """The risks that `--risks` names. A fit and the check of its proof must read them alike."""
-    return _read_amounts(table, table.find(column), rows, "risk", 1.0, "a number from 0 to 1")
+    return _read_amounts(table, table.find(column), rows, "risk", (0, 1), "a number from 0 to 1")
 
 
 def read_weights(table: Table, name: str, rows: Any) -> np.ndarray:
-    return _read_amounts(table, name, rows, "weight", np.inf, "a number, 0 or more")
+    return _read_amounts(table, name, rows, "weight", (0, np.inf), "a number, 0 or more")
 
 
-def _read_amounts(table: Table, name: str, rows: Any, role: str, most: float, wanted: str) -> np.ndarray:
+def _read_amounts(
+    table: Table, name: str, rows: Any, role: str, span: tuple[float, float], wanted: str
+) -> np.ndarray:
     values, _, censored = Source(name).read(table[name])
     amounts = np.where(censored is not None and censored != 0, np.nan, values.astype(float))  # as for >90
-    allowed = (amounts[rows] >= 0) & (amounts[rows] <= most)
+    allowed = (amounts[rows] >= span[0]) & (amounts[rows] <= span[1])
     for row in np.arange(len(amounts))[rows][~allowed][:1]:
         text = table.text(name)[row : row + 1].texts[0]
         found = repr(text) if text else "blank"
@@ -276,11 +305,16 @@ class LabelledRows(NamedTuple):
                 raise ValueError(
                     f"{args.model} does not name its column of follow-up; name it with --follow-up"
                 )
-        table = open_table(args, [target, args.follow_up, *cards[0].columns])
+        args.offset = offset_column(args, cards)
+        table = open_table(args, [target, args.follow_up, args.offset, *cards[0].columns])
+        if args.offset is not None:
+            find_offset(table, args.offset)
         labels = read_labels(table, target, args, next(filter(None, (card.event for card in cards)), None))
         keywords = {"X": card_columns(table, cards, labels.rows), "y": labels.events, "positive": True}
         keywords |= {"sample_weight": labels.weights, "unseen": args.unseen, **given(args, ["weights_are"])}
-        return cls(Path(args.table).name, table, labels, keywords | labels.follow_up)
+        return cls(
+            Path(args.table).name, table, labels, keywords | labels.follow_up | {"offset": labels.offset}
+        )
 
     @property
     def notices(self) -> list[str]:

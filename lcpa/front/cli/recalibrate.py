@@ -30,6 +30,7 @@ def run(args: Namespace) -> Exit:
     options = given(args, ("intercept_only", "prevalence", "higher_is_safer"))
     new = card.recalibrate(**rows.keywords, **options)
     new = new.replace(label_name=rows.labels.name, event=rows.labels.event)
+    new = new.replace(offset_name=rows.labels.offset_name)
     if rows.labels.timing is not None:
         new = new.replace(follow_up_name=rows.labels.timing.name)
     lines = [("", "observed", "predicted", "log loss")]

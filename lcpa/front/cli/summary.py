@@ -111,7 +111,7 @@ def _near_optimal(result: Result, usage: UsageTables) -> list[str]:
     title = f"{counted(len(result.pool), 'near-optimal card')} ({complete})"
     title += f"; the best {_NEAR_OPTIMAL_LISTED}" if len(result.pool) > _NEAR_OPTIMAL_LISTED else ""
     rows = [
-        (name, share(use.share), f"{use.least:+} to {use.most:+}")
+        (name, share(use.share), f"{use.least:+.6g} to {use.most:+.6g}")
         for name, use in usage.variables.items()
         if use.share
     ]

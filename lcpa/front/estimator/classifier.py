@@ -71,6 +71,11 @@ def _pair(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]] | None
     return (pair, rest) if pair[0] < pair[1] else (pair[::-1].copy(), ~rest)
 
 
+def log_probabilities(log_odds: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The logarithm of `probabilities`, which is finite however small they are."""
+    return -np.logaddexp(0.0, np.column_stack([log_odds, -log_odds]))
+
+
 class BinaryClassifier(ClassifierMixin, BaseEstimator):
     """Predictions from `decision_function`, which gives the log-odds of `classes_[1]`."""
 
@@ -86,13 +91,14 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
         """The logarithm of `predict_proba`."""
-        log_odds = self.decision_function(X)
-        return -np.logaddexp(0.0, np.column_stack([log_odds, -log_odds]))
+        return log_probabilities(self.decision_function(X))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The more likely class; at even odds, the first."""
-        second = self.decision_function(X) > 0
-        return self.classes_[second.astype(np.intp)]
+        return self._classes_at(self.decision_function(X))
+
+    def _classes_at(self, log_odds: NDArray[np.float64]) -> NDArray[Any]:
+        return self.classes_[(log_odds > 0).astype(np.intp)]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

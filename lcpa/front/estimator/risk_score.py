@@ -14,6 +14,7 @@ from joblib.parallel import get_active_backend
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from threadpoolctl import threadpool_info
@@ -26,14 +27,20 @@ from lcpa.base.labels import label_key
 from lcpa.card import fitted_to
 from lcpa.card.bands import column_terms
 from lcpa.card.scorecard import Scorecard
-from lcpa.card.scoring import by_position
+from lcpa.card.scoring import by_position, probabilities
 from lcpa.card.unseen import check_choice
 from lcpa.core.problem import PROBLEM_KEYWORDS, Problem
 from lcpa.core.result import Result, Status
 from lcpa.core.settings import SOLVE_KEYWORDS, Settings
 from lcpa.engine.native.workers import thread_count
 from lcpa.front.estimator.callers import CROSS_VAL_PREDICT, read_by_selector, recoding_tool
-from lcpa.front.estimator.classifier import BinaryClassifier, Target, read_endings, read_target
+from lcpa.front.estimator.classifier import (
+    BinaryClassifier,
+    Target,
+    log_probabilities,
+    read_endings,
+    read_target,
+)
 from lcpa.front.prepare import Prepared, prepare, prepare_matrix
 
 #: Every keyword of `Problem` and `solve`, and the estimator's own, with their defaults.
@@ -127,12 +134,14 @@ class RiskScoreClassifier(BinaryClassifier):
         risks: Any = None,
         groups: Any = None,
         follow_up: Any = None,
+        offset: Any = None,
     ) -> RiskScoreClassifier:
         """Solve. Stopping with a gap warns, finding no card raises, and Ctrl-C raises KeyboardInterrupt.
 
         risks : each row's probability of the event, to fit in place of the labels
         groups : one value a row. A classifier that is the reference keeps each group in one of its folds.
         follow_up : with `horizon`, each row's time of follow-up. `y` says whether it ended in the event.
+        offset : log-odds of the event that are added to each row. Every prediction then needs `offset` too.
         """
         self.__dict__.pop("scorecard_", None)  # a failed fit must not leave the last card in use
         check_choice(self.unseen, "error")
@@ -141,7 +150,7 @@ class RiskScoreClassifier(BinaryClassifier):
         read = read_target if follow_up is None else read_endings
         target = read(y, X.shape[0], None if unsure else self.positive)
         by_row = {"sample_weight": sample_weight, "risks": risks, "groups": groups, "follow_up": follow_up}
-        prepared = self._prepare(X, target, **by_row)
+        prepared = self._prepare(X, target, **by_row, offset=offset)
         if unsure and (risks is not None or not _same_for_either_event(prepared.problem)):
             raise self._recoding_error()
         result = self._solve(prepared)
@@ -198,15 +207,27 @@ class RiskScoreClassifier(BinaryClassifier):
             spans[terms.source.name] = np.ptp(terms.meets @ card.coef[terms.features]) + reach
         return np.asarray(card.scale * np.array([spans.get(name, 0.0) for name in self._columns]))
 
-    def decision_function(self, X: Any) -> NDArray[np.float64]:
+    def decision_function(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         """The log-odds of `classes_[1]`. `X` has the columns that `fit` saw, in the same order."""
         scores = self._scores(X)
-        return self._sign * self.scorecard_.log_odds(scores)
+        return self._sign * self.scorecard_.log_odds(scores, offset=offset)
 
-    def predict_risks(self, X: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
+        """One column for each of `classes_`."""
+        return probabilities(self.decision_function(X, offset=offset))
+
+    def predict_log_proba(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
+        """The logarithm of `predict_proba`."""
+        return log_probabilities(self.decision_function(X, offset=offset))
+
+    def predict(self, X: Any, *, offset: Any = None) -> NDArray[Any]:
+        """The more likely class; at even odds, the first."""
+        return self._classes_at(self.decision_function(X, offset=offset))
+
+    def predict_risks(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         """The risk of the event, with one column for each horizon; or with none, just one."""
         scores, card = self._scores(X), self.scorecard_
-        return np.column_stack([card.risk(scores, horizon) for horizon in card.horizons or (None,)])
+        return np.column_stack([card.risk(scores, h, offset=offset) for h in card.horizons or (None,)])
 
     def _scores(self, X: Any) -> NDArray[np.float64]:
         check_is_fitted(self)
@@ -216,19 +237,21 @@ class RiskScoreClassifier(BinaryClassifier):
         unseen = getattr(self.binarize, "unseen", "error") if self.unseen == "error" else self.unseen
         return card.scores(X, unseen)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, follow_up: Any = None) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, follow_up: Any = None, offset: Any = None
+    ) -> float:
         """The accuracy of `predict`. If `positive` merged several labels, those of `y` are merged alike.
 
         With a horizon it needs `follow_up`, and is weighted for censoring.
         """
         check_is_fitted(self)
         if self.scorecard_.horizons or follow_up is not None:
-            return self._accuracy_by_horizon(X, y, sample_weight, follow_up)
+            return self._accuracy_by_horizon(X, y, sample_weight, follow_up, offset)
         if self._merged and np.asarray(y).dtype != bool:
             y = np.isin(np.asarray(y, dtype=object), np.array(self.scorecard_.event, dtype=object))
-        return float(super().score(X, y, sample_weight))
+        return float(accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
 
-    def _accuracy_by_horizon(self, X: Any, y: Any, sample_weight: Any, follow_up: Any) -> float:
+    def _accuracy_by_horizon(self, X: Any, y: Any, sample_weight: Any, follow_up: Any, offset: Any) -> float:
         card = self.scorecard_
         if card.horizon is None:
             raise ValueError("follow_up is only for a card that was fitted with a horizon")
@@ -237,7 +260,7 @@ class RiskScoreClassifier(BinaryClassifier):
                 "with a horizon, score needs follow_up, or it would count censored rows as non-events. "
                 "In a search, enable metadata routing and call set_score_request(follow_up=True)"
             )
-        flagged = card.log_odds(self._scores(X)) > 0
+        flagged = card.log_odds(self._scores(X), offset=offset) > 0
         n_rows = len(flagged)
         ended = np.isin(as_vector(y, "y", n_rows).astype(object), np.array(card.event, dtype=object))
         times, weights = as_times(follow_up, n_rows), as_weights(sample_weight, n_rows)
@@ -315,9 +338,8 @@ def _is_truth(label: Any) -> bool:
 
 def _same_for_either_event(problem: Problem) -> bool:
     """Whether a card's negation, for the other class, is as feasible as the card. The risks then agree."""
-    return bool((problem.low == -problem.high).all()) and not (
-        problem.constraints or problem.intercept_bounds or problem.follow_up
-    )
+    one_sided = problem.constraints or problem.intercept_bounds or problem.follow_up or problem.point_penalty
+    return bool((problem.low == -problem.high).all()) and not one_sided and problem.offset is None
 
 
 def _plain(X: Any, events: NDArray[np.bool_], keywords: dict[str, Any]) -> Prepared:

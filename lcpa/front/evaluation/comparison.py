@@ -135,12 +135,13 @@ def compare(
     weights_are: str | None = None,
     follow_up: Any = None,
     horizon: Any = None,
+    offset: Any = None,
     unseen: str = "error",
 ) -> Comparison:
     """The paired differences between a card and `other`, on the rows that both can score.
 
     `other` is a card, or another model's risk for each row. The keywords are those of `evaluate`. A card that
-    gives no risks is first calibrated on these rows.
+    gives no risks is first calibrated on these rows. The `offset` goes to each card that has one.
     """
     is_card = isinstance(other, CardData)
     if not is_card and (isinstance(other, str) or not np.iterable(other)):
@@ -149,7 +150,7 @@ def compare(
             f"table['risk'], not a {type(other).__name__}"
         )
     cards = [card, other] if is_card else [card]
-    rows = labelled_scores(cards, X, y, positive, sample_weight, unseen, follow_up, horizon)
+    rows = labelled_scores(cards, X, y, positive, sample_weight, unseen, follow_up, horizon, offset)
     outcomes, notices = with_known_kind(cards, rows, weights_are), filled_notices(rows.filled, unseen)
     if is_card and positive is None:
         _check_same_event(card, other)
@@ -160,7 +161,7 @@ def compare(
         if not each.calibrated:
             calibrated = each.replace(**calibration_on(each, scores, outcomes))
             notices.append(f"{name} gave no risks, so its scale and intercept were fitted to these rows.")
-        figures.append(Figures(calibrated, scores, outcomes))
+        figures.append(Figures.of(calibrated, scores, outcomes))
         if figures[-1].fitted_rows:
             notices.append(f"{name} was fitted to these rows, which favours it. New rows are a fairer test.")
             if aim := fitted_risks(each):

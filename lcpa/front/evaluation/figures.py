@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from lcpa.card.band_rows import BandRows, band_positions
-from lcpa.card.labelled import labelled_scores, log_odds_by
+from lcpa.card.fitted_to import no_model_name
+from lcpa.card.labelled import labelled_scores, log_odds_by, with_offset
 from lcpa.card.layout import column_title, percent
 from lcpa.card.rendering import aligned
 from lcpa.card.scorecard import Scorecard
@@ -110,8 +111,8 @@ class Evaluation(Figures):
         """The main figures with their intervals, and any named risk groups."""
         names = ["auc", "log_loss", *time_metrics(self.outcomes)]
         first = [(name, f"{each.rows:,}", *_intervals(each, *names)) for name, each in self._named]
-        no_model = [figure(self.no_model_log_loss if name == "log_loss" else 0.5) for name in names]
-        first.insert(1, ("  with no model", "", *no_model))
+        no_model = [figure(self.no_model(name)) for name in names]
+        first.insert(1, (f"  with {no_model_name(self.card)}", "", *no_model))
         main = aligned([("", "rows", *(TITLES[name] for name in names)), *first], 0)
         under = [f"  {line}" for line in (self.weights_line(), self.censoring_line()) if line]
         parts = ["\n".join(["Figures, with 95% confidence intervals", main, *under])]
@@ -157,7 +158,7 @@ class Evaluation(Figures):
 
     def risk_groups_text(self) -> str:
         """The table by risk group."""
-        return grouped.risk_groups_text(self.risk_groups)
+        return grouped.risk_groups_text(self.risk_groups, self.includes_offset)
 
 
 def evaluate(
@@ -170,6 +171,7 @@ def evaluate(
     weights_are: str | None = None,
     follow_up: Any = None,
     horizon: Any = None,
+    offset: Any = None,
     by: Any = None,
     risk_groups: Any = None,
     score_groups: Any = None,
@@ -185,6 +187,7 @@ def evaluate(
     follow_up : each row's time until the event or censoring. `y` then says which of the two it was.
     horizon : the time by which the event counts, by default the card's. Of a list, the figures are for the
         last, and the risk groups have each.
+    offset : each row's, for a card that `has_offset`. The scores in the figures then include it, in points.
     by : one value per row, or a table of such columns; each distinct value of each is a subgroup
     risk_groups, score_groups : each group's name and its least risk, or its least score (None for no limit)
     pool : also evaluate each of the card's alternatives, on the same rows
@@ -193,16 +196,21 @@ def evaluate(
     """
     grouping = grouped.as_grouping(risk_groups, score_groups)
     cards = [card, *getattr(card, "alternatives", ())] if pool else [card]
-    rows = labelled_scores(cards, X, y, positive, sample_weight, unseen, follow_up, horizon)
+    rows = labelled_scores(cards, X, y, positive, sample_weight, unseen, follow_up, horizon, offset)
     for each in rows.outcomes.horizons:
         log_odds_by(card, each)(np.zeros(1))  # which raises if the card has other horizons
-    outcomes, scores = with_known_kind(cards, rows, weights_are), rows.scores[0]
+    outcomes = with_known_kind(cards, rows, weights_are)
+    scores = with_offset(card, rows.scores[0], outcomes)
+    if grouping is not None and not grouping.by_risk and card.has_offset and card.calibrated:
+        raise ValueError("this card has an offset, so a score has no one risk: give the groups by risk")
     if grouping is not None:
         grouped.place(card, scores, outcomes, grouping)  # which raises if they do not suit the card or rows
     groups = {
         name: Figures(card, scores[own], outcomes[own]) for name, own in subgroups(by, rows.usable).items()
     }
-    pooled = tuple(Figures(each, own, outcomes) for each, own in zip(cards, rows.scores, strict=True) if pool)
+    pooled = tuple(
+        Figures.of(each, own, outcomes) for each, own in zip(cards, rows.scores, strict=True) if pool
+    )
     bands = {
         name: own._replace(positions=own.positions[rows.usable])
         for name, own in band_positions(card, X).items()

@@ -13,7 +13,9 @@ import numpy as np
 
 from lcpa.card.calibration import sigmoid
 from lcpa.card.fitted_to import fitted_risks
+from lcpa.card.labelled import log_odds_by
 from lcpa.card.outcomes import Outcomes
+from lcpa.card.scorecard import Scorecard
 from lcpa.card.unseen import FILLS
 from lcpa.card.wording import counted
 from lcpa.core.result import Result, finite_or_none
@@ -57,8 +59,8 @@ class CrossValidation(Reported):
     ----------
     risks : each row's risk from the first fold that held it out, or NaN if none did; `counts` pools them,
         with each part of a divided count at its own fold's risk
-    no_model, logistic : the same folds' figures for the training event rate, and for the additive reference
-        or with follow-up the hazards reference
+    no_model, logistic : the same folds' figures for the training event rate, or any offset alone; and for
+        the additive reference, or with follow-up the hazards reference
     reference : those for the risks that the cards were fitted to, which may be the last; None for labels
     unseen : the held-out rows with a category or blank that their fold's training rows lacked
     method : how the folds were made, in words
@@ -154,16 +156,16 @@ class CrossValidation(Reported):
 
     def references(self) -> dict[str, dict[str, float]]:
         """The figures of what stands beside the card, by title."""
-        titles = reference_titles(bool(self._time_metrics))
+        titles = reference_titles(self.folds[0].card)
         models = {title: self._beside[name] for name, title in titles.items()}
         kind, name = self._fitted_to["kind"], self._fitted_to["name"]
         if kind in ("given", "classifier"):
             models["Given risks" if kind == "given" else name] = self._beside["reference"]
         return models
 
-    def _against_no_model(self) -> tuple[str, float, float, int]:
-        size = max(fold.card.size for fold in self.folds)
-        return "on held-out rows", self.log_loss, self.no_model.log_loss, size
+    def _against_no_model(self) -> tuple[str, float, float, Scorecard]:
+        largest = max((fold.card for fold in self.folds), key=lambda card: card.size)
+        return "on held-out rows", self.log_loss, self.no_model.log_loss, largest
 
     @property
     def notices(self) -> list[str]:
@@ -264,7 +266,7 @@ def cross_validate(
 
     results, refits, others = zip(*refitter.each(run, len(made), "Cross-validating", progress), strict=True)
     figures = tuple(refit.figures for refit in refits)
-    logits = [each.card.log_odds(each.scores) for each in figures]
+    logits = [log_odds_by(each.card, each.horizon)(each.scores) for each in figures]
     risks = np.full(len(outcomes), np.nan)
     for fold, own in zip(made[::-1], logits[::-1], strict=True):
         risks[fold.test] = sigmoid(own)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lcpa.base.arrays import Matrix
-from lcpa.card.calibration import logit
 from lcpa.card.outcomes import Outcomes
+from lcpa.card.scorecard import Scorecard
 from lcpa.front.evaluation.concordance import concordance
+from lcpa.front.evaluation.reporting import no_model_title
 from lcpa.front.metrics import ScoreCounts
 from lcpa.front.prepare import Prepared
 from lcpa.front.reference.additive import AdditiveReference, fit_additive
@@ -20,25 +21,23 @@ from lcpa.front.reference.hazards import HazardsReference, fit_hazards
 REFERENCES = ("no_model", "logistic")
 
 
-def reference_titles(timed: bool) -> dict[str, str]:
-    """For each of `REFERENCES`."""
-    return {"no_model": "No model", "logistic": "Hazards reference" if timed else "Additive reference"}
+def reference_titles(card: Scorecard) -> dict[str, str]:
+    """For each of `REFERENCES`, beside this card."""
+    smooth = "Hazards reference" if card.horizons else "Additive reference"
+    return {"no_model": no_model_title(card), "logistic": smooth}
 
 
 class References(NamedTuple):
-    """The training event rate as log-odds, and the smooth model."""
+    """The best log-odds to give every training row besides any offset, and the smooth model."""
 
     constant: float
     smooth: AdditiveReference | HazardsReference
     n_features: int
 
-    def log_odds(self, features: Matrix) -> np.ndarray:
+    def log_odds(self, features: Matrix, offset: np.ndarray | None) -> np.ndarray:
         """A row for each of `REFERENCES`."""
-        if isinstance(self.smooth, HazardsReference):
-            own = self.smooth.log_odds(features)
-        else:
-            own = features @ self.smooth.coef + self.smooth.intercept
-        return np.stack([np.full(len(own), self.constant), own])
+        own = self.smooth.log_odds(features, offset)
+        return np.stack([self.constant + (np.zeros(len(own)) if offset is None else offset), own])
 
 
 def fit_references(prepared: Prepared) -> References:
@@ -49,8 +48,7 @@ def fit_references(prepared: Prepared) -> References:
             smooth = fit_additive(problem.with_risks(None), prepared.rules)
         else:
             smooth = fit_hazards(problem, prepared.rules)
-    rate = float(np.average(problem.y, weights=problem.label_weights))
-    return References(logit(rate), smooth, problem.n_features)
+    return References(problem.with_risks(None).base_log_odds, smooth, problem.n_features)
 
 
 def reference_figures(log_odds: np.ndarray, outcomes: Outcomes, names: Iterable[str]) -> dict[str, float]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from lcpa.base import limits
-from lcpa.base.arrays import as_risks, as_weights, is_sparse
+from lcpa.base.arrays import as_offset, as_risks, as_weights, is_sparse
 from lcpa.base.censoring import as_endings, as_horizons, as_times, check_horizon
 from lcpa.base.columns import count_rows, is_frame, rows_of
 from lcpa.base.groups import group_codes
@@ -88,10 +88,13 @@ class Fit:
         X, outcomes = rows.X, rows.outcomes
         scores, notes = self.card.score_rows(X, unseen="average")
         step = max(_CELLS_IN_BLOCK // self.references.n_features, 1)
-        blocks = (self._features(X, slice(start, start + step)) for start in range(0, len(scores), step))
-        logits = np.concatenate([self.references.log_odds(block) for block in blocks], axis=1)
+        blocks = (slice(start, start + step) for start in range(0, len(scores), step))
+        parts = [self.references.log_odds(self._features(X, part), outcomes[part].offset) for part in blocks]
+        logits = np.concatenate(parts, axis=1)
         unseen = round(outcomes.cases[list(notes)].sum())
-        return Refit(Figures(self.card, scores, outcomes), dict(zip(REFERENCES, logits, strict=True)), unseen)
+        return Refit(
+            Figures.of(self.card, scores, outcomes), dict(zip(REFERENCES, logits, strict=True)), unseen
+        )
 
     def of_other_reference(self, rows: Rows) -> np.ndarray | None:
         """The log-odds that the card was fitted to, on these rows, if they were given or a classifier's."""
@@ -130,6 +133,9 @@ class Refitter:
         known = {*SOLVE_KEYWORDS, *_PROBLEM_KEYWORDS, *_RAW_KEYWORDS, "reference", "follow_up", "horizon"}
         for name in keywords.keys() - known:
             raise ValueError(f"{caller} has no keyword {name!r}; {limits.suggestion(name, known)}")
+        if keywords.pop("loss", None) is not None:
+            raise ValueError(f"{caller} judges risks against labels, so it cannot take a loss of your own")
+        offset = keywords.pop("offset", None)
         follow_up, horizons = keywords.pop("follow_up", None), as_horizons(keywords.pop("horizon", None))
         if (follow_up is None) != (not horizons):
             raise ValueError("follow_up and horizon go together: each row's time, and the time that counts")
@@ -144,11 +150,14 @@ class Refitter:
         if times is not None:
             check_horizon(times, self.weights, horizons[-1])
         # Weights of unknown kind get the wider intervals.
-        self.outcomes = Outcomes(labels, self.weights, self.kind or "sampling", times, horizons)
+        kind, self._offset_name = self.kind or "sampling", label_name(offset)
+        self.outcomes = Outcomes(labels, self.weights, kind, times, horizons, as_offset(offset, n_rows))
         risks = keywords.pop("risks", None)
         self.risks, self._risks_name = as_risks(risks, n_rows, self.weights), label_name(risks)
         self.groups = None if groups is None else group_codes(groups, n_rows)
-        reference = chosen_reference(keywords.get("reference", "auto"), False, risks is not None)
+        reference = chosen_reference(
+            keywords.get("reference", "auto"), False, {"risks": risks, "offset": offset}
+        )
         self._as_given = None
         if hasattr(reference, "fit"):
             self._as_given = X if isinstance(X, Mapping) or is_frame(X) else _matrix(X)
@@ -236,6 +245,7 @@ class Refitter:
         try:
             prepared = self._prepare(positions, rows)
             prepared.problem.label_name, prepared.problem.event = self._label, self._event
+            prepared.problem.offset_name = self._offset_name
             if rows.risks is not None:
                 prepared.problem.risk_source = RiskSource(name=self._risks_name)
             if self.settings.initial is not None and prepared.rules is not None:
@@ -264,6 +274,7 @@ class Refitter:
             "sample_weight": outcomes.given_weights,
             "weights_are": self.kind,
             "risks": rows.risks,
+            "offset": outcomes.offset,
             "seed": self.settings.seed,
         }
         if outcomes.times is not None:
@@ -294,4 +305,5 @@ def _over_features(card: Scorecard, problem: Problem) -> Scorecard:
     """The card's points on those of its features that this fit has too: each learns its own thresholds."""
     points = card.points
     coef = [points.get(name, 0) for name in problem.feature_names]
-    return Scorecard(coef, card.intercept, card.scale, problem.feature_names)
+    continuous = np.flatnonzero(problem.continuous).tolist()
+    return Scorecard(coef, card.intercept, card.scale, problem.feature_names, continuous=continuous)

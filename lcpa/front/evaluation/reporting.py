@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from lcpa.card.fitted_to import no_model_name
 from lcpa.card.outcomes import Outcomes
 from lcpa.card.rendering import aligned
+from lcpa.card.scorecard import Scorecard
 from lcpa.core.result import Status, finite_or_none
 from lcpa.front.metrics import Estimate
 from lcpa.front.text import figure, with_interval
@@ -42,8 +44,8 @@ class Reported:
         """What qualifies the figures."""
         raise NotImplementedError
 
-    def _against_no_model(self) -> tuple[str, float, float, int] | None:
-        """On which rows, the card's log loss, no model's, and the card's size. None with one class."""
+    def _against_no_model(self) -> tuple[str, float, float, Scorecard] | None:
+        """On which rows, the card's log loss, no model's, and the largest card. None with one class."""
         raise NotImplementedError
 
     def _values(self) -> dict[str, Any]:
@@ -55,15 +57,16 @@ class Reported:
         """What to say first if the card's log loss is not below that of giving every row the event rate."""
         if (losses := self._against_no_model()) is None:
             return None
-        where, log_loss, no_model, size = losses
-        if not size:
-            return "The card does not beat no model: it uses no features. Nothing was found."
+        where, log_loss, no_model, card = losses
+        name = no_model_name(card)
+        if not card.size:
+            return f"The card does not beat {name}: it uses no features. Nothing was found."
         if not log_loss >= no_model * (1 - 1e-9):  # the margin takes in rounding; no risks give NaN
             return None
         digits = 3 if no_model >= 0.01 else 6
         return (
-            f"The card does not beat no model: its log loss {where} is {figure(log_loss, digits)}, against "
-            f"{figure(no_model, digits)} for giving every row the same risk."
+            f"The card does not beat {name}: its log loss {where} is {figure(log_loss, digits)}, against "
+            f"{figure(no_model, digits)}{' for giving every row the same risk' * (not card.has_offset)}."
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -73,6 +76,11 @@ class Reported:
     def __str__(self) -> str:
         warnings = [f"Warning: {warning}\n"] if (warning := self.warning) else []
         return "\n".join([*warnings, self.table(), *(f"Note: {notice}" for notice in self.notices)])
+
+
+def no_model_title(card: Scorecard) -> str:
+    """`no_model_name`, for a line of a table."""
+    return no_model_name(card).removeprefix("the ").capitalize()
 
 
 def time_metrics(outcomes: Outcomes) -> dict[str, str]:

@@ -108,11 +108,11 @@ class Bootstrap(Reported):
 
     def references(self) -> dict[str, dict[str, float]]:
         """The corrected figures of what stands beside the card, by title."""
-        titles = reference_titles("concordance" in self.intervals)
+        titles = reference_titles(self.card)
         return {title: self._beside[model] for model, title in titles.items()}
 
-    def _against_no_model(self) -> tuple[str, float, float, int]:
-        return "corrected for optimism", self.corrected.log_loss, self.no_model.log_loss, self.card.size
+    def _against_no_model(self) -> tuple[str, float, float, Scorecard]:
+        return "corrected for optimism", self.corrected.log_loss, self.no_model.log_loss, self.card
 
     def _values(self) -> dict[str, Any]:
         data: dict[str, Any] = {key: plain_dict(getattr(self, key)) for key in ("apparent", "corrected")}

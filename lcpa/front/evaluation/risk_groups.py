@@ -173,10 +173,20 @@ def _figures(card: Scorecard, scores: np.ndarray, outcomes: Outcomes) -> RiskGro
     return RiskGroup(float(scores.min()), float(scores.max()), *totals, *risks[-1], by_horizon, curve)
 
 
-def risk_groups_text(groups: Mapping[str, RiskGroup]) -> str:
+def risk_groups_text(groups: Mapping[str, RiskGroup], with_offset: bool) -> str:
     """A line for each group, or for each of its horizons."""
     horizons = [format_number(horizon) for horizon in next(iter(groups.values())).by_horizon]
-    lines = [("", "scores", "rows", "events", *["by"] * bool(horizons), "predicted", "observed")]
+    lines = [
+        (
+            "",
+            "scores" + " with offset" * with_offset,
+            "rows",
+            "events",
+            *["by"] * bool(horizons),
+            "predicted",
+            "observed",
+        )
+    ]
     for name, group in groups.items():
         first = (name, score_range(group.lowest, group.highest), f"{group.rows:,}", f"{group.events:,}")
         for k, (predicted, observed) in enumerate(group.risks()):

@@ -16,13 +16,14 @@ from lcpa.base.numerals import format_number
 from lcpa.base.weights import WeightKind, effective_rows, known_weight_kind, weight_kind
 from lcpa.card.calibration import sigmoid
 from lcpa.card.horizons import time_text
-from lcpa.card.labelled import LabelledScores, log_odds_by
+from lcpa.card.labelled import LabelledScores, log_odds_by, with_offset
 from lcpa.card.layout import percent
 from lcpa.card.outcomes import Outcomes
 from lcpa.card.rendering import aligned
 from lcpa.card.scorecard import Scorecard
 from lcpa.card.unseen import FILLS
 from lcpa.card.wording import counted, share
+from lcpa.core.logistic import best_constant
 from lcpa.core.result import finite_or_none
 from lcpa.front.evaluation.calibration_curve import CalibrationCurve, calibration_curve
 from lcpa.front.evaluation.concordance import Concordance, concordance
@@ -33,6 +34,7 @@ from lcpa.front.evaluation.reporting import (
     Reported,
     estimates_dict,
     models_table,
+    no_model_title,
     time_metrics,
 )
 from lcpa.front.metrics import UNDEFINED, Cutoff, CutoffIntervals, DecisionCurve, Estimate, ScoreCounts
@@ -48,11 +50,22 @@ class Figures(Reported):
 
     `rows` and `events` add up counts, but under sampling weights they are rows of the table. With follow-up,
     the events are those seen by the `horizon`, and `censored` counts the rows that were lost before it.
+    `scores` include any offset of the card's, in points: see `with_offset`.
     """
 
     card: Scorecard
     scores: np.ndarray
     outcomes: Outcomes
+
+    @staticmethod
+    def of(card: Scorecard, scores: np.ndarray, outcomes: Outcomes) -> Figures:
+        """From the card's own scores, to which any offset is still to be added."""
+        return Figures(card, with_offset(card, scores, outcomes), outcomes)
+
+    @property
+    def includes_offset(self) -> bool:
+        """Whether each score, and so each cut-off, includes its row's offset."""
+        return self.card.has_offset and self.card.calibrated
 
     @cached_property
     def counts(self) -> ScoreCounts:
@@ -166,8 +179,25 @@ class Figures(Reported):
 
     @property
     def no_model_log_loss(self) -> float:
-        """Of giving every row these rows' own event rate."""
-        return self.counts.constant_log_loss(self.observed) if self.outcomes.reached else math.nan
+        """Of giving every row these rows' own event rate, or else its offset plus the best constant."""
+        return self.no_model("log_loss")
+
+    def no_model(self, name: str) -> float:
+        """A main figure, or Harrell's C, of the model that `no_model_log_loss` is of."""
+        if self._offset_alone is not None:
+            return float(getattr(self._offset_alone, name).value)
+        if name == "log_loss":
+            return self.counts.constant_log_loss(self.observed) if self.outcomes.reached else math.nan
+        return 0.0 if name == "calibration_error" else 0.5
+
+    @cached_property
+    def _offset_alone(self) -> Figures | None:
+        outcomes = self.outcomes
+        if outcomes.offset is None or not (self.includes_offset and self._has_both_classes):
+            return None
+        weights = np.ones(len(outcomes)) if outcomes.weights is None else outcomes.weights
+        constant = best_constant(outcomes.offset, weights * ~outcomes.events, weights * outcomes.events)
+        return Figures(Scorecard([1], constant), outcomes.offset, outcomes)
 
     @cached_property
     def cutoffs(self) -> tuple[Cutoff, ...]:
@@ -198,7 +228,7 @@ class Figures(Reported):
     def listed_cutoffs(self) -> tuple[Cutoff, ...]:
         """`cutoffs` if a table can hold them; else those at rounded scores, about 5% of the rows apart.
 
-        The card's own cut-off is among them.
+        The card's own cut-off is among them, unless they include an offset, which it does not.
         """
         return self._cutoffs(self._listed_scores())
 
@@ -209,7 +239,7 @@ class Figures(Reported):
             steps = at[np.searchsorted(np.cumsum(counts.rows), np.arange(1, 20) / 20 * counts.rows.sum())]
             digits = 0 if counts.whole else 2 - math.floor(math.log10(np.ptp(steps) or abs(steps[0]) or 1))
             at = steps.round(digits)
-        own = [] if self.card.cutoff is None else [self.card.cutoff]
+        own = [] if self.card.cutoff is None or self.includes_offset else [self.card.cutoff]
         return np.union1d(at, own)[:: counts.sign]
 
     def decision_curve(self, thresholds: ArrayLike | None = None) -> DecisionCurve:
@@ -237,10 +267,10 @@ class Figures(Reported):
     def _has_both_classes(self) -> bool:
         return self.outcomes.reached and 0 < self.events < self.rows - self.censored
 
-    def _against_no_model(self) -> tuple[str, float, float, int] | None:
+    def _against_no_model(self) -> tuple[str, float, float, Scorecard] | None:
         if not self._has_both_classes:
             return None
-        return "on these rows", self.log_loss.value, self.no_model_log_loss, self.card.size
+        return "on these rows", self.log_loss.value, self.no_model_log_loss, self.card
 
     @property
     def notices(self) -> list[str]:
@@ -303,8 +333,7 @@ class Figures(Reported):
         """The main figures beside those of no model, without intervals."""
         names = METRICS | time_metrics(self.outcomes)
         own = [getattr(self, name).value for name in names]
-        no_model = (0.5, self.no_model_log_loss, 0.0, 0.5)[: len(names)]
-        models = models_table(names, {"Card": own, "No model": no_model})
+        models = models_table(names, {"Card": own, no_model_title(self.card): map(self.no_model, names)})
         return f"{models}\n  {self.events_line()}"
 
     def cutoffs_text(self) -> str:
@@ -316,7 +345,10 @@ class Figures(Reported):
             (format_number(score), *(percent(self.risk(score)) for _ in risk), *map(share, rates))
             for score, *rates in self.listed_cutoffs()
         ]
-        parts = ["Cut-offs\n" + aligned([titles, *lines], words=())]
+        parts = [
+            f"Cut-offs{', on the score plus the offset in points' * self.includes_offset}\n"
+            + aligned([titles, *lines], words=())
+        ]
         lines = [
             (format_number(score), *map(share_range, rates)) for score, *rates in self.cutoff_intervals()
         ]
@@ -352,7 +384,7 @@ def with_known_kind(cards: Sequence[Scorecard], rows: LabelledScores, weights_ar
     if weight_kind(weights, weights_are) is None:
         for card, scores in zip(cards, rows.scores, strict=False):
             told = card.settings.get("weights_are")
-            if told and Figures(card, scores, rows.outcomes).fitted_rows:
+            if told and Figures.of(card, scores, rows.outcomes).fitted_rows:
                 weights_are = told
     return replace(rows.outcomes, kind=known_weight_kind(weights, weights_are))
 

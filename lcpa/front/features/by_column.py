@@ -61,13 +61,19 @@ class ColumnNames:
 
 
 def opposites_wanted(
-    shared: Any, own: Mapping[Any, Any], names: ColumnNames, binning: Binning, bounded_intercept: bool
+    shared: Any,
+    own: Mapping[Any, Any],
+    names: ColumnNames,
+    binning: Binning,
+    bounded_intercept: bool,
+    point_penalty: Any,
 ) -> Callable[[Rule], bool]:
     """Whether the bounds on a rule's points call for its opposite as a feature too.
 
     Under symmetric bounds a condition does its opposite's work, with the other sign and another intercept.
     If the intercept is bounded, one of two categories would be favoured by its spelling. A user who bounds
-    one feature, or one column that has an order, means the sign, which the opposite would undo.
+    one feature, or one column that has an order, means the sign, which the opposite would undo. One
+    `point_penalty` for all features that favours a sign is like bounds for all that do.
     """
     phrases = {
         phrase: pair for name, pair in own.items() if isinstance(name, str) and (phrase := names.phrase(name))
@@ -75,9 +81,13 @@ def opposites_wanted(
 
     least, most = limits.whole_range(shared, "coef_bounds", limits.MAX_POINTS)
     bounded = {phrase.column for phrase in phrases}
+    costs = point_penalty.get(None) if isinstance(point_penalty, Mapping) else point_penalty
+    one_sided = callable(costs) and any(costs(p) != costs(-p) for p in range(1, min(-least, most) + 1))
 
     def wanted(rule: Rule) -> bool:
         column = rule.source.name
+        if one_sided and column not in bounded:
+            return True
         if least == -most and column not in bounded:
             return (
                 bounded_intercept
@@ -144,6 +154,14 @@ class ByColumn:
         values = self._own_keys(values)
         shared = {feature: value for key, value in values.items() for feature in self.expand([key])}
         return shared | {key: value for key, value in values.items() if key not in self.rules}
+
+    def point_costs(self, given: Any, continuous: Collection[str]) -> Any:
+        """`point_penalty` for a Problem. In a mapping, None stands for the others with whole points."""
+        if not isinstance(given, Mapping):
+            return given
+        own = self.spread({name: function for name, function in given.items() if name is not None})
+        whole = (name for name, j in self.features.items() if name not in continuous and j not in own)
+        return (dict.fromkeys(whole, given[None]) if None in given else {}) | own
 
     def restate(self, constraint: Any) -> list[Any]:
         """One constraint over features only."""
@@ -212,14 +230,21 @@ class ByColumn:
                 constraints.append(AtMost(names, option.max_thresholds))
         return constraints
 
-    def bounds(self, shared: Any, own: Mapping[Any, Any], binning: Binning, advice: OptionWording) -> Any:
+    def bounds(
+        self,
+        shared: Any,
+        own: Mapping[Any, Any],
+        binning: Binning,
+        advice: OptionWording,
+        continuous: Collection[str],
+    ) -> Any:
         """`coef_bounds` for a Problem: `shared`, then each feature's `own`, then narrowed by directions."""
         directed = {name: way for name in self.rules if (way := binning.direction_of(name)) != "none"}
         if not own and not directed:
             return shared
         names = list(self.features)
-        whole = np.zeros(len(names), bool)
-        low, high = by_feature.coef_bounds(shared, names, lambda feature: self.features[str(feature)], whole)
+        real = np.array([name in continuous for name in names])
+        low, high = by_feature.coef_bounds(shared, names, lambda feature: self.features[str(feature)], real)
         bounds = dict(zip(names, zip(low.tolist(), high.tolist(), strict=True), strict=True))
         for key, pair in self.spread(own).items():
             by_index = isinstance(key, Integral) and 0 <= int(key) < len(names)
@@ -259,8 +284,8 @@ def slope(rule: Rule) -> int:
     return 1 if (rule.value == source.levels[1]) == (rule.test == "equals") else -1
 
 
-def _one_sided(bounds: Any, rising: bool, feature: str) -> tuple[int, int]:
-    low, high = limits.whole_range(bounds, f"coef_bounds[{feature!r}]", limits.MAX_POINTS)
+def _one_sided(bounds: Any, rising: bool, feature: str) -> tuple[float, float]:
+    low, high = limits.real_range(bounds, f"coef_bounds[{feature!r}]", limits.MAX_POINTS)
     if (high < 0) if rising else (low > 0):
-        raise ValueError(f"the bounds ({low}, {high}) of {feature!r} contradict its column's direction")
+        raise ValueError(f"the bounds ({low:g}, {high:g}) of {feature!r} contradict its column's direction")
     return (max(low, 0), high) if rising else (low, min(high, 0))

@@ -34,11 +34,15 @@ _ROWS_AT_A_TIME = 1 << 14
 
 @dataclass(frozen=True, eq=False)
 class AdditiveReference(FittedReference):
-    """The risk of a row x is ``sigmoid(x . coef + intercept)``."""
+    """The risk of a row x is ``sigmoid(x . coef + intercept)``, with any offset added to the log-odds."""
 
-    def risks(self, X: Matrix) -> Floats:
-        """The risk of each row of features."""
-        return self._of_scores(X, sigmoid)
+    def risks(self, X: Matrix, offset: Floats | None = None) -> Floats:
+        """The risk of each row of features. A model that was fitted with an offset needs the rows' own."""
+        return self._of_scores(X, self._checked(offset, X), sigmoid)
+
+    def log_odds(self, X: Matrix, offset: Floats | None = None) -> Floats:
+        """The log-odds of `risks`."""
+        return self._of_scores(X, self._checked(offset, X), np.asarray)
 
 
 def fit_additive(problem: Problem, rules: Sequence[Rule] | None) -> AdditiveReference:
@@ -49,16 +53,20 @@ def fit_additive(problem: Problem, rules: Sequence[Rule] | None) -> AdditiveRefe
     likelihood = partial(_logistic, problem.y, shares, rows)
     variables = usable_variables(problem, rules)
     with threadpool_limits(1, "blas"):  # the order of a sum, and so its last digits, depends on the threads
-        fit = maximise_evidence(problem.X, variables, shares, likelihood, problem.base_log_odds)
+        fit = maximise_evidence(
+            problem.X, variables, shares, likelihood, problem.base_log_odds, problem.offset
+        )
         credence = fit.credence
-        shift = fit_shift(credence * fit.scores, shares, shares * problem.y)
+        scores = credence * fit.scores + (0.0 if problem.offset is None else problem.offset)
+        shift = fit_shift(scores, shares, shares * problem.y)
     assert shift is not None  # a problem has both classes
     return AdditiveReference(
         coef=credence * fit.coef + 0.0,  # adding 0 turns -0 into 0
         intercept=credence * fit.intercept + shift.value,
-        line_price=line_price(sigmoid(credence * fit.scores + shift.value), shares, rows),
+        line_price=line_price(sigmoid(scores + shift.value), shares, rows, problem.offset, credence > 0),
         found=credence > 0,
         log_bayes_factor=fit.log_bayes_factor,
+        has_offset=problem.offset is not None,
     )
 
 

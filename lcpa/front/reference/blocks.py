@@ -8,6 +8,7 @@ independent when it judges how much the rows tell, which errs towards shrinking.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -61,7 +62,7 @@ class Block:
         self._signs = np.array([sign for variable in variables for sign in variable.signs])
         self._held = np.zeros(np.count_nonzero(self._signs), bool)  # at 0 by their signs, at the last step
         columns, self.offsets = _columns(X, self.features), np.zeros(len(self.features))
-        if variables[0].rules is None and not isinstance(X, BitMatrix):
+        if any(variable.rules is None for variable in variables) and not isinstance(X, BitMatrix):
             self.offsets = centring.find_shifts(columns, whole=False)
         self._design = Design(centring.subtract(columns, self.offsets) if self.offsets.any() else columns)
 
@@ -75,11 +76,12 @@ class Block:
         self.terms, self.determined = np.zeros(len(self.bends)), np.zeros(len(self.bends))
 
     def _priors(self, variables: Sequence[Variable], spans: list[slice], shares: Floats) -> list[Terms]:
-        if variables[0].rules is None:
-            moments = self._design.products(shares)
-            return [plain_terms(moments[0, 1:][span], moments[1:, 1:][span, span]) for span in spans]
         means = self._design.sums(shares)[1:]
-        return [rule_terms(v.rules or (), means[span]) for v, span in zip(variables, spans, strict=True)]
+        products = cache(lambda: self._design.products(shares)[1:, 1:])  # only plain numbers need them
+        return [
+            rule_terms(rules, means[span]) if rules else plain_terms(means[span], products()[span, span])
+            for (_, _, rules), span in zip(variables, spans, strict=True)
+        ]
 
     def coef(self) -> Floats:
         """The coefficients of `features`. Those that their signs hold at 0 are exactly 0."""

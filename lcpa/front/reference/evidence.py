@@ -63,12 +63,21 @@ class Posterior(NamedTuple):
 
 
 def maximise_evidence(
-    X: Matrix, variables: Sequence[Variable], shares: Floats, likelihood: Likelihood, constant: float
+    X: Matrix,
+    variables: Sequence[Variable],
+    shares: Floats,
+    likelihood: Likelihood,
+    constant: float,
+    offset: Floats | None,
 ) -> Posterior:
-    """`shares` are the rows' weights, with a sum of 1, and `constant` is the best score that ignores `X`."""
+    """`shares` are the rows' weights, with a sum of 1, and `constant` is the best score that ignores `X`.
+
+    The likelihood is that of the scores plus `offset`, which the result's scores leave out.
+    """
     if not variables:
         return Posterior(np.zeros(X.shape[1]), constant, np.full(X.shape[0], constant), 0.0)
-    fit = _Fit(make_blocks(X, variables, shares), likelihood, np.full(X.shape[0], constant))
+    shifted = likelihood if offset is None else lambda scores: likelihood(scores + offset)
+    fit = _Fit(make_blocks(X, variables, shares), shifted, np.full(X.shape[0], constant))
     fit.settle()
     return fit.posterior(X.shape[1])
 

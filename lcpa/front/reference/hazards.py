@@ -45,15 +45,20 @@ class HazardsReference(FittedReference):
     """The risk of a row x by the last horizon is ``1 - exp(-exp(x . coef + intercept))``.
 
     `coef` holds log hazard ratios. Where nothing is found, every risk is Kaplan and Meier's.
+
+    An offset is in log-odds. So the score gains the log hazard at which a row would have the log-odds of its
+    offset plus `base_log_odds`, the best constant.
     """
 
-    def risks(self, X: Matrix) -> Floats:
-        """The risk of each row of features."""
-        return self._of_scores(X, _risks)
+    base_log_odds: float
 
-    def log_odds(self, X: Matrix) -> Floats:
+    def risks(self, X: Matrix, offset: Floats | None = None) -> Floats:
+        """The risk of each row of features. A model that was fitted with an offset needs the rows' own."""
+        return self._of_scores(X, _log_hazards(self._checked(offset, X), self.base_log_odds), _risks)
+
+    def log_odds(self, X: Matrix, offset: Floats | None = None) -> Floats:
         """The log-odds of `risks`."""
-        return self._of_scores(X, _log_odds)
+        return self._of_scores(X, _log_hazards(self._checked(offset, X), self.base_log_odds), _log_odds)
 
 
 def fit_hazards(problem: Problem, rules: Sequence[Rule] | None) -> HazardsReference:
@@ -64,19 +69,27 @@ def fit_hazards(problem: Problem, rules: Sequence[Rule] | None) -> HazardsRefere
     weights = rows * shares
     events = follow_up.ended & (follow_up.times <= _end_of_use(follow_up, weights))
     likelihood = GroupedHazards(follow_up.times, events, weights)
-    variables = usable_variables(problem, rules)
+    variables, added = usable_variables(problem, rules), _log_hazards(problem.offset, problem.base_log_odds)
     with threadpool_limits(1, "blas"):  # the order of a sum, and so its last digits, depends on the threads
-        fit = maximise_evidence(problem.X, variables, shares, likelihood, 0.0)
-    scores = fit.credence * fit.scores
+        fit = maximise_evidence(problem.X, variables, shares, likelihood, 0.0, added)
+    scores = fit.credence * fit.scores + (0.0 if added is None else added)
     mean_risk = _mean_risk(follow_up, likelihood, scores, weights)
     shift = math.log(hazard_factor(_ratios(scores), shares, mean_risk))
     return HazardsReference(
         coef=fit.credence * fit.coef + 0.0,  # adding 0 turns -0 into 0
         intercept=fit.credence * fit.intercept + shift,
-        line_price=line_price(_risks(scores + shift), shares, rows),
+        line_price=line_price(_risks(scores + shift), shares, rows, problem.offset, fit.credence > 0),
         found=fit.credence > 0,
         log_bayes_factor=fit.log_bayes_factor,
+        has_offset=added is not None,
+        base_log_odds=problem.base_log_odds,
     )
+
+
+def _log_hazards(offset: Floats | None, constant: float) -> Floats | None:
+    if offset is None:
+        return None
+    return np.asarray(np.log(np.logaddexp(0, np.maximum(offset + constant, -_MOST_SCORE))))
 
 
 def _log_odds(scores: Floats) -> Floats:

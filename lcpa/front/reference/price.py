@@ -13,22 +13,18 @@ from __future__ import annotations
 import numpy as np
 
 from lcpa.card.calibration import Floats
+from lcpa.core.logistic import entropy, least_constant_loss
 
 SHARE_OF_GAIN = 0.005
-_LEAST_RISK = 1e-300  # keeps a log finite
 
 
-def line_price(risks: Floats, shares: Floats, rows: float) -> float:
+def line_price(risks: Floats, shares: Floats, rows: float, offset: Floats | None, found: bool) -> float:
     """The price in units of the mean loss, for a table that tells as much as `rows` rows.
 
-    `shares` are the rows' weights, with a sum of 1. Equal risks have no gain to share: the price is full.
+    `shares` are the rows' weights, with a sum of 1. Unless the reference `found` something there is no gain
+    to share, and the price is full.
     """
-    if risks.min() == risks.max():
+    if not found:
         return 1 / rows
-    gain = _entropy((shares * risks).sum()) - (shares * _entropy(risks)).sum()
+    gain = least_constant_loss(risks, shares, offset) - (shares * entropy(risks)).sum()
     return float(np.clip(SHARE_OF_GAIN * gain, 0, 1 / rows))
-
-
-def _entropy(risks: Floats) -> Floats:
-    events, others = np.maximum(risks, _LEAST_RISK), np.maximum(1 - risks, _LEAST_RISK)
-    return -(events * np.log(events) + others * np.log(others))

@@ -62,16 +62,18 @@ def usable_variables(problem: Problem, rules: Sequence[Rule] | None) -> list[Var
         # Points for a condition's opposite are points of the other sign for the condition itself.
         positions = {rule.name: j for j, rule in enumerate(rules)}
         for j, rule in enumerate(rules):
-            if (rises[j] or falls[j]) and (k := positions.get(opposite_of(rule).name, -1)) > j:
+            paired = rule.test != "value" and (rises[j] or falls[j])
+            if paired and (k := positions.get(opposite_of(rule).name, -1)) > j:
                 rises[j], falls[j] = rises[j] or falls[k], falls[j] or rises[k]
                 rises[k] = falls[k] = False
     signs = rises.astype(int) - falls
     usable = ([j for j in group if rises[j] or falls[j]] for group in groups)
-    return [
-        Variable(group, signs[group].tolist(), None if rules is None else [rules[j] for j in group])
-        for group in usable
-        if group
-    ]
+    return [Variable(group, signs[group].tolist(), _conditions(rules, group)) for group in usable if group]
+
+
+def _conditions(rules: Sequence[Rule] | None, group: list[int]) -> list[Rule] | None:
+    """None for plain numbers, as a continuous column is even in a binarised table."""
+    return None if rules is None or rules[group[0]].test == "value" else [rules[j] for j in group]
 
 
 def _barred_by_constraints(problem: Problem) -> NDArray[np.bool_]:

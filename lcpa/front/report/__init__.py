@@ -18,7 +18,7 @@ from lcpa.card import fitted_to
 from lcpa.card.layout import column_title, flagged_scores, lay_out, percent
 from lcpa.card.rendering import visible
 from lcpa.card.scorecard import Scorecard
-from lcpa.card.wording import share
+from lcpa.card.wording import points_text, share
 from lcpa.core.result import Result
 from lcpa.front import charts
 from lcpa.front.evaluation.comparison import Comparison
@@ -49,6 +49,7 @@ def write_report(
     unseen: str = "error",
     follow_up: Any = None,
     horizon: Any = None,
+    offset: Any = None,
     risk_groups: Any = None,
     score_groups: Any = None,
     by: Any = None,
@@ -66,8 +67,8 @@ def write_report(
     Parameters
     ----------
     result : from `solve`, or an estimator's `result_`; or any card that gives risks or is in `comparison`
-    X, y, positive, sample_weight, weights_are, unseen, follow_up, horizon, risk_groups, score_groups, by :
-        as `evaluate` takes them. Other rows than the training rows are labelled so.
+    X, y, positive, sample_weight, weights_are, unseen, follow_up, horizon, offset, risk_groups, score_groups,
+        by : as `evaluate` takes them. Other rows than the training rows are labelled so.
     by_name : what the subgroups of `by` are by
     evaluation : from `evaluate` with this card and these rows, to be shown in place of working it out again
     cv, bootstrap, comparison : from `cross_validate`, `bootstrap` and `compare`, to add their figures
@@ -86,7 +87,7 @@ def write_report(
     check_writable(path)
     others = solved.pool[1:MAX_POOL] if solved else card.alternatives[: MAX_POOL - 1]
     keywords = {"positive": positive, "sample_weight": sample_weight, "unseen": unseen}
-    keywords |= {"weights_are": weights_are, "follow_up": follow_up, "horizon": horizon}
+    keywords |= {"weights_are": weights_are, "follow_up": follow_up, "horizon": horizon, "offset": offset}
     if evaluation is not None and repr(evaluation.card) != repr(card):
         raise ValueError("evaluation is of another card")
     figures = evaluation or _evaluated(
@@ -142,6 +143,7 @@ def _card_of(result: Any, comparison: Comparison | None) -> Scorecard:
         return card
     if result.model is None:
         raise ValueError(f"there is no card to report on: the status is {result.status.value}")
+    result.model.check_calibrated()
     return result.model
 
 
@@ -173,6 +175,7 @@ def _render(**context: Any) -> str:
         share=share,
         percent=percent,
         weight=weight,
+        points=points_text,
         share_range=share_range,
     )
     environment.globals.update(

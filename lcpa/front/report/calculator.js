@@ -64,16 +64,19 @@ function show(id, text) {
 
 function update() {
   const answers = variables.map(answer);
-  const total = answers.reduce((sum, each) => sum + each.points, base);
-  const known = Number.isFinite(total);
-  const risk = 1 / (1 + Math.exp(-scale * (total + intercept)));
+  // The box for an offset is answered like a variable's, but its number is log-odds, not points.
+  const sum = (offset) => answers.filter((_, k) => "offset" in variables[k].dataset === offset).reduce((all, each) => all + each.points, 0);
+  const total = base + sum(false);
+  const logOdds = scale * (total + intercept) + sum(true);
+  const known = Number.isFinite(logOdds);
+  const risk = 1 / (1 + Math.exp(-logOdds));
   const score = rounded(total);
   const faults = [...answers.map((each) => each.fault).filter(Boolean), ...clashes()];
   const open = answers.filter((each) => Number.isNaN(each.points) && !each.fault).length;
-  show("score", known ? String(score) : "");
+  show("score", Number.isFinite(total) ? String(score) : "");
   show("risk", known ? percent(risk) : "");
   for (const output of form.querySelectorAll(".earlier")) {
-    const hazard = Math.min(Math.log1p(Math.exp(scale * (total + intercept))), Number.MAX_VALUE);
+    const hazard = Math.min(Math.log1p(Math.exp(logOdds)), Number.MAX_VALUE);
     output.textContent = known ? percent(-Math.expm1(-hazard * Number(output.dataset.share))) : "";
   }
   showFlag(score);

@@ -17,7 +17,7 @@ from lcpa.card.wording import counted, share
 from lcpa.front.charts import MAX_SCORES
 from lcpa.front.evaluation.figures import Evaluation, Figures
 from lcpa.front.evaluation.folds import CrossValidation
-from lcpa.front.evaluation.reporting import LINE_METRICS, time_metrics
+from lcpa.front.evaluation.reporting import LINE_METRICS, no_model_title, time_metrics
 from lcpa.front.evaluation.resampling import Bootstrap
 from lcpa.front.evaluation.risk_groups import RiskGroup, group_figures
 from lcpa.front.metrics import UNDEFINED, Estimate
@@ -44,8 +44,8 @@ def figure_rows(
     references = "log_loss" in names
     rows = [FigureRow("Card", label.lower(), [_cell(*getattr(figures, name)) for name in names])]
     if references and not (cv or bootstrap):
-        cells = [_cell(figures.no_model_log_loss if name == "log_loss" else 0.5) for name in names]
-        rows.append(FigureRow("No model", label.lower(), cells, True))
+        cells = [_cell(figures.no_model(name)) for name in names]
+        rows.append(FigureRow(no_model_title(figures.card), label.lower(), cells, True))
     if cv:
         cells = [_cell(*cv.estimate(name)) for name in names]
         rows.append(FigureRow("Card", "held out", cells))
@@ -141,7 +141,7 @@ def cutoff_rows(figures: Figures) -> list[tuple[str, list[tuple[str, str]], bool
                 ),
                 (share(cutoff.flagged), ""),
             ],
-            score == figures.card.cutoff,
+            score == figures.card.cutoff and not figures.includes_offset,
         )
         for cutoff, (score, *rates) in zip(figures.listed_cutoffs(), figures.cutoff_intervals(), strict=True)
     ]

@@ -15,11 +15,12 @@ from lcpa.card.wording import counted, either
 from lcpa.core.by_feature import DEFAULT_COEF_BOUNDS
 
 _MOST_UNRESTRICTED = 200  # variables that are named although nothing restricts them
+_MOST_COSTS = 21  # values of one feature that are listed
 _UNLESS = ", unless stated below"
 _ONE_OF = "At most 1 of: "
 _DIRECTIONS = {"value": 1, "at_least": 1, "above": 1, "below": -1, "at_most": -1}  # of a positive point
 
-Bounds = tuple[int, int]
+Bounds = tuple[float, float]
 
 
 class VariableLimits(NamedTuple):
@@ -58,15 +59,17 @@ def limits_text(card: Scorecard) -> LimitsText | None:
     rows, plain = list[VariableLimits](), []
     bounds = {name: _feature_bounds(features, settings) for name, features in variables.items()}
     usual, differ = _usual_bounds(bounds.values())
-    unranked = _unranked(card)
+    unranked, continuous = _unranked(card), {card.feature_names[j] for j in card.continuous}
     for name, features in variables.items():
         limits = _bounds(name, bounds[name], usual, unranked) if differ else []
-        limits += [*_penalties(name, features, settings), *_choices_merged(own[name])]
+        limits += ["Its points may be any real number."] * (not continuous.isdisjoint(features))
+        limits += [*_penalties(name, features, settings), *_point_costs(name, features, settings)]
+        limits += _choices_merged(own[name])
         if limits or (features != [name] and len(rows) < _MOST_UNRESTRICTED):
             rows.append(VariableLimits(column_title(card, name), _short(name, features), limits))
         else:
             plain.append(column_title(card, name))
-    points = "whole, from {} to {}".format(*usual) + _UNLESS * differ
+    points = "whole, from {:g} to {:g}".format(*usual) + _UNLESS * bool(differ or continuous)
     return LimitsText(_overall(card, points), rows, either(plain, "and", _MOST_UNRESTRICTED), shared)
 
 
@@ -81,7 +84,7 @@ def _usual_bounds(variables: Iterable[Mapping[str, Bounds]]) -> tuple[Bounds, bo
     or else to the narrowest. Points that are fixed are no range."""
     counts = Counter(pair for bounds in variables for pair in dict.fromkeys(bounds.values()))
 
-    def rank(pair: Bounds) -> tuple[int, ...]:
+    def rank(pair: Bounds) -> tuple[float, ...]:
         return pair[0] < pair[1], counts[pair], pair == DEFAULT_COEF_BOUNDS, pair[0] - pair[1]
 
     return max(counts, key=rank, default=DEFAULT_COEF_BOUNDS), len(counts) > 1
@@ -111,6 +114,7 @@ def _overall(card: Scorecard, points: str) -> list[tuple[str, str]]:
             "Penalty per feature",
             f"{settings['l0_penalty']:g}" + _UNLESS * bool(settings.get("feature_penalties")),
         ),
+        *[("Offset", f"{card.offset_name or 'given'}, added to each row's log-odds")] * card.has_offset,
     ]
 
 
@@ -152,7 +156,7 @@ def _bounds(
     for (low, high), names in _grouped(
         {name: pair for name, pair in bounds.items() if pair != usual}
     ).items():
-        points = f"Points from {low} to {high}" if low < high else f"Points fixed at {low}"
+        points = f"Points from {low:g} to {high:g}" if low < high else f"Points fixed at {low:g}"
         sentences.append(points + _scope(variable, names, list(bounds)))
     return sentences
 
@@ -175,6 +179,18 @@ def _penalties(variable: str, features: Sequence[str], settings: Mapping[str, An
         f"A penalty of {cost:g} per feature{_scope(variable, names, features)}"
         for cost, names in _grouped({name: own[name] for name in features if name in own}).items()
     ]
+
+
+def _point_costs(variable: str, features: Sequence[str], settings: Mapping[str, Any]) -> list[str]:
+    sentences = []
+    for entry in settings.get("point_costs", ()):
+        if named := [name for name in features if name in entry["features"]]:
+            costs = (
+                f"{points} (cost {cost:g})" if cost else points for points, cost in entry["costs"].items()
+            )
+            allowed = either(["0", *costs], most=_MOST_COSTS)
+            sentences.append(f"Points may be {allowed}{_scope(variable, named, features)}")
+    return sentences
 
 
 def _grouped(values: Mapping[str, Any]) -> dict[Any, list[str]]:

@@ -47,7 +47,9 @@ def proof_text(card: Scorecard, result: Result | None) -> ProofText | None:
     facts = [("Status", status.value + (f", in {result.stats.seconds:.2f} s" if result else ""))]
     facts.append(("Objective", f"{objective:.8f}"))
     if card.gain_kept is not None:
-        facts.append(("Gain kept", f"{card.gain_kept:.0%} of the risks' gain over no model"))
+        facts.append(
+            ("Gain kept", f"{card.gain_kept:.0%} of the risks' gain over {fitted_to.no_model_name(card)}")
+        )
     among = f"from these {counted(len(card.coef), 'candidate feature')} and within the limits below"
     stopped, gap = _STOPPED[status], relative_gap(objective, bound)
     if status != Status.OPTIMAL and (bound <= 0 or status == Status.HEURISTIC):

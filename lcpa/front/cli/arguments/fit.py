@@ -59,6 +59,12 @@ def _add_problem(add: Callable[..., Any]) -> None:
     add("--intercept-bounds", **pair, help="range of the intercept (no limit)")
     summary = "cost of each feature used (the reference's price, or else 1e-6); or NAME=X for single ones"
     add("--l0-penalty", action="append", default=[], metavar="X", help=summary)
+    add("--ridge", **setting(float, "X", "each feature's whole points cost X times their square"))
+    add("--lasso", **setting(float, "X", "they cost X times their magnitude"))
+    summary = "the only magnitudes that they may have, such as 1 2 5 10; it sets the default --coef-bounds"
+    add("--allowed-points", nargs="+", **setting(int, "N", summary))
+    add("--max-points", **setting(int, "N", "the magnitudes of all the points add up to at most N"))
+    add("--continuous", **several("COLUMN", "these columns stay numbers, and take any real coefficient"))
     summary = "log-odds per point, or free to fit it (free with --binarize, or else 1)"
     add("--scale", **setting(or_word(float, "free", "free"), "X", summary))
     add("--sensitivity", **setting(share, "SHARE", "some cut-off must catch this share of the events"))

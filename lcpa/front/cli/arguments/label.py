@@ -1,4 +1,4 @@
-"""The flags that say what each row's outcome and weight are."""
+"""The flags that say what each row's outcome, offset and weight are."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ def add_label(parser: argparse.ArgumentParser, default: str = "") -> None:
     add("--follow-up", metavar="COLUMN", help=summary)
     summary = f"predict the event by this time; of several, the points are for the last{default}"
     add("--horizon", **several("TIME", summary))
+    add("--offset", metavar="COLUMN", help=f"log-odds that are added to each row, and never scaled{default}")
     summary = "leave out rows with a blank label"
     add("--drop-unlabelled", "--drop-unlabeled", action="store_true", help=summary)
     add("--weight", "--sample-weight", metavar="COLUMN", help="a column of row weights")

@@ -18,6 +18,8 @@ def add_predict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help=MODEL_HELP)
     add_table(parser)
     add_unseen(parser, "blank", "leave its risk empty")
+    summary = "each row's log-odds, for a card that was fitted with an offset (the card's)"
+    parser.add_argument("--offset", metavar="COLUMN", help=summary)
     parser.add_argument("--keep", **several("COLUMN", "copy these columns, such as an id, to the output"))
     parser.add_argument("--explain", action="store_true", help="add each variable's points")
     summary = "add the N variables that add most risk against their safest band (3)"
