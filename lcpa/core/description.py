@@ -6,7 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from lcpa.core.constraints import AtLeast, AtMost, Constraint, Feature, Implies, Linear, MaxGroups, RiskRange
+from lcpa.card.data import int_if_whole
+from lcpa.core.constraints import (
+    AtLeast,
+    AtMost,
+    Constraint,
+    Feature,
+    Implies,
+    Linear,
+    MaxGroups,
+    MaxPoints,
+    RiskRange,
+)
+from lcpa.core.logistic import entropy, least_constant_loss
 from lcpa.core.point_rules import Accept, OperatingPoint
 from lcpa.core.problem import Problem
 from lcpa.core.result import finite_or_none
@@ -14,7 +26,7 @@ from lcpa.core.result import finite_or_none
 
 def describe(problem: Problem) -> dict[str, Any]:
     """Ready for JSON. Features go by name; those not listed have `coef_bounds` and `l0_penalty`."""
-    names, low, high, penalties = problem.feature_names, problem.low, problem.high, problem.penalties
+    names, (low, high), penalties = problem.feature_names, problem.coef_bounds, problem.l0_penalties
     costs, counts = np.unique(penalties, return_counts=True)
     usual = float(costs[counts.argmax()])
     return {
@@ -26,14 +38,15 @@ def describe(problem: Problem) -> dict[str, Any]:
             for name, members in problem.variables.items()
             if len(members) > 1 or names[members[0]] != name
         },
-        "coef_bounds": [int(low.min()), int(high.max())],
+        "coef_bounds": [int_if_whole(low.min().item()), int_if_whole(high.max().item())],
         "feature_bounds": {
-            names[j]: [int(low[j]), int(high[j])]
+            names[j]: [int_if_whole(low.item(j)), int_if_whole(high.item(j))]
             for j in np.flatnonzero((low > low.min()) | (high < high.max()))
         },
         "intercept_bounds": problem.intercept_bounds and list(problem.intercept_bounds),
         "l0_penalty": usual,
         "feature_penalties": {names[j]: float(penalties[j]) for j in np.flatnonzero(penalties != usual)},
+        **_variants(problem),
         "scale": problem.scale,
         "fitted_to": _fitted_to(problem),
         **({} if problem.row_weights is None else {"weights_are": problem.weights_are}),
@@ -45,8 +58,31 @@ def describe(problem: Problem) -> dict[str, Any]:
     }
 
 
+def _variants(problem: Problem) -> dict[str, Any]:
+    """Only those that the problem has. A table of costs leaves out 0 and the barred values."""
+    names, found = problem.feature_names, dict[str, Any]()
+    if problem.has_continuous:
+        found["continuous"] = [names[j] for j in np.flatnonzero(problem.continuous)]
+    if problem.costs.tables:
+        found["point_costs"] = [
+            {
+                "features": [names[j] for j in features],
+                "costs": {
+                    str(value): cost
+                    for value, cost in zip(values.tolist(), costs.tolist(), strict=True)
+                    if value and cost < math.inf
+                },
+            }
+            for features, values, costs in problem.costs.tables
+        ]
+    return found
+
+
 def _fitted_to(problem: Problem) -> dict[str, Any]:
     """The fields of `SavedTarget`."""
+    if problem.loss is not None:
+        name = getattr(problem.loss, "__name__", type(problem.loss).__name__)
+        return {"kind": "loss", "name": name, "found": True, "rows": float(problem.n_rows)}
     source, weights = problem.risk_source, problem.weights
     rate = float(np.average(problem.y, weights=problem.label_weights))
     record = {
@@ -55,19 +91,16 @@ def _fitted_to(problem: Problem) -> dict[str, Any]:
         "found": source is None or source.found,
         "rows": float(problem.effective_rows),
         "event_rate": rate,
-        "no_model_log_loss": float(_entropy(rate)),
+        "no_model_log_loss": float(entropy(rate))
+        if problem.offset is None
+        else least_constant_loss(problem.y, problem.label_weights, problem.offset),
     }
     if problem.risks is None:
         return record
     return record | {
-        "constant_loss": float(_entropy(np.average(problem.risks, weights=weights))),
-        "least_loss": float(np.average(_entropy(problem.risks), weights=weights)),
+        "constant_loss": problem.no_model_loss,
+        "least_loss": float(np.average(entropy(problem.risks), weights=weights)),
     }
-
-
-def _entropy(risks: Any) -> Any:
-    """The cross-entropy of each risk with itself."""
-    return -sum(share * np.log(np.where(share > 0, share, 1.0)) for share in (risks, 1 - risks))
 
 
 def _fields(constraint: Constraint, name_of: Callable[[Feature], str]) -> dict[str, Any]:
@@ -91,6 +124,8 @@ def _fields(constraint: Constraint, name_of: Callable[[Feature], str]) -> dict[s
             listed = _listed(f"({_listed(named(group))})" for group in groups)
             text = f"At most {n} of these groups {'is' if n == 1 else 'are'} used: {listed}."
             return {"groups": [named(group) for group in groups], "n": n, "text": text}
+        case MaxPoints(n):
+            return {"n": n, "text": f"The points add up to at most {n}, counting negative ones as positive."}
         case RiskRange(example, low, high):
             case = _listed(f"{name} is {value:.15g}" for name, value in keyed(example).items() if value)
             where = f"{case}; and every other feature is 0" if any(example.values()) else "every feature is 0"

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lcpa.base.arrays import Matrix, as_weights
+from lcpa.base.arrays import as_weights
 from lcpa.base.censoring import (
     Flags,
     Floats,
@@ -21,7 +21,6 @@ from lcpa.base.censoring import (
 )
 from lcpa.base.labels import label_name
 from lcpa.card.horizons import fit_shares
-from lcpa.core import centring
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +41,15 @@ class FollowUp:
     labels: Flags
     label_weights: Floats
 
-    def card_fields(self, X: Matrix, coef: NDArray[Any], intercept: float, scale: float) -> dict[str, Any]:
-        """What a card with this model on these rows' features records of its horizons."""
+    def card_fields(self, blocks: Iterable[tuple[slice, Floats]]) -> dict[str, Any]:
+        """What a card records of its horizons, given its log-odds on these rows block by block."""
         fields: dict[str, Any] = {"horizons": self.horizons, "follow_up_name": self.name}
         if len(self.horizons) > 1:
-            totals = np.concatenate([part for _, part in centring.totals(X, coef, intercept)])
-            distinct, slots = np.unique(totals, return_inverse=True)
+            log_odds = np.concatenate([part for _, part in blocks])
+            distinct, slots = np.unique(log_odds, return_inverse=True)
             curve = kaplan_meier(self.times, self.ended, self.weights)
             rows = np.bincount(slots, self.weights).astype(np.float64)
-            fields["hazard_shares"] = fit_shares(scale * distinct, rows, curve, self.horizons)
+            fields["hazard_shares"] = fit_shares(distinct, rows, curve, self.horizons)
         return fields
 
 

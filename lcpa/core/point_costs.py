@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,6 +47,10 @@ class CostFunction:
             )
         return float(cost)
 
+    def barred(self) -> frozenset[float]:
+        """Of the values that it has been asked about."""
+        return frozenset(points for points, cost in self._answers.items() if cost == math.inf)
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_function": None}
 
@@ -88,9 +93,18 @@ def cost_functions(
     return {j: shared[id(function)] for j, function in sorted(own.items())}
 
 
+class CostTable(NamedTuple):
+    """What a function gives the features that share it and a range. The value 0 costs nothing."""
+
+    features: list[int]
+    values: NDArray[np.int64]
+    costs: Floats
+
+
 class PointCosts:
     """A feature with p points costs nothing if p is 0, and else its l0 penalty plus its function of p.
 
+    tables : the functions' costs over the given ranges
     low, high : the given ranges, less any barred values at their ends
     least : by feature, the cost of its cheapest value but 0
     extra : for a feature whose values differ in cost, what each from low to high costs beyond `least`
@@ -113,16 +127,19 @@ class PointCosts:
                 f"point_penalty would have to give {count:,} costs, one for each value of each feature; "
                 f"the limit is {limits.MAX_COSTS:,}. Narrow coef_bounds"
             )
+        self.tables: list[CostTable] = []
         for (function, least, most), features in alike.items():
-            self._tabulate(features, function, np.arange(least, most + 1))
+            costs = np.array([function(value) if value else 0.0 for value in range(least, most + 1)])
+            self.tables.append(CostTable(features, np.arange(least, most + 1), costs))
+            self._take(*self.tables[-1])
 
-    def _tabulate(self, features: list[int], function: CostFunction, values: NDArray[np.int64]) -> None:
-        costs = np.array([function(value) if value else 0.0 for value in values.tolist()])
+    def _take(self, features: list[int], values: NDArray[np.int64], costs: Floats) -> None:
         allowed = np.flatnonzero(costs < math.inf)
         if not len(allowed):
             self.rows += [Inequality(used={j: 1.0}, high=0.0, source="point_penalty") for j in features]
             return
-        values, costs = (part[allowed[0] : allowed[-1] + 1] for part in (values, costs))
+        kept = slice(allowed[0], allowed[-1] + 1)
+        values, costs = values[kept], costs[kept]
         self.low[features], self.high[features] = values[0], values[-1]
         if not values.any():
             return
@@ -142,6 +159,12 @@ class PointCosts:
             for j, value in zip(support, points, strict=True)
         )
 
+    def bars(self) -> dict[int, Callable[[float], float]]:
+        """A `point_penalty` that bars what this one is known to bar, and charges for nothing."""
+        barred = {function: function.barred() for function in set(self._functions.values())}
+        barring = {function: partial(_bar, values) for function, values in barred.items() if values}
+        return {j: barring[function] for j, function in self._functions.items() if function in barring}
+
     @property
     def most(self) -> Floats:
         """By feature, the cost of its dearest allowed value."""
@@ -149,3 +172,7 @@ class PointCosts:
         for j, extra in self.extra.items():
             most[j] += extra.max(where=extra < math.inf, initial=0.0)
         return most
+
+
+def _bar(barred: frozenset[float], points: float) -> float:
+    return math.inf if points in barred else 0.0

@@ -142,7 +142,7 @@ class Problem:
         self.constraints = checked_constraints(given["constraints"])
         if self.loss is not None:
             loss_limits.check_settings(self.free_scale, self.constraints)
-        self.rows = (*(row for each in self.constraints for row in self._rows(each)), *self._costs.rows)
+        self.rows = (*(row for each in self.constraints for row in self._rows(each)), *self.costs.rows)
         if self.max_variables is not None and self.max_variables < len(self.variables):
             groups = tuple(self.variables.values())
             self.rows += (Inequality(groups=groups, high=float(self.max_variables), source="max_variables"),)
@@ -168,7 +168,7 @@ class Problem:
         self.l0_penalties = by_feature.penalties(given["l0_penalty"], names, index_of)
         self.l0_penalty = float(self.l0_penalties.min())  # the least, where they differ
         self.point_penalty = cost_functions(given["point_penalty"], names, index_of, self.continuous)
-        costs = self._costs = PointCosts(self.l0_penalties, self.point_penalty, *self.coef_bounds)
+        costs = self.costs = PointCosts(self.l0_penalties, self.point_penalty, *self.coef_bounds)
         # A search reads only these, which `PointCosts` defines.
         self.low, self.high, self.penalties = costs.low, costs.high, costs.least
         self.extra_costs = costs.extra
@@ -300,12 +300,12 @@ class Problem:
         """The whole cost of these features with these points; or without points, the least that it can be."""
         if points is None:
             return math.fsum(map(self.penalties.item, support))
-        return self._costs.total(support, points)
+        return self.costs.total(support, points)
 
     @cached_property
     def most_penalty(self) -> float:
         """The most that one feature can cost."""
-        return float(self._costs.most.max())
+        return float(self.costs.most.max())
 
     def _rows(self, constraint: Constraint) -> list[Inequality]:
         try:
@@ -360,6 +360,10 @@ class Problem:
         other.offset = None if self.offset is None else self.offset[rows]
         return other.with_risks(None if self.risks is None else self.risks[rows], self.risk_source)
 
+    def without_costs(self) -> "Problem":
+        """The same feasible models, with no penalty."""
+        return self.replace(l0_penalty=0, point_penalty=self.costs.bars() or None)
+
     def without_point_rules(self) -> "Problem":
         """The same problem under its linear constraints alone."""
         linear = [constraint for constraint in self.constraints if not isinstance(constraint, PointRule)]
@@ -405,7 +409,7 @@ class Problem:
 
     def model_loss(self, coef: NDArray[Any], intercept: float, scale: float) -> float:
         """The objective without the penalty."""
-        blocks, total = self._log_odds(coef, intercept, scale), 0.0
+        blocks, total = self.log_odds(coef, intercept, scale), 0.0
         if self.loss is not None:
             return user_loss.evaluate(self.loss, np.concatenate([scores for _, scores in blocks]))[0]
         for rows, log_odds in blocks:
@@ -413,7 +417,7 @@ class Problem:
             total += float((losses if self.weights is None else losses * self.weights[rows]).sum())
         return total / (self.n_rows if self.weights is None else float(self.weights.sum()))
 
-    def _log_odds(
+    def log_odds(
         self, coef: NDArray[Any], intercept: float, scale: float
     ) -> Iterator[tuple[slice, NDArray[np.float64]]]:
         """Yield (rows, their log-odds) block by block."""

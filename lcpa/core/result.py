@@ -33,13 +33,13 @@ class Status(StrEnum):
 
 
 def relative_gap(objective: float, lower_bound: float) -> float:
-    """(objective - lower_bound) / objective: 0 within the tolerance, and infinite with no model."""
+    """(objective - lower_bound) / |objective|: 0 within the tolerance, and infinite with no model."""
     if objective == math.inf:
         return math.inf
     difference = objective - lower_bound
     if difference <= tolerances.OPTIMAL:
         return 0.0
-    return difference / objective if objective > 0 else math.inf
+    return difference / abs(objective) if objective else math.inf
 
 
 def finite_or_none(value: float) -> float | None:

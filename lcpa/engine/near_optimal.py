@@ -37,6 +37,8 @@ def near_optimal(problem: Problem, within: float = 0.01, limit: int = 100_000, *
     heuristics, tightening, initial, seed, verbose, callback and stop.
     """
     solver, given, usual = Solver(problem), Settings(**settings), Settings()
+    problem.require_logistic_loss("near_optimal")
+    problem.require_whole_points("near_optimal, which lists every vector of points,")
     for name in settings.keys() - set(_KEYWORDS):
         if getattr(given, name) != getattr(usual, name):
             raise ValueError(f"near_optimal cannot take {name}; its keywords are {', '.join(_KEYWORDS)}")

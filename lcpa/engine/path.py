@@ -8,11 +8,10 @@ from typing import Any
 from lcpa.base.lazy import LazySequence
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result, Stats, Status
-from lcpa.core.settings import Settings
 from lcpa.engine.certified import earlier
 from lcpa.engine.checkpoint import path_for
 from lcpa.engine.clock import Clock
-from lcpa.engine.solve import Solver, new_state
+from lcpa.engine.solve import Solver, new_state, settings_for
 
 
 def solve_path(problem: Problem, over: str = "size", **settings: Any) -> list[Result]:
@@ -24,7 +23,7 @@ def solve_path(problem: Problem, over: str = "size", **settings: Any) -> list[Re
     sizes that are already proved. The time limit covers the whole call: each step gets an equal share of
     what is left. After an interruption the list ends with the interrupted step.
     """
-    solver, given = Solver(problem), Settings(**settings)
+    solver, given = Solver(problem), settings_for(problem, settings)
     clock = Clock(given.time_limit)
     for name in ("proof", "master_file"):
         if getattr(given, name) is not None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from lcpa.card.scorecard import Scorecard
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result
-from lcpa.core.settings import Settings
+from lcpa.core.settings import SOLVE_KEYWORDS, Settings
 from lcpa.engine.certified.run import Run
 from lcpa.engine.certified.state import State
 from lcpa.engine.clock import Clock
@@ -27,13 +27,16 @@ from lcpa_ext.records import Stopped
 if TYPE_CHECKING:
     from lcpa.engine.checkpoint.keeper import Checkpoint
 
+_NOT_GIVEN: Any = object()
 
-def solve(problem: Problem, backend: Any = "native", **settings: Any) -> Result:
+
+def solve(problem: Problem, backend: Any = _NOT_GIVEN, **settings: Any) -> Result:
     """Find the best scorecard, with a bound on how much better any other can be.
 
     Parameters
     ----------
-    backend : "native", "scip", "highs", "ortools", an installed plug-in's name, or an adapter object
+    backend : "native", "scip", "highs", "ortools", an installed plug-in's name, or an adapter object. For a
+        problem with a `loss` the default is an installed MIP solver, with cuts="lattice".
     cuts : for MIP backends, "all"; "lattice" for planes only; or "loss" for plain loss cuts only
     heuristics, tightening : switches for experiments
     initial : a scorecard to start from
@@ -54,17 +57,39 @@ def solve(problem: Problem, backend: Any = "native", **settings: Any) -> Result:
     stop : a `threading.Event`; setting it interrupts the solve
     """
     solver = Solver(problem)
-    return solver.solve(problem, new_state(problem, Settings(backend=backend, **settings)))
+    given = settings if backend is _NOT_GIVEN else {"backend": backend, **settings}
+    return solver.solve(problem, new_state(problem, settings_for(problem, given)))
 
 
 def _show_keywords() -> None:
     """Make `help(solve)` and editors list the keywords, which `Settings` defines."""
     problem, backend, _ = inspect.signature(solve).parameters.values()
+    backend = backend.replace(default=SOLVE_KEYWORDS["backend"])
     keywords = [p for p in inspect.signature(Settings).parameters.values() if p.name != "backend"]
     vars(solve)["__signature__"] = inspect.Signature([problem, backend, *keywords], return_annotation=Result)
 
 
 _show_keywords()
+
+
+def settings_for(problem: Problem, keywords: dict[str, Any]) -> Settings:
+    """A user's loss has other defaults, since only the MIP backends can search under one."""
+    if problem.loss is None:
+        return Settings(**keywords)
+    for name in ("proof", "checkpoint", "executor"):
+        if keywords.get(name) is not None:
+            problem.require_logistic_loss(f"{name}=")
+    if "backend" not in keywords:
+        from lcpa.engine.mip.registry import default_backend
+
+        keywords = {"backend": default_backend(), **keywords}
+    settings = Settings(**{"cuts": "lattice", **keywords})
+    if settings.native:
+        raise ValueError(
+            "the native search needs the logistic loss, so it cannot be used with loss=. Leave out backend, "
+            "or name a MIP solver, such as backend='scip'"
+        )
+    return settings
 
 
 def new_state(problem: Problem, settings: Settings, near_optimal: tuple[float, int] | None = None) -> State:

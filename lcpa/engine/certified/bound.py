@@ -13,8 +13,9 @@ class Bound:
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self.lower_bound = 0.0  # on the optimum; no loss is negative
-        self.searched = 0.0  # every model that belongs in the pool and is under this has been offered
+        self.lower_bound = pool.problem.least_loss  # on the optimum; no penalty is negative
+        # Every model that belongs in the pool and is under this has been offered.
+        self.searched = self.lower_bound
         self.unproved = math.inf  # the least bound of a region that counts as refuted, but stayed open
         self.rounding = 0.0  # the relative error of a computed objective
         self.ruled_out: Constraint | None = None  # a rule that no points can pass
@@ -44,5 +45,6 @@ class Bound:
         with pool.lock:
             if not gap or len(pool.models) < pool.size:
                 return math.inf
-            cap = pool.models[-1].objective * (1 - gap) / (1 - self.rounding)
+            last = pool.models[-1].objective
+            cap = last * (1 - math.copysign(gap, last)) / (1 - self.rounding)
             return cap + tolerances.GAIN  # a free scale's bound can end a little under the cap

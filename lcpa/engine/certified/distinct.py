@@ -23,7 +23,10 @@ _GRACE = 0.2  # seconds after a stop in which risks may still be compared
 
 
 class DistinctRisks:
-    """Two models are the same if their losses are within `OPTIMAL` and their risks within `SAME_RISK`."""
+    """Two models are the same if their losses are within `OPTIMAL` and their risks within `SAME_RISK`.
+
+    Under a user's loss the scores stand in for the risks, less their mean, which such a loss may ignore.
+    """
 
     def __init__(self, problem: Problem, clock: Clock) -> None:
         self._problem, self._clock, self._stopped_at = problem, clock, math.inf
@@ -33,7 +36,7 @@ class DistinctRisks:
 
     def first(self, count: int, solutions: Sequence[Solution]) -> list[Solution]:
         """The first `count` of the solutions that are not the same as an earlier one."""
-        losses = [solution.objective - self._problem.penalty(solution.support) for solution in solutions]
+        losses = [each.objective - self._problem.penalty(each.support, each.points) for each in solutions]
         tied = set()
         for a, b in pairwise(sorted(range(len(losses)), key=losses.__getitem__)):
             if losses[b] - losses[a] <= tolerances.OPTIMAL:
@@ -79,7 +82,10 @@ class DistinctRisks:
         scores = np.full(self._problem.n_rows, float(solution.intercept))
         for j, points in zip(solution.support, solution.points, strict=True):
             scores += points * column(self._problem.X, j)
-        return sigmoid(solution.scale * scores)
+        scores *= solution.scale
+        if self._problem.loss is not None:
+            return scores - scores.mean()
+        return sigmoid(scores if self._problem.offset is None else scores + self._problem.offset)
 
     def _projection(self, solution: Solution) -> float:
         if solution not in self._projections:

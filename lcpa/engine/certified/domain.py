@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,10 +15,13 @@ from lcpa_ext.records import FEATURE, HIGH, LOW, VALUE, Task
 
 @dataclass(frozen=True)
 class Domain:
-    """The arrays hold each feature, then the intercept. A free scale's intercept has no range."""
+    """The arrays hold each feature, then the intercept. A free scale's intercept has no range.
 
-    low: NDArray[np.int64]
-    high: NDArray[np.int64]
+    They are integers, unless the problem has a continuous feature. Only its ends can then be fractions.
+    """
+
+    low: NDArray[Any]
+    high: NDArray[Any]
     min_size: int
     max_size: int
     scale: float  # the fixed one, or 1 to start a free one from
@@ -33,7 +37,9 @@ class Domain:
     def of(cls, problem: Problem) -> "Domain":
         low, high = map(np.append, (problem.low, problem.high), problem.intercept_range)
         scale = 1.0 if problem.free_scale else problem.scale
-        return cls(low, high, problem.min_size, problem.max_size, scale, np.ones(len(low)))
+        return cls(
+            low, high, problem.min_size, problem.max_size, scale, np.ones(len(low)), problem.least_loss
+        )
 
     @cached_property
     def reach(self) -> NDArray[np.float64]:

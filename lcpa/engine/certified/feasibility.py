@@ -29,13 +29,17 @@ class _Finding(NamedTuple):
 
 
 def _search(problem: Problem, state: State) -> _Finding:
-    trial = state.trial(problem.replace(l0_penalty=0))
+    trial = state.trial(problem.without_costs())
     run = Run(trial, Instance.without_weight(problem), _ABOVE_ZERO)
-    # Features that no row names differ only in their bounds, so `min_size` of them are as good as all.
+    # Features that no row names differ only in their bounds, so `min_size` of them are as good as all. Points
+    # never help to meet a limit on magnitudes, so that tells features apart only if some must be used.
     named = {j for row in problem.rows for j in (*row.coef, *row.used, *sum(row.groups, ()))}
+    if problem.min_size:
+        named.update(*(row.magnitude for row in problem.rows))
     optional = (problem.low <= 0) & (problem.high >= 0) & (problem.low < problem.high)
     spare = [j for j in np.flatnonzero(optional).tolist() if j not in named]
-    searched = run.explore(run.domain.task((), spare[problem.min_size :])._replace(by_value=True), _WORK)
+    task = run.domain.task((), spare[problem.min_size :])
+    searched = run.explore(task._replace(by_value=True, bound=0.0), _WORK)
     if trial.models:
         return _Finding(trial.models[0], infeasible=False)
     return _Finding(None, infeasible=not searched.open_tasks and searched.unproved == math.inf)
@@ -62,16 +66,24 @@ def conflict(state: State) -> tuple[Any, ...]:
         return _least_conflict(linear, state)
     limiting = {"max_size": problem.max_size < problem.n_features, "min_size": problem.min_size > 0}
     limiting |= {"max_variables": problem.max_variables is not None, "coef_bounds": True}
+    limiting |= {"point_penalty": bool(problem.costs.bars())}
     return (*problem.constraints, *(name for name, limits in limiting.items() if limits))
 
 
 def _least_conflict(problem: Problem, state: State) -> tuple[Any, ...]:
     """Each cause that is returned was needed, as far as time allowed to tell."""
+    problem = problem.without_costs()  # so that wider bounds ask the user's function nothing new
     loosened: dict[str, Any] = {"min_size": 0, "max_size": None}
-    if (problem.low != DEFAULT_COEF_BOUNDS[0]).any() or (problem.high != DEFAULT_COEF_BOUNDS[1]).any():
-        low, high = DEFAULT_COEF_BOUNDS
-        loosened["coef_bounds"] = min(low, int(problem.low.min())), max(high, int(problem.high.max()))
-    if problem.intercept_bounds is not None and not problem.free_scale:
+    (lows, highs), (low, high) = problem.coef_bounds, DEFAULT_COEF_BOUNDS
+    if (lows != low).any() or (highs != high).any():
+        loosened["coef_bounds"] = min(low, math.floor(lows.min())), max(high, math.ceil(highs.max()))
+    if problem.point_penalty:
+        loosened["point_penalty"] = None
+    if (
+        problem.intercept_bounds is not None
+        and any(row.logit for row in problem.rows)
+        and not problem.free_scale
+    ):
         loosened["intercept_bounds"] = None
     if problem.max_variables is not None:
         loosened["max_variables"] = None

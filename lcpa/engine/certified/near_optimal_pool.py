@@ -33,8 +33,9 @@ class NearOptimalPool(Pool):
         if model.objective >= self._threshold():
             return False
         if incumbent and incumbent.points != model.points and self._key(incumbent) == self._key(model):
-            # They are multiples of one vector, whose objectives differ only by the error of the fit.
-            return model.magnitude < incumbent.magnitude
+            # They are multiples of one vector, whose losses differ only by the error of the fit.
+            costs = [self.problem.penalty(each.support, each.points) for each in (model, incumbent)]
+            return (costs[0], model.magnitude) < (costs[1], incumbent.magnitude)
         return super()._beats(model, incumbent)
 
     def _cutoff_of_members(self) -> float:

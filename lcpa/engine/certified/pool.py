@@ -15,7 +15,7 @@ from lcpa.core.result import relative_gap
 from lcpa.engine.certified.distinct import DistinctRisks
 from lcpa.engine.certified.flagged_sets import support_tests
 from lcpa.engine.clock import Clock
-from lcpa.engine.data.solution import Solution, Support
+from lcpa.engine.data.solution import Points, Solution, Support
 
 _TINY_SCALE = 1e-3  # below it, neighbouring intercepts start to tie
 _MOST_VERDICTS = 100_000  # remembered, since a search can offer the same points again
@@ -42,8 +42,10 @@ class Pool:
         self._by_key: dict[Hashable, Solution] = {}
         self._verdicts: dict[Hashable, bool] = {}
         self._distinct = DistinctRisks(problem, clock)
-        # Without a penalty, or with a free or a tiny scale, ties are too many to search through.
-        self._keeps_ties = problem.l0_penalty > 0 and not problem.free_scale and problem.scale >= _TINY_SCALE
+        # Without a penalty, or with a free or a tiny scale or real points, ties are too many to search
+        # through. Nor can they be ruled out under a loss of which nothing is known.
+        coarse = not problem.free_scale and problem.scale >= _TINY_SCALE and not problem.has_continuous
+        self._keeps_ties = coarse and problem.least_penalty > 0 and problem.loss is None
 
     @property
     def objective(self) -> float:
@@ -55,11 +57,9 @@ class Pool:
 
     # Admitting a model
 
-    def consider(
-        self, support: Support, points: tuple[int, ...], intercept: float, scale: float, loss: float
-    ) -> bool:
+    def consider(self, support: Support, points: Points, intercept: float, scale: float, loss: float) -> bool:
         """Keep a model if it is feasible and among the best. `loss` must have been computed from the data."""
-        objective = loss + self.problem.penalty(support)
+        objective = loss + self._penalty(support, points)
         if not math.isfinite(objective):
             return False
         model = Solution.of(support, points, intercept, scale, objective)
@@ -71,14 +71,23 @@ class Pool:
             and self._add(model)
         )
 
-    def allows(self, support: Support, points: tuple[int, ...]) -> bool:
+    def _penalty(self, support: Support, points: Points) -> float:
+        """Infinite for a barred value. A point penalty is not asked about one that is out of range."""
+        if self.problem.point_penalty and not self._are_in_range(support, points):
+            return math.inf
+        return self.problem.penalty(support, points)
+
+    def allows(self, support: Support, points: Points) -> bool:
         """Whether the points meet every constraint that involves neither the intercept nor the scale."""
         return self.meets_rows(support, points) and self._passes(support, points)
 
-    def meets_rows(
-        self, support: Support, points: tuple[int, ...], fit: tuple[float, float] | None = None
-    ) -> bool:
-        """Whether the linear constraints hold. Risk ranges need `fit`, an intercept and a scale."""
+    def meets_rows(self, support: Support, points: Points, fit: tuple[float, float] | None = None) -> bool:
+        """Whether the linear constraints hold, and no value is barred.
+
+        Risk ranges need `fit`, an intercept and a scale.
+        """
+        if self.problem.point_penalty and self._penalty(support, points) == math.inf:
+            return False
         if not self.problem.rows:
             return True
         coef = defaultdict(int, zip(support, points, strict=True))
@@ -89,15 +98,22 @@ class Pool:
         problem, used = self.problem, set(model.support)
         if not (problem.min_size <= model.size == len(used) <= problem.max_size and self._required <= used):
             return False
-        for j, value in zip(model.support, model.points, strict=True):
-            if value == 0 or not self._low[j] <= value <= self._high[j]:
-                return False
+        if not self._are_in_range(model.support, model.points):
+            return False
         if problem.free_scale:
             return 0 < model.scale <= limits.MAX_FREE_SCALE
         low, high = problem.intercept_bounds or (-math.inf, math.inf)
         return model.scale == problem.scale and low <= model.intercept <= high and model.intercept % 1 == 0
 
-    def _passes(self, support: Support, points: tuple[int, ...]) -> bool:
+    def _are_in_range(self, support: Support, points: Points) -> bool:
+        for j, value in zip(support, points, strict=True):
+            if value == 0 or not self._low[j] <= value <= self._high[j]:
+                return False
+            if value % 1 and not self.problem.continuous[j]:
+                return False
+        return True
+
+    def _passes(self, support: Support, points: Points) -> bool:
         if not self.problem.point_tests:
             return True
         with self.lock:  # the user's function need not be safe for threads

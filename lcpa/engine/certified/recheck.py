@@ -40,9 +40,9 @@ def certified(problem: Problem, state: State) -> Certified:
     faults: list[str] = []
     members = _rising(_rechecked(problem, members, faults))
     objective = members[0].objective if members else math.inf
-    if lower_bound > objective + tolerances.OPTIMAL * max(objective, 1):
+    if lower_bound > objective + tolerances.OPTIMAL * max(abs(objective), 1):
         faults.append(f"The search's bound, {lower_bound:.10g}, was above its card's objective.")
-        lower_bound = 0.0
+        lower_bound = problem.least_loss
     lower_bound = min(lower_bound, objective)
     if faults or (status == Status.OPTIMAL and relative_gap(objective, lower_bound) > 0):
         status = Status.NUMERICAL_LIMIT
@@ -51,7 +51,8 @@ def certified(problem: Problem, state: State) -> Certified:
 
 def _rechecked(problem: Problem, members: list[Solution], faults: list[str]) -> list[Solution]:
     """The feasible members. Each keeps its objective if NumPy agrees, so that ties stay in their order."""
-    confirmed = set() if len(members) <= _FEW else set(_confirmed_by_support(problem, members))
+    singly = len(members) <= _FEW or problem.loss is not None or problem.has_continuous
+    confirmed = set() if singly else set(_confirmed_by_support(problem, members))
     checked = []
     for model in members:
         if model not in confirmed:
@@ -72,9 +73,10 @@ def _confirmed_by_support(problem: Problem, members: Sequence[Solution]) -> Iter
     for model in members:
         by_support[model.support].append(model)
     if problem.risks is None:
-        rows = CodedRows(problem.X, problem.y.astype(np.intp), 2, problem.weights)
+        classes, shares = problem.y.astype(np.intp), problem.weights
     else:
-        rows = CodedRows(problem.X, np.repeat([0, 1], problem.n_rows), 2, np.hstack(problem.split_weights()))
+        classes, shares = np.repeat([0, 1], problem.n_rows), np.hstack(problem.split_weights())
+    rows = CodedRows(problem.X, classes, 2, shares, problem.offset)
     for support, models in by_support.items():
         values, weights = rows.cells(support)
         step = max(_MOST_SCORES // len(weights), 1)
@@ -82,11 +84,20 @@ def _confirmed_by_support(problem: Problem, members: Sequence[Solution]) -> Iter
             some = models[first : first + step]
             points = np.array([model.points for model in some], np.float64).reshape(len(some), len(support))
             scales, intercepts, claimed = np.array([(m.scale, m.intercept, m.objective) for m in some]).T
-            logits = scales[:, None] * (points @ values + intercepts[:, None])
+            if not _all_feasible(problem, some, points, intercepts, scales):
+                continue
+            logits = rows.log_odds(values, points, intercepts[:, None], scales[:, None])
             losses = np.logaddexp(0, logits) @ weights.sum(axis=1) - logits @ weights[:, 1]
-            agreed = _agree(losses / weights.sum() + problem.penalty(support), claimed)
-            if _all_feasible(problem, some, points, intercepts, scales):
-                yield from (model for model, same in zip(some, agreed, strict=True) if same)
+            agreed = _agree(losses / weights.sum() + _penalties(problem, some), claimed)
+            yield from (model for model, same in zip(some, agreed, strict=True) if same)
+
+
+def _penalties(problem: Problem, models: Sequence[Solution]) -> Any:
+    """Of models with one support. A barred one gets NaN, which agrees with no objective."""
+    if not problem.point_penalty:
+        return problem.penalty(models[0].support)
+    costs = np.array([problem.penalty(model.support, model.points) for model in models])
+    return np.where(costs < math.inf, costs, math.nan)
 
 
 def _all_feasible(
@@ -97,12 +108,15 @@ def _all_feasible(
     scales: NDArray[np.float64],
 ) -> bool:
     """Of models with one support. Unless a constraint looks at the points, they differ only in ranges."""
-    looks_at_points = problem.point_tests or any(row.coef or row.logit for row in problem.rows)
+    looks_at_points = problem.point_tests or any(
+        row.coef or row.magnitude or row.logit for row in problem.rows
+    )
     for model in models if looks_at_points else models[:1]:
         if problem.violated(model.coef(problem.n_features), model.intercept, model.scale):
             return False
     support = list(models[0].support)
-    if not ((problem.low[support] <= points) & (points <= problem.high[support]) & (points != 0)).all():
+    in_range = (problem.low[support] <= points) & (points <= problem.high[support])
+    if not (in_range & (points != 0) & (points % 1 == 0)).all():
         return False
     if problem.free_scale:
         return bool((scales > 0).all())
@@ -112,7 +126,7 @@ def _all_feasible(
 
 
 def _agree(computed: Any, claimed: Any) -> Any:
-    return np.abs(computed - claimed) <= _AGREEMENT * np.maximum(computed, 1.0)
+    return np.abs(computed - claimed) <= _AGREEMENT * np.maximum(np.abs(computed), 1.0)
 
 
 def _rising(members: Sequence[Solution]) -> list[Solution]:

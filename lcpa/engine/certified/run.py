@@ -119,7 +119,7 @@ class Run:
 
     def bound_of(self, task: Task) -> float:
         """On a task's objectives: the bound on its loss, and the least penalty of as many as it must use."""
-        return task.bound + self.problem.l0_penalty * max(task.chosen - 1, task.min_size)
+        return task.bound + self.problem.least_penalty * max(task.chosen - 1, task.min_size)
 
     def cut(self, point: ArrayLike, lattice: bool) -> LossPlane:
         """The tangent plane at `point`. With `lattice` it is lifted as far as whole scores allow."""

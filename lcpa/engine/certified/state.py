@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from lcpa.core import tolerances
@@ -15,7 +16,7 @@ from lcpa.engine.certified.bound import Bound
 from lcpa.engine.certified.near_optimal_pool import NearOptimalPool
 from lcpa.engine.certified.pool import Pool
 from lcpa.engine.clock import Clock
-from lcpa.engine.data.solution import Solution, used_points
+from lcpa.engine.data.solution import Points, Solution, used_points
 from lcpa_ext import KERNEL
 from lcpa_ext.records import Step
 
@@ -99,8 +100,8 @@ class State:
     def can_grow(self) -> bool:
         return self._pool.size < self._pool.most_size
 
-    def meets_rows(self, support: tuple[int, ...], points: tuple[int, ...]) -> bool:
-        """Whether the points meet the linear constraints that involve neither intercept nor scale."""
+    def meets_rows(self, support: tuple[int, ...], points: Points) -> bool:
+        """Whether no value is barred, and the linear constraints that involve only the points hold."""
         return self._pool.meets_rows(support, points)
 
     def offer(self, coef: ArrayLike, intercept: float, scale: float) -> bool:
@@ -108,7 +109,7 @@ class State:
         if self.problem.violated(coef, intercept, scale):
             return False
         support, points = used_points(coef)
-        loss = self.problem.objective(coef, intercept, scale) - self.problem.penalty(support)
+        loss = self.problem.model_loss(np.asarray(coef), intercept, scale)
         return self._pool.consider(support, points, intercept, scale, loss)
 
     # The bound

@@ -21,7 +21,8 @@ def presolve(run: Run) -> None:
 
 
 def _drop_zero_columns(run: Run) -> None:
-    """Points on an all-zero column change no score, so the model without them is as good and is smaller."""
+    """Points on an all-zero column change no score, so the model without them is as good and is smaller.
+    It costs no more, and meets any upper limit on groups or magnitudes."""
     problem, domain = run.problem, run.domain
     if problem.min_size or run.state.pool_size > 1 or run.state.every_model:
         return
@@ -35,18 +36,23 @@ def _drop_zero_columns(run: Run) -> None:
 
 def _narrow_intercept(run: Run) -> None:
     """The best intercept makes the mean risk equal the event rate, so some row's risk is at least the rate
-    and some row's at most. The loss is convex in it, so the best whole one in range is next to that."""
+    and some row's at most, whatever its offset. The loss is convex in it, so the best whole one in range is
+    next to that."""
     problem, domain, instance = run.problem, run.domain, run.instance
-    rate = instance.table.event_rate
-    if problem.free_scale or not 1e-9 < rate < 1 - 1e-9 or any(row.logit for row in problem.rows):
+    if problem.free_scale or problem.loss is not None or any(row.logit for row in problem.rows):
+        return
+    if not 1e-9 < (rate := instance.table.event_rate) < 1 - 1e-9:
         return
     ends = np.array(
         [b * x for b in (domain.low[:-1], domain.high[:-1]) for x in (instance.least, instance.most)]
     )
     highest = np.sort(ends.max(axis=0, initial=0))[::-1][: domain.max_size].sum()
     lowest = np.sort(ends.min(axis=0, initial=0))[: domain.max_size].sum()
+    if problem.offset is not None:  # its own rounding, at most 1e-10 log-odds, is within the slack
+        highest += problem.offset.max() / problem.scale
+        lowest += problem.offset.min() / problem.scale
     centre = math.log(rate / (1 - rate)) / problem.scale
-    slack = 1e-6 / problem.scale + 1e-12 * (highest - lowest)
+    slack = 1e-6 / problem.scale + 1e-12 * (abs(highest) + abs(lowest))
     _limit_intercept(run, centre - highest - slack, centre - lowest + slack)
 
 
@@ -76,25 +82,27 @@ def narrow_intercept_by_planes(run: Run) -> None:
         far = np.append(np.zeros(run.problem.n_features), side * _SATURATED / run.problem.scale)
         constant, gradient = run.cut(far, lattice=False)
         lowest = float(np.minimum(gradient * domain.low, gradient * domain.high)[:-1].sum())
-        if side * gradient[-1] > 0:
+        if side * gradient[-1] > 0 and math.isfinite(constant + lowest):
             # The margin covers the rounding here, and keeps a best model that is just over the cutoff.
-            margin = 1e-8 + 1e-10 * (run.cutoff + abs(constant) + abs(lowest))
+            margin = 1e-8 + 1e-10 * (abs(run.cutoff) + abs(constant) + abs(lowest))
             end = (run.cutoff - constant - lowest + margin) / gradient[-1]
             _limit_intercept(run, *((-math.inf, end) if side > 0 else (end, math.inf)))
 
 
 def chain(run: Run) -> None:
-    """Ustun and Rudin's chain. A model under the cutoff has lower_bound <= loss + penalty * size < cutoff,
-    so a bound on either of loss and size bounds the other."""
-    domain, penalty, slack = run.domain, run.problem.l0_penalty, 1e-13 * (1 + run.lower_bound)
-    if run.lower_bound == math.inf:
+    """Ustun and Rudin's chain. A model under the cutoff has lower_bound <= loss + penalty < cutoff, and each
+    of its features costs from the least to the most that any does. So a bound on either of loss and size
+    bounds the other."""
+    if math.isinf(run.lower_bound):
         return
+    domain, penalty = run.domain, run.problem.least_penalty
+    slack = 1e-13 * (1 + abs(run.lower_bound) + (abs(run.cutoff) if run.cutoff < math.inf else 0))
     max_size = domain.max_size
     if penalty > 0 and run.cutoff < math.inf:
         affordable = (run.cutoff - domain.loss_low + slack) / penalty
         max_size = math.floor(min(max(affordable, -1), max_size))
     loss_high = min(domain.loss_high, run.cutoff - penalty * domain.min_size + slack)
-    most = float(run.problem.penalties.max()) * max(max_size, 0)
+    most = run.problem.most_penalty * max(max_size, 0)
     loss_low = max(domain.loss_low, run.lower_bound - most - slack)
     if (max_size, loss_low, loss_high) != (domain.max_size, domain.loss_low, domain.loss_high):
         narrow_domain(run, max_size=max_size, loss_low=loss_low, loss_high=loss_high)

@@ -8,11 +8,15 @@ import msgspec
 
 from lcpa.base.files import PathLike, atomic_path
 
-FORMAT, VERSION = "lcpa checkpoint", 2  # a file of version 1 is one of version 2 that has no risks
+FORMAT, VERSION = (
+    "lcpa checkpoint",
+    2,
+)  # a file of version 1 is one of version 2 that has none of the newer fields
 _MOST_BYTES = 1 << 28  # of JSON; a search of the widest table saves some tens of megabytes
 
 Index = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 Whole = Annotated[int, msgspec.Meta(ge=-(2**53), le=2**53)]
+Points = Whole | float  # whole, unless the feature is continuous
 
 
 class _Record(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -24,6 +28,7 @@ class StatedRow(_Record, kw_only=True):
 
     coef: dict[int, float] = {}
     used: dict[int, float] = {}
+    magnitude: dict[int, float] = {}
     groups: list[list[int]] = []
     low: float | None = None
     high: float | None = None
@@ -44,18 +49,21 @@ class Statement(_Record, kw_only=True):
 
     data: str
     risks: str | None = None  # their digest, if the card is fitted to risks
+    offset: str | None = None  # its digest
     max_size: int
     min_size: int
-    coef_bounds: list[tuple[int, int]]
+    coef_bounds: list[tuple[Points, Points]]
+    continuous: list[int] = []
     intercept_bounds: tuple[int, int] | None
     l0_penalty: list[float]
+    point_penalty: dict[int, str] = {}  # by feature, the digest of its values' costs
     scale: float | None  # None if free
     constraints: list[StatedRow]
     operating_points: list[StatedRates]
 
 
 class SavedModel(_Record, kw_only=True):
-    points: dict[Index, Whole]
+    points: dict[Index, Points]
     intercept: float
     scale: Annotated[float, msgspec.Meta(gt=0)]
 
@@ -65,7 +73,7 @@ class OpenPart(_Record, kw_only=True):
 
     used: list[Index]
     free: list[Index]
-    ranges: dict[Index, tuple[Whole, Whole]] = {}  # of points, where narrower than the problem's
+    ranges: dict[Index, tuple[Points, Points]] = {}  # of points, where narrower than the problem's
     intercept: tuple[Whole, Whole] | None = None
     one_of_each: list[list[Index]] = []
     min_size: Index = 0

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from lcpa.base.files import check_writable
+from lcpa.card.data import int_if_whole
 from lcpa.card.scorecard import Scorecard
 from lcpa.core import tolerances
 from lcpa.core.centring import exact_sum
@@ -23,6 +24,7 @@ from lcpa.engine.checkpoint import file_format, parts
 from lcpa.engine.checkpoint.file_format import Saved, SavedModel, SavedSearch
 from lcpa.engine.checkpoint.statement import differences, statement_of
 from lcpa.engine.data.instance import Instance
+from lcpa.engine.data.solution import bare_card
 
 # The wait between saves is this share of the time so far, within these seconds. A crash loses no more.
 _WAIT_SHARE, _SHORTEST_WAIT, _LONGEST_WAIT = 0.1, 0.1, 10.0
@@ -89,13 +91,13 @@ class Checkpoint:
         assert self._saved is not None
         cards = []
         for model in self._saved.models:
-            coef = np.zeros(self._state.problem.n_features, np.int64)
+            coef = np.zeros(self._state.problem.n_features)
             coef[list(model.points)] = list(model.points.values())
             moves = [
                 (self._shifts.get(j, 0) - self._saved.offsets.get(j, 0), points)
                 for j, points in model.points.items()
             ]
-            cards.append(Scorecard(coef, float(exact_sum(model.intercept, moves)), model.scale))
+            cards.append(bare_card(coef, float(exact_sum(model.intercept, moves)), model.scale))
         return cards
 
     def _restore(self, saved: Saved, instance: Instance) -> None:
@@ -172,7 +174,7 @@ class Checkpoint:
             lower_bound=finite_or_none(lower_bound),
             models=[
                 SavedModel(
-                    points=dict(zip(model.support, model.points, strict=True)),
+                    points=dict(zip(model.support, map(int_if_whole, model.points), strict=True)),
                     intercept=float(model.intercept),
                     scale=float(model.scale),
                 )

@@ -3,6 +3,7 @@ all that only steers the search: relaxed values, gain factors and the way of bra
 
 import numpy as np
 
+from lcpa.card.data import int_if_whole
 from lcpa.core.problem import Problem
 from lcpa.engine.certified.domain import Domain
 from lcpa.engine.checkpoint.file_format import OpenPart
@@ -18,13 +19,13 @@ def variables_of(problem: Problem) -> list[list[int]]:
 
 def part_of(problem: Problem, variables: list[list[int]], task: Task) -> OpenPart:
     features = task.ranges[1:, FEATURE].astype(np.int64)
-    ranges = task.ranges[:, [LOW, HIGH]].astype(np.int64)
-    intercept, points = tuple(ranges[0].tolist()), ranges[1:]
+    intercept, points = (int(task.ranges[0, LOW]), int(task.ranges[0, HIGH])), task.ranges[1:, [LOW, HIGH]]
     narrower = (points[:, 0] != problem.low[features]) | (points[:, 1] != problem.high[features])
+    ends = ((int_if_whole(low), int_if_whole(high)) for low, high in points[narrower].tolist())
     return OpenPart(
         used=features[: task.chosen - 1].tolist(),
         free=features[task.chosen - 1 :].tolist(),
-        ranges=dict(zip(features[narrower].tolist(), map(tuple, points[narrower].tolist()), strict=True)),
+        ranges=dict(zip(features[narrower].tolist(), ends, strict=True)),
         intercept=None if problem.free_scale or intercept == problem.intercept_range else intercept,
         one_of_each=[variables[number] for number in sorted(task.required)] + [*map(sorted, task.choices)],
         min_size=task.min_size,
@@ -51,12 +52,14 @@ def task_of(domain: Domain, variables: list[list[int]], part: OpenPart) -> Task:
 
 
 def fits(problem: Problem, part: OpenPart) -> bool:
-    """Whether the part names the problem's features, each once, and all that cannot be left out."""
+    """Whether the part names the problem's features, each once, and all that cannot be left out; and
+    gives fractions only to continuous ones."""
     listed = set(part.used + part.free)
     needed = np.flatnonzero((problem.low > 0) | (problem.high < 0)).tolist()
     return (
         len(listed) == len(part.used) + len(part.free)
         and max(listed, default=0) < problem.n_features
         and listed.issuperset([*part.ranges, *needed])
+        and all(problem.continuous[j] for j, ends in part.ranges.items() if ends[0] % 1 or ends[1] % 1)
         and part.min_size <= problem.n_features + problem.min_size
     )

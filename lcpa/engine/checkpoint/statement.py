@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lcpa.base.digest import data_digest
+from lcpa.card.data import int_if_whole
 from lcpa.core.constraints import Inequality
 from lcpa.core.point_rules import OperatingPoint, PointRule
 from lcpa.core.problem import Problem
@@ -16,14 +17,19 @@ from lcpa.engine.checkpoint.file_format import StatedRates, StatedRow, Statement
 
 def statement_of(problem: Problem) -> Statement:
     """Names and the order of constraints are left out, since they change no model."""
+    low, high = (map(int_if_whole, ends.tolist()) for ends in problem.coef_bounds)
+    digests = [(table.features, _digest(table.costs + 0.0, "<f8")) for table in problem.costs.tables]
     return Statement(
         data=data_digest(problem.X, problem.y, problem.weights),
         risks=None if problem.risks is None else _digest(problem.risks + 0.0, "<f8"),
+        offset=None if problem.offset is None else _digest(problem.offset + 0.0, "<f8"),
         max_size=problem.max_size,
         min_size=problem.min_size,
-        coef_bounds=list(zip(problem.low.tolist(), problem.high.tolist(), strict=True)),
+        coef_bounds=list(zip(low, high, strict=True)),
+        continuous=np.flatnonzero(problem.continuous).tolist(),
         intercept_bounds=None if problem.free_scale else problem.intercept_bounds,
-        l0_penalty=problem.penalties.tolist(),
+        l0_penalty=problem.l0_penalties.tolist(),
+        point_penalty={j: digest for features, digest in digests for j in features},
         scale=None if problem.free_scale else problem.scale,
         constraints=list(map(_stated_row, problem.rows)),
         operating_points=[_stated_rates(problem, rule) for rule in problem.point_rules],
@@ -50,6 +56,7 @@ def _stated_row(row: Inequality) -> StatedRow:
     return StatedRow(
         coef={int(j): float(weight) for j, weight in sorted(row.coef.items())},
         used={int(j): float(weight) for j, weight in sorted(row.used.items())},
+        magnitude={int(j): float(weight) for j, weight in sorted(row.magnitude.items())},
         groups=sorted(sorted(map(int, group)) for group in row.groups),
         low=finite_or_none(row.low),
         high=finite_or_none(row.high),

@@ -28,7 +28,7 @@ def notices(state: State, instance: Instance) -> list[str]:
 def _binding_intercept(state: State, instance: Instance) -> str | None:
     """A range can also bind where the best card ends short of it, so a short search tries without it."""
     problem, best = state.problem, state.models[0]
-    if problem.free_scale or problem.intercept_bounds is None:
+    if problem.free_scale or problem.intercept_bounds is None or problem.loss is not None:
         return None
     low, high = problem.intercept_bounds
     if min(best.intercept - low, high - best.intercept) > max(_NEAR_END / problem.scale, (high - low) / 4):
@@ -63,11 +63,11 @@ def _constant_columns(state: State, instance: Instance) -> str | None:
 
 def _coarse_columns(state: State, instance: Instance) -> str | None:
     problem = state.problem
-    if problem.free_scale:
+    if problem.free_scale or problem.loss is not None:
         return None
     wide = (instance.most - instance.least) * problem.scale > 2 * _COARSE_SPREAD
     wide[list(state.models[0].support)] = False
-    unused = np.flatnonzero(wide & ((problem.low < 0) | (problem.high > 0)))
+    unused = np.flatnonzero(wide & ~problem.continuous & ((problem.low < 0) | (problem.high > 0)))
     if not len(unused):
         return None
     sample = problem.X[:: -(-problem.n_rows // _SAMPLE)][:, unused].astype(np.float64)

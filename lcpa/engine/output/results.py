@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from lcpa.card.scorecard import Scorecard
 from lcpa.core.description import describe
 from lcpa.core.label_loss import LabelLoss
+from lcpa.core.point_costs import PointCosts
 from lcpa.core.point_tests import RateTest
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result, Status, TraceEntry, build_pool, finite_or_none, relative_gap
@@ -56,18 +59,22 @@ class _CardBuilder:
     shared: dict[str, Any]
     ranges: dict[int, tuple[float, float, bool]]
     means: dict[int, float]
-    label_loss: LabelLoss
+    costs: PointCosts
+    label_loss: LabelLoss | None
     rates: RateTest | None
 
     def __call__(self, model: Solution) -> Scorecard:
+        penalty, log_loss = self.costs.total(model.support, model.points), None
+        if self.label_loss is not None:
+            loss = model.objective - penalty
+            log_loss = self.label_loss(model.support, model.points, model.intercept, model.scale, loss)
         return Scorecard(
             model.coef(len(self.shared["feature_names"])),
             model.intercept,
             model.scale,
             objective=model.objective,
-            log_loss=self.label_loss(
-                model.support, model.points, model.intercept, model.scale, model.objective
-            ),
+            penalty=penalty,
+            log_loss=log_loss,
             ranges={j: self.ranges[j] for j in model.support if j in self.ranges},
             means={j: self.means[j] for j in model.support},
             **self.shared,
@@ -84,6 +91,10 @@ def _card_builder(
 ) -> _CardBuilder:
     shared = {
         "feature_names": problem.feature_names,
+        "continuous": np.flatnonzero(problem.continuous).tolist(),
+        "has_offset": problem.offset is not None,
+        "offset_name": problem.offset_name,
+        "scores_only": problem.loss is not None,
         "label_name": problem.label_name,
         "event": problem.event,
         "settings": describe(problem) | state.settings.to_dict(),
@@ -92,7 +103,7 @@ def _card_builder(
     if problem.follow_up is not None and members:
         best = members[0]
         coef = best.coef(problem.n_features)
-        shared |= problem.follow_up.card_fields(problem.X, coef, best.intercept, best.scale)
+        shared |= problem.follow_up.card_fields(problem.log_odds(coef, best.intercept, best.scale))
     used, ranges = {j for member in members for j in member.support}, {}
     if instance is not None:
         for j in used:
@@ -100,4 +111,5 @@ def _card_builder(
             shift = 0.0 if state.problem is problem else float(problem.shifts[j])
             ranges[j] = least + shift, most + shift, whole and shift.is_integer()
     rates = next((test for test in problem.point_tests if isinstance(test, RateTest)), None)
-    return _CardBuilder(shared, ranges, problem.means(used), LabelLoss(problem, used), rates)
+    label_loss = LabelLoss(problem, used) if problem.loss is None else None
+    return _CardBuilder(shared, ranges, problem.means(used), problem.costs, label_loss, rates)

@@ -19,7 +19,7 @@ class Trace:
 
     def _record(self) -> None:
         state, settings = self._state, self._state.settings
-        before = self.entries[-1][1:] if self.entries else (math.inf, 0.0)
+        before = self.entries[-1][1:] if self.entries else (math.inf, state.problem.least_loss)
         objective = min(state.objective, before[0])  # the winner of a tie may be higher in its last digits
         now = objective, min(state.lower_bound, objective)
         if now == before:

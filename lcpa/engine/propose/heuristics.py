@@ -33,8 +33,9 @@ def start(run: Run) -> None:
     if run.settings.certify and run.settings.native:
         run.searcher.beam_search(task, FIRST_WIDTH, size, False)
     else:
-        # On a free scale rounding costs little, so without constraints the best fits lead to the best card.
-        thorough = not problem.free_scale or bool(problem.rows or problem.point_rules)
+        # On a free scale rounding costs little, so if the points are unconstrained and all cost the same, the
+        # best fits lead to the best card.
+        thorough = not problem.free_scale or bool(problem.rows or problem.point_rules or problem.extra_costs)
         width = BEAM_WIDTH if problem.free_scale else FIXED_SCALE_WIDTH
         if any(row.groups for row in problem.rows):
             width = VARIABLES_WIDTH
@@ -75,6 +76,9 @@ def simplify(run: Run) -> None:
                 plainer[j] = 0
                 if run.offer(plainer, shifted, model.scale):
                     coef, intercept = plainer, shifted
-        if run.problem.free_scale and (factor := math.gcd(*coef.tolist())) != 1:
-            divisor = factor or 1 / model.scale  # an empty model has scale 1
-            run.offer(coef // max(factor, 1), intercept / divisor, model.scale * divisor if factor else 1.0)
+        if not run.problem.free_scale:
+            continue
+        if (factor := math.gcd(*map(int, coef[~run.problem.continuous]))) > 1:
+            run.offer(coef / factor, intercept / factor, model.scale * factor)
+        elif factor == 0:  # with no whole points, the scale can be 1
+            run.offer(coef * model.scale, intercept * model.scale, 1.0)

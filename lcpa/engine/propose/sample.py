@@ -10,6 +10,7 @@ from lcpa.core.problem import Problem
 from lcpa.engine.certified.run import Run
 from lcpa.engine.certified.state import State
 from lcpa.engine.data.instance import Instance
+from lcpa.engine.data.solution import bare_card
 from lcpa.engine.propose import heuristics
 from lcpa_ext.records import Stopped
 
@@ -22,13 +23,13 @@ _LEAST_ROWS = 2_000_000
 def cards_from_sample(state: State) -> list[Scorecard]:
     """The best card found on the sample, or none."""
     problem = state.problem
-    if problem.n_rows < _LEAST_ROWS:
+    if problem.n_rows < _LEAST_ROWS or problem.loss is not None:  # which is a function of all the rows
         return []
     rows, weights = _draw(problem)
     trial = state.trial(problem.without_point_rules().on_rows(rows, weights))
     with suppress(Stopped):
         heuristics.start(Run(trial, Instance.of(trial.problem, state.clock)))
-    return [Scorecard(best.coef(problem.n_features), best.intercept, best.scale) for best in trial.models]
+    return [bare_card(best.coef(problem.n_features), best.intercept, best.scale) for best in trial.models]
 
 
 def _draw(problem: Problem) -> tuple[NDArray[np.intp], NDArray[np.float64]]:

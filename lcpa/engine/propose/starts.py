@@ -11,6 +11,7 @@ from lcpa.card.scorecard import Scorecard
 from lcpa.core.problem import Problem
 from lcpa.engine.certified.run import Run
 from lcpa.engine.certified.state import State
+from lcpa.engine.data.solution import bare_card
 from lcpa.engine.propose import heuristics, sample
 
 
@@ -58,7 +59,7 @@ class Starts:
                 state.notices.append(f"The initial model is not feasible: it breaks {causes}.")
             elif not self._offered:
                 state.offer(initial.coef, initial.intercept, self._initial_scale())
-        if state.clock.stopped() and not state.objective < _null_loss(problem):
+        if state.clock.stopped() and not (problem.loss is None and state.objective < problem.no_model_loss):
             state.offer(np.zeros(problem.n_features), *_empty_fit(problem))
 
     def _initial_scale(self) -> float:
@@ -70,7 +71,7 @@ class Starts:
 def _aligned(problem: Problem, card: Scorecard) -> Scorecard:
     """The user's card on the problem's features, by name if they match and else by position.
 
-    A card with no risks, or with risks that fall as its score rises, gets a rough calibration.
+    A card with no intercept, or with risks that fall as its score rises, gets a rough calibration.
     """
     names = problem.feature_names
     if card.feature_names != names and set(card.points) <= set(names):
@@ -80,29 +81,30 @@ def _aligned(problem: Problem, card: Scorecard) -> Scorecard:
         coef = card.coef
     else:
         raise ValueError(f"initial has {len(card.coef)} features, but the problem has {len(names)}")
-    if card.calibrated and card.scale > 0:
-        return Scorecard(coef, card.intercept + card.base_points, card.scale)
+    if card.intercept is not None and card.scale > 0:
+        return bare_card(coef, card.intercept + card.base_points, card.scale)
     coef = -coef if card.higher_is_safer else coef
     scale = 1.0 if problem.free_scale else problem.scale
     mean = sum(float(scores.sum()) for _, scores in score_blocks(problem.X, coef)) / problem.n_rows
-    return Scorecard(coef, round(problem.base_log_odds / scale - mean), scale)
+    return bare_card(coef, round(_empty_intercept(problem) - mean), scale)
 
 
 def _centred(problem: Problem, card: Scorecard) -> Scorecard:
     """The same risks in `problem.centred()`."""
     intercept = problem.shifted_intercept(card.support, card.points.values(), card.intercept)
-    return Scorecard(card.coef, float(intercept), card.scale)
+    return bare_card(card.coef, float(intercept), card.scale)
 
 
-def _null_loss(problem: Problem) -> float:
-    """Of the event rate as every row's risk."""
-    log_odds = problem.base_log_odds
-    return float(np.logaddexp(0, log_odds) - log_odds / (1 + np.exp(-log_odds)))
+def _empty_intercept(problem: Problem) -> float:
+    """About the best real intercept of the model that uses no feature, at scale 1 if that is free."""
+    if problem.loss is not None:
+        return sum(problem.intercept_range) / 2
+    return problem.base_log_odds / (1.0 if problem.free_scale else problem.scale)
 
 
 def _empty_fit(problem: Problem) -> tuple[float, float]:
     """The intercept and the scale of the model that uses no feature."""
     if problem.free_scale:
-        return problem.base_log_odds, 1.0
+        return _empty_intercept(problem), 1.0
     low, high = problem.intercept_range
-    return min(max(round(problem.base_log_odds / problem.scale), low), high), problem.scale
+    return min(max(round(_empty_intercept(problem)), low), high), problem.scale
