@@ -1,12 +1,12 @@
 """The oracle: try every model.
 
-It uses nothing of the engine, nor `Problem.objective`, nor the constraints' normal form. Each constraint
-class is read from its own meaning, so that a mistake in any of those shows up as a disagreement.
+It uses nothing of the engine, nor `Problem.objective`, nor the normal forms of constraints and costs. Each
+constraint class is read from its own meaning, so that a mistake in any of those shows up as a disagreement.
 """
 
 import math
 import time
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import combinations, islice, product
 from typing import Any, NamedTuple
 
@@ -15,16 +15,20 @@ from numpy.typing import NDArray
 
 from lcpa.base import limits
 from lcpa.card.scorecard import Scorecard
-from lcpa.constraints import MaxGroups, RiskRange
+from lcpa.constraints import MaxGroups
 from lcpa.core import tolerances
 from lcpa.core.problem import Problem
 from lcpa.core.result import Result, Stats, Status, TraceEntry
 from lcpa.testing.calibration import Batch, Floats, pivots
-from lcpa.testing.meanings import dense, obeys, vector
+from lcpa.testing.continuous import ContinuousBatch
+from lcpa.testing.losses import Rows, best_whole_intercept, rows_of
+from lcpa.testing.meanings import RiskRanges, costs, obeys, risk_ranges
 
 MAX_MODELS = 5_000_000
+MAX_CONTINUOUS = 6  # features in one model
+_FITS_PER_CONTINUOUS = 100  # a vector with continuous features counts as so many
 _BATCH_CELLS = 200_000
-_FREE_SCALE_ERROR = 1e-9  # how far above the infimum a fitted scale and intercept can leave a loss
+_FIT_ERROR = 1e-9  # how far above the infimum a fitted scale or continuous coefficient can leave a loss
 _LARGE = 1e4  # of a score
 _FAR = 100  # a column this many spans from 0 is moved there
 
@@ -32,9 +36,10 @@ _FAR = 100  # a column this many spans from 0 is moved there
 class _Fit(NamedTuple):
     objective: float
     loss: float
+    penalty: float
     intercept: float
     scale: float
-    coef: NDArray[np.int64]
+    coef: NDArray[Any]
     log_odds: Floats  # of the distinct rows
 
 
@@ -42,26 +47,34 @@ def brute_force(problem: Problem, pool_size: int = 1, *, within: float | None = 
     """Solve a small problem by enumeration. The status is "optimal" or "infeasible".
 
     The pool is that of `solve`, or with `within` that of `near_optimal`. More than `MAX_MODELS` coefficient
-    vectors is a ValueError.
+    vectors is a ValueError, or with continuous features a hundredth of that.
     """
     start = time.perf_counter()
     pool_size = limits.whole(pool_size, "pool_size", 1)
-    count = count_models(problem.low, problem.high, problem.max_size)
-    if count > MAX_MODELS:
-        raise ValueError(f"the problem has over {MAX_MODELS:,} models, which is too many for brute_force")
-    rows, events, others = _distinct_rows(problem)
-    fits = _fitted_models(problem, rows, events, others)
+    count = _checked_count(problem)
+    rows = rows_of(problem)
+    fits = _fitted_models(problem, rows)
     if within is None:
-        members = _best_that_differ(_best_by_support(fits), events + others, pool_size)
+        members = _best_that_differ(_best_by_support(fits), rows, pool_size)
     else:
+        problem.require_logistic_loss("within")
+        problem.require_whole_points("within, which lists every vector of points,")
         members = _near_optimal(problem, fits, limits.real(within, "within", 0))
-    names: dict[str, Any] = {"label_name": problem.label_name, "event": problem.event}
+    fields: dict[str, Any] = {
+        "feature_names": problem.feature_names,
+        "continuous": np.flatnonzero(problem.continuous).tolist(),
+        "has_offset": problem.offset is not None,
+        "scores_only": problem.loss is not None,
+        "label_name": problem.label_name,
+        "event": problem.event,
+    }
     pool = [
-        Scorecard(fit.coef, fit.intercept, fit.scale, problem.feature_names, objective=fit.objective, **names)
+        Scorecard(fit.coef, fit.intercept, fit.scale, objective=fit.objective, penalty=fit.penalty, **fields)
         for fit in members
     ]
     objective = members[0].objective if members else math.inf
-    bound = max(objective - _FREE_SCALE_ERROR, 0.0) if problem.free_scale else objective
+    fitted = problem.free_scale or problem.has_continuous
+    bound = max(objective - _FIT_ERROR, problem.least_loss) if fitted else objective
     seconds = time.perf_counter() - start
     return Result(
         status=Status.OPTIMAL if pool else Status.INFEASIBLE,
@@ -74,21 +87,50 @@ def brute_force(problem: Problem, pool_size: int = 1, *, within: float | None = 
     )
 
 
+def _checked_count(problem: Problem) -> float:
+    (low, high), most = problem.coef_bounds, MAX_MODELS
+    if problem.has_continuous:
+        most //= _FITS_PER_CONTINUOUS
+    if min(problem.continuous.sum(), problem.max_size) > MAX_CONTINUOUS:
+        raise ValueError(f"brute_force fits at most {MAX_CONTINUOUS} continuous features in one model")
+    optional = (low <= 0) & (high >= 0)
+    n_values = high - low + 1 - optional
+    for j in [*problem.point_penalty, *np.flatnonzero(problem.continuous).tolist()]:
+        n_values[j] = len(_values(problem, j))
+    count = _count(optional.tolist(), n_values.tolist(), problem.max_size)
+    if count > most:
+        raise ValueError(f"the problem has over {most:,} models, which is too many for brute_force")
+    return count
+
+
+def _values(problem: Problem, j: int) -> list[float]:
+    """The feature's allowed values but 0. One stands for all of a continuous feature's."""
+    low, high = (ends.item(j) for ends in problem.coef_bounds)
+    if problem.continuous[j]:
+        return [high or low] if high or low else []
+    cost = problem.point_penalty.get(j, lambda _: 0.0)
+    return [value for value in range(int(low), int(high) + 1) if value and cost(value) < math.inf]
+
+
 def count_models(low: Any, high: Any, max_size: int) -> float:
     """How many integer vectors within the bounds have at most `max_size` non-zero entries."""
+    optional = (np.asarray(low) <= 0) & (np.asarray(high) >= 0)
+    return _count(optional.tolist(), (np.subtract(high, low) + 1 - optional).tolist(), max_size)
+
+
+def _count(optional: Iterable[bool], n_values: Iterable[int], max_size: int) -> float:
     by_size = np.zeros(max_size + 1)
     by_size[0] = 1
-    for least, most in zip(low, high, strict=True):
-        has_zero = int(least <= 0 <= most)
-        with_one_more = np.concatenate([[0], by_size[:-1]]) * (most - least + 1 - has_zero)
+    for has_zero, others in zip(optional, n_values, strict=True):
+        with_one_more = np.concatenate([[0], by_size[:-1]]) * others
         by_size = np.minimum(by_size * has_zero + with_one_more, 1e18)  # capped, so as not to overflow
     return float(by_size.sum())
 
 
-def _coefficient_vectors(problem: Problem) -> Iterator[tuple[int, ...]]:
-    """Every vector within the coefficient bounds and the size limits, smallest support first."""
-    bounds = list(zip(problem.low.tolist(), problem.high.tolist(), strict=True))
-    nonzero = [[value for value in range(low, high + 1) if value] for low, high in bounds]
+def _coefficient_vectors(problem: Problem) -> Iterator[tuple[float, ...]]:
+    """Every vector of allowed values within the size limits, smallest support first."""
+    bounds = zip(*problem.coef_bounds, strict=True)
+    nonzero = [_values(problem, j) for j in range(problem.n_features)]
     forced = {j for j, (low, high) in enumerate(bounds) if not low <= 0 <= high}
     optional = [j for j, values in enumerate(nonzero) if values and j not in forced]
     for size in range(max(problem.min_size, len(forced)), problem.max_size + 1):
@@ -115,12 +157,15 @@ def _best_by_support(fits: Iterator[_Fit]) -> list[_Fit]:
     return sorted(best.values(), key=lambda fit: fit.objective)
 
 
-def _best_that_differ(fits: list[_Fit], shares: Floats, count: int) -> list[_Fit]:
+def _best_that_differ(fits: list[_Fit], rows: Rows, count: int) -> list[_Fit]:
     def same(one: _Fit, other: _Fit) -> bool:
         if abs(one.loss - other.loss) > tolerances.OPTIMAL:
             return False
         difference = (np.tanh(one.log_odds / 2) - np.tanh(other.log_odds / 2)) / 2
-        return math.sqrt(shares @ difference**2) <= tolerances.SAME_RISK
+        if rows.loss is not None:
+            difference = one.log_odds - other.log_odds
+            difference -= difference.mean()
+        return math.sqrt((rows.events + rows.others) @ difference**2) <= tolerances.SAME_RISK
 
     members: list[_Fit] = []
     for fit in fits:
@@ -139,59 +184,77 @@ def _near_optimal(problem: Problem, fits: Iterator[_Fit], within: float) -> list
         if is_near(fit):
             near.append(fit)
     smallest: dict[Hashable, _Fit] = {}
-    for fit in sorted(filter(is_near, near), key=lambda fit: np.abs(fit.coef).sum()):
+    for fit in sorted(filter(is_near, near), key=lambda fit: (fit.penalty, np.abs(fit.coef).sum())):
         factor = max(math.gcd(*fit.coef.tolist()), 1) if problem.free_scale else 1
         smallest.setdefault(tuple(fit.coef // factor), fit)
     return sorted(smallest.values(), key=lambda fit: fit.objective)
 
 
-def _fitted_models(problem: Problem, rows: Floats, events: Floats, others: Floats) -> Iterator[_Fit]:
-    """Every feasible coefficient vector, with its best intercept and scale."""
-    ranges = [constraint for constraint in problem.constraints if isinstance(constraint, RiskRange)]
-    examples = np.array([vector(problem, r.example) for r in ranges]).reshape(-1, problem.n_features)
-    with np.errstate(divide="ignore"):
-        risks = np.array([[r.low, r.high] for r in ranges]).reshape(-1, 2)
-        lows, highs = (np.log(risks) - np.log1p(-risks)).T
-    constraints = list(problem.constraints)
+def _fitted_models(problem: Problem, rows: Rows) -> Iterator[_Fit]:
+    """Every feasible coefficient vector, with its best intercept, scale and continuous coefficients."""
+    ranges, constraints = risk_ranges(problem), list(problem.constraints)
     if problem.max_variables is not None:
         constraints.append(MaxGroups(list(problem.variables.values()), problem.max_variables))
     # Sums of columns that are far from 0 would lose their variation, so scores are taken from a nearby row.
-    origin = np.where(np.abs(rows[0]) > _FAR * np.ptp(rows, axis=0), rows[0], 0)
-    origin = origin if problem.free_scale else np.round(origin)
-    rows, examples = rows - origin, examples - origin
-    least, most = problem.intercept_bounds or (-math.inf, math.inf)
+    origin: Floats = np.where(np.abs(rows.values[0]) > _FAR * np.ptp(rows.values, axis=0), rows.values[0], 0)
+    origin = origin if problem.free_scale else np.round(origin) * ~problem.continuous
+    rows, ranges = (
+        rows._replace(values=rows.values - origin),
+        ranges._replace(examples=ranges.examples - origin),
+    )
+    is_open = problem.continuous & (problem.coef_bounds[0] < problem.coef_bounds[1])
     vectors = _coefficient_vectors(problem)
-    while chunk := list(islice(vectors, 1 + _BATCH_CELLS // len(rows))):
-        coefs = np.array(chunk)
-        for constraint in constraints:
-            coefs = coefs[obeys(problem, constraint, coefs)]
-        if not len(coefs):
-            continue
-        scores, shift = coefs @ rows.T, coefs @ origin
-        pivot = np.zeros(len(coefs))
-        if np.abs(scores).max() > _LARGE:  # whole parts sum exactly, so the fractions keep their digits
-            pivot = np.rint(pivots(scores, events, others))
-            scores = (coefs @ np.rint(rows).T - pivot[:, None]) + coefs @ (rows - np.rint(rows)).T
-            shift = shift + pivot
-        noise = 1e-15 * np.minimum(np.abs(coefs) @ np.abs(rows.T), _LARGE)
-        scores[np.abs(scores) < noise] = 0  # a free scale would fit it
-        batch = Batch(scores, events, others, coefs @ examples.T - pivot[:, None], lows, highs)
+    while chunk := list(islice(vectors, 1 + _BATCH_CELLS // len(rows.values))):
+        every = np.array(chunk)
+        uses = (every != 0) & is_open
+        for used in np.unique(uses, axis=0) if is_open.any() else uses[:1]:
+            coefs, unknown = every[(uses == used).all(axis=1)], np.flatnonzero(used).tolist()
+            for constraint in constraints:
+                coefs = coefs[obeys(problem, constraint, coefs, unknown)]
+            if len(coefs):
+                yield from _fit_batch(problem, rows, ranges, origin, coefs, unknown)
+
+
+def _fit_batch(
+    problem: Problem, rows: Rows, ranges: RiskRanges, origin: Floats, coefs: NDArray[Any], unknown: list[int]
+) -> Iterator[_Fit]:
+    """`origin` has been taken off the rows, which adds `shift` to each vector's intercept."""
+    penalty, shift = costs(problem, coefs), coefs @ origin
+    least, most = problem.intercept_bounds or (-math.inf, math.inf)
+    if unknown:
+        continuous = ContinuousBatch(problem, rows, ranges, coefs, unknown)
+        if problem.free_scale:
+            loss, intercept, scale, coefs = continuous.fit_free_scale()
+        else:
+            least, most = (least, most) if problem.loss is None else problem.intercept_range
+            loss, intercept, scale, coefs = continuous.fit_intercept((least + shift, most + shift))
+        scores, shift = coefs @ rows.values.T, coefs @ origin
+    elif problem.loss is not None:
+        scores, scale = coefs @ rows.values.T, np.full(len(coefs), problem.scale)
+        pairs = zip(scores, shift.tolist(), strict=True)
+        fits = [best_whole_intercept(rows, row, problem.scale, (least + by, most + by)) for row, by in pairs]
+        loss, intercept = np.array(fits).T
+    else:
+        scores, pivot = _exact_scores(rows, coefs)
+        shift, examples = shift + pivot, coefs @ ranges.examples.T - pivot[:, None]
+        batch = Batch(scores, rows.offset, rows.events, rows.others, examples, ranges.lows, ranges.highs)
         if problem.free_scale:
             loss, intercept, scale = batch.fit_free_scale()
         else:
             loss, intercept, scale = batch.fit_intercept(problem.scale, (least + shift, most + shift), shift)
-        objective = loss + (coefs != 0) @ problem.penalties
-        feasible = np.isfinite(loss)
-        log_odds = scale[feasible, None] * (scores[feasible] + intercept[feasible, None])
-        numbers = (part[feasible].tolist() for part in (objective, loss, intercept - shift, scale))
-        yield from map(_Fit, *numbers, coefs[feasible], log_odds)
+    feasible = np.isfinite(loss)
+    log_odds = scale[feasible, None] * (scores[feasible] + intercept[feasible, None]) + rows.offset
+    numbers = (part[feasible].tolist() for part in (loss + penalty, loss, penalty, intercept - shift, scale))
+    return map(_Fit, *numbers, coefs[feasible], log_odds)
 
 
-def _distinct_rows(problem: Problem) -> tuple[Floats, NDArray[Any], NDArray[Any]]:
-    """The distinct rows of X, with each one's share of the total weight as an event and as a non-event."""
-    weights = np.ones(problem.n_rows) if problem.weights is None else problem.weights
-    kept = weights > 0
-    rows, which = np.unique(dense(problem)[kept], axis=0, return_inverse=True)
-    shares = weights[kept] / weights.sum()
-    risks = (problem.y if problem.risks is None else problem.risks)[kept].astype(np.float64)
-    return rows, np.bincount(which.ravel(), shares * risks), np.bincount(which.ravel(), shares * (1 - risks))
+def _exact_scores(rows: Rows, coefs: NDArray[Any]) -> tuple[Floats, Floats]:
+    """The scores less a whole number for each vector, and those numbers."""
+    values, pivot = rows.values, np.zeros(len(coefs))
+    scores = coefs @ values.T
+    if np.abs(scores).max() > _LARGE:  # whole parts sum exactly, so the fractions keep their digits
+        pivot = np.rint(pivots(scores, rows.events, rows.others))
+        scores = (coefs @ np.rint(values).T - pivot[:, None]) + coefs @ (values - np.rint(values)).T
+    noise = 1e-15 * np.minimum(np.abs(coefs) @ np.abs(values.T), _LARGE)
+    scores[np.abs(scores) < noise] = 0  # a free scale would fit it
+    return scores, pivot

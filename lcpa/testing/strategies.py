@@ -17,6 +17,7 @@ from lcpa.constraints import (
     Implies,
     Linear,
     MaxGroups,
+    MaxPoints,
     OperatingPoint,
     RiskRange,
 )
@@ -34,6 +35,7 @@ from lcpa.testing.tables import (
     random_weights,
     stretched,
 )
+from lcpa.testing.variants import add_continuous, add_loss, add_point_penalty, random_offset
 
 try:
     from hypothesis import note
@@ -54,6 +56,10 @@ def problems(
     labels: Sequence[str] = LABELS,
     risks: bool | None = None,
     variables: bool | None = None,
+    point_penalty: bool | None = False,
+    continuous: bool | None = False,
+    offset: bool | None = False,
+    loss: bool | None = False,
     extreme: bool = False,
     max_features: int = 7,
     max_rows: int = 150,
@@ -65,18 +71,27 @@ def problems(
     ----------
     scale : "fixed" draws a number, "free" frees it, "any" does either; or give the number
     constraints : None draws them for some problems, True for all, False for none; or give the classes.
-        `OperatingPoint` and `Accept` are drawn only if given.
+        `MaxPoints`, `OperatingPoint` and `Accept` are drawn only if given.
     columns : kinds of column, from `COLUMNS`; by default half of the problems are all 0/1
     labels : kinds of label, from `LABELS`
     risks : fit risks in place of the labels; None does so for some problems
     variables : a table of thresholds and categories, with `max_variables`; None draws one for some problems
-    extreme : draw units, offsets, weights, the scale, bounds and penalties from the whole of their limits
+    point_penalty, continuous, offset, loss : True gives every problem that variant, and None some. A problem
+        with a `loss` has a fixed scale. Constraints that a variant refuses are left out.
+    extreme : draw the columns' units and places, and every other number, from the whole of its limits
     max_features, max_rows : limits on the shape of X
-    max_models : the most coefficient vectors; by default 4,000, or 600 under a free scale
+    max_models : the most coefficient vectors; by default 4,000; 600 under a free scale, 300 with a loss
+        and 60 with continuous features
     """
     _check_options(scale, columns, labels)
+    if loss and scale == "free":
+        raise ValueError("a problem with a loss cannot have a free scale")
     if scale == "any":
-        scale = "free" if draw(st.booleans()) else "fixed"
+        scale = "free" if not loss and draw(st.booleans()) else "fixed"
+    point_penalty, continuous, offset, loss = (
+        draw(st.booleans()) if wanted is None else wanted
+        for wanted in (point_penalty, continuous, offset, loss if scale != "free" else False)
+    )
     if scale == "fixed":
         scale = _pick(
             draw, 1.0, 1.0, 1.0, 0.5, 2.0, 0.3, 0.05, 7.0, *[1e-12, 2.0**-30, 1e-4, 1e3, 1e6] * extreme
@@ -112,6 +127,7 @@ def problems(
     targets = {"risks": random_risks(rng, X, y, _pick(draw, *RISKS))} if risks else {}
     X = stretched(rng, X) if extreme else X
     far_intercepts = [(-limits.MAX_INTERCEPT, limits.MAX_INTERCEPT), (999_998, 1_000_000)] * extreme
+    max_models = max_models or (60 if continuous else 300 if loss else 600 if free else 4000)
     settings = {
         **targets,
         "scale": scale,
@@ -120,14 +136,23 @@ def problems(
         "intercept_bounds": _pick(
             draw, *[None] * 5, (-100, 100), (-2, 2), (0, 0), (1, 3), (-6, -2), *far_intercepts
         ),
-        **_search_space(draw, X.shape[1], max_models or (600 if free else 4000), extreme),
+        **_search_space(draw, X.shape[1], max_models, extreme),
         "constraints": _constraints(draw, X, constraints, extreme),
     }
     if variables:
         _limit_variables(draw, settings, groups, one_line_each=constraints is not False)
+    if continuous:
+        add_continuous(rng, settings, X.shape[1])
+    if point_penalty:
+        add_point_penalty(rng, settings, X.shape[1], extreme)
+    if offset:
+        settings["offset"] = random_offset(rng, y, extreme)
+    if loss:
+        add_loss(rng, settings, y)
+    given = None if loss else y.astype(int).tolist()
     arguments = "".join(f", {name}={value!r}" for name, value in settings.items())
-    note(f"problem = Problem({X.tolist()}, {y.astype(int).tolist()}{arguments})")
-    return Problem(X, y, **settings)
+    note(f"problem = Problem({X.tolist()}, {given}{arguments})")
+    return Problem(X, None if loss else y, **settings)
 
 
 def _penalty(draw: st.DrawFn, n_features: int, extreme: bool) -> float | list[float]:
@@ -213,6 +238,8 @@ def _constraint(draw: st.DrawFn, X: NDArray[np.float64], kind: type[Constraint],
         return Implies(draw(feature), draw(st.lists(feature, min_size=1, max_size=2)))
     if kind is MaxGroups:
         return MaxGroups(draw(groups), _pick(draw, 1, 1, 2))
+    if kind is MaxPoints:
+        return MaxPoints(_pick(draw, 3, 2, 4, 1, 6, 0, *[10_000] * extreme))
     if kind is RiskRange:
         row = X[draw(st.integers(0, len(X) - 1))]
         example = _pick(draw, {j: float(value) for j, value in enumerate(row) if value}, {draw(feature): 1.0})
