@@ -1,7 +1,7 @@
 """Cards on held-out rows of real studies: fitted to the reference model, and fitted to the labels.
 
 Five variables, five stratified folds, at most 5,000 rows. "Ridge" is a tuned logistic regression on all raw
-columns. A study is a CSV file with the 0/1 label `event`, by default in studies/raw under LCPA_DATA.
+columns. A study is a CSV file with the 0/1 label `event`, by default each that download.py builds.
 """
 
 import statistics
@@ -163,9 +163,15 @@ def main() -> None:
     args = options.parse_args()
     report = common.Report(args.json)
     if {"held-out", "shuffled"} & set(args.parts):
-        paths = args.studies or sorted((common.data_dir() / "studies" / "raw").glob("*.csv*"))
+        paths = args.studies or [
+            path
+            for part in ("raw", "untuned")
+            for path in sorted(common.data_dir().glob(f"studies/{part}/*.csv*"))
+        ]
         if not paths:
-            raise SystemExit("There are no studies in studies/raw under LCPA_DATA. Name some with --studies.")
+            raise SystemExit(
+                "LCPA_DATA has no studies. Build them with download.py, or name some with --studies."
+            )
         loaded = [studies.load(path) for path in paths]
     if "held-out" in args.parts:
         rows = (held_out_row(study, args.seed, args.time_limit) for study in loaded)

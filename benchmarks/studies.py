@@ -39,7 +39,7 @@ def load(path: Path) -> Study:
     table = pd.read_csv(path)
     y = table.pop("event").to_numpy() == 1
     rows = np.sort(np.random.default_rng(0).permutation(len(y))[:MOST_ROWS])
-    return Study(path.name.partition(".")[0], table, y).take(rows)
+    return Study(path.name.partition(".csv")[0], table, y).take(rows)
 
 
 def log_loss(y: Any, risks: Any) -> float:
