@@ -19,9 +19,10 @@ from lcpa.proof.statement import horizon_of
 #: The attributes of a card that `compare` verifies or remarks on, and those that only record its past.
 #: A card that sets any other is refused, since that might change its scores.
 COMPARED = {"coef", "feature_names", "intercept", "scale", "base_points", "rules", "label_name", "event"}
-COMPARED |= {"horizons", "follow_up_name"}
+COMPARED |= {"horizons", "follow_up_name", "continuous", "has_offset", "offset_name", "scores_only"}
 REMARKED = {"outcome", "display_names", "units", "cutoff", "hazard_shares"}
 RECORDS = {"rates", "objective", "ranges", "means", "settings", "certificate", "alternatives", "log_loss"}
+RECORDS |= {"penalty"}
 
 
 def compare(
@@ -41,6 +42,7 @@ def compare(
         _unknown_attribute(card)
         or _other_points(card, proved, data)
         or _other_risks(card, proved)
+        or _other_offset(card, data)
         or _other_event(card, data)
         or _other_horizon(card, data)
         or _other_rules(card, rules)
@@ -59,6 +61,8 @@ def _unknown_attribute(card: Scorecard) -> str | None:
 
 
 def _other_points(card: Scorecard, proved: Model, data: Problem) -> str | None:
+    if card.continuous:
+        return "it has continuous features"
     own = card.points
     wanted = dict(zip(data.feature_names, proved.points.tolist(), strict=False))
     for name in [*own, *wanted]:
@@ -76,6 +80,14 @@ def _other_risks(card: Scorecard, proved: Model) -> str | None:
     if card.scale != proved.scale or not (intercept == proved.intercept or moved):
         wanted = formula(proved.scale, proved.intercept)
         return f"it has {formula(card.scale, float(intercept))}, not {wanted}"
+    return None
+
+
+def _other_offset(card: Scorecard, data: Problem) -> str | None:
+    if card.has_offset != (data.offset is not None):
+        return "it adds an offset" if card.has_offset else "it adds no offset"
+    if card.offset_name and data.offset_name and card.offset_name != data.offset_name:
+        return f"its offset is {card.offset_name!r}, not {data.offset_name!r}"
     return None
 
 

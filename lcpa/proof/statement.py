@@ -17,6 +17,16 @@ def check_statable(problem: Problem) -> None:
     if problem.point_rules:
         kind = type(problem.point_rules[0]).__name__
         raise ValueError(f"a proof covers linear constraints only, and {kind} is not one")
+    variants = {
+        "loss=": problem.loss is not None,
+        "continuous features": problem.has_continuous,
+        "an offset": problem.offset is not None,
+        "point_penalty": bool(problem.extra_costs),
+        "MaxPoints": any(row.magnitude for row in problem.rows),
+    }
+    for name, is_used in variants.items():
+        if is_used:
+            raise ValueError(f"a proof does not cover {name}: solve without a proof")
     d, groups = problem.n_features, sum(len(row.groups) for row in problem.rows)
     if d > MOST_FEATURES or d * problem.n_rows > _MOST_VALUES:
         raise ValueError(
