@@ -27,8 +27,11 @@ from lcpa.core.result import finite_or_none
 def describe(problem: Problem) -> dict[str, Any]:
     """Ready for JSON. Features go by name; those not listed have `coef_bounds` and `l0_penalty`."""
     names, (low, high), penalties = problem.feature_names, problem.coef_bounds, problem.l0_penalties
-    costs, counts = np.unique(penalties, return_counts=True)
-    usual = float(costs[counts.argmax()])
+    least, most = low.min().item(), high.max().item()
+    usual = problem.l0_penalty
+    if penalties.max() > usual:
+        costs, counts = np.unique(penalties, return_counts=True)
+        usual = float(costs[counts.argmax()])
     return {
         "max_size": problem.max_size,
         "min_size": problem.min_size,
@@ -38,10 +41,10 @@ def describe(problem: Problem) -> dict[str, Any]:
             for name, members in problem.variables.items()
             if len(members) > 1 or names[members[0]] != name
         },
-        "coef_bounds": [int_if_whole(low.min().item()), int_if_whole(high.max().item())],
+        "coef_bounds": [int_if_whole(least), int_if_whole(most)],
         "feature_bounds": {
             names[j]: [int_if_whole(low.item(j)), int_if_whole(high.item(j))]
-            for j in np.flatnonzero((low > low.min()) | (high < high.max()))
+            for j in np.flatnonzero((low > least) | (high < most))
         },
         "intercept_bounds": problem.intercept_bounds and list(problem.intercept_bounds),
         "l0_penalty": usual,

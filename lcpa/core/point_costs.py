@@ -165,13 +165,13 @@ class PointCosts:
         barring = {function: partial(_bar, values) for function, values in barred.items() if values}
         return {j: barring[function] for j, function in self._functions.items() if function in barring}
 
-    @property
-    def most(self) -> Floats:
-        """By feature, the cost of its dearest allowed value."""
-        most = self.least.copy()
-        for j, extra in self.extra.items():
-            most[j] += extra.max(where=extra < math.inf, initial=0.0)
-        return most
+    def most(self) -> float:
+        """The cost of the dearest allowed value of any feature."""
+        dearest = (
+            self._l0_penalties[features].max() + costs.max(where=costs < math.inf, initial=0.0)
+            for features, _, costs in self.tables
+        )
+        return float(max([self._l0_penalties.max(), *dearest]))
 
 
 def _bar(barred: frozenset[float], points: float) -> float:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from lcpa.base import limits
 from lcpa.base.arrays import as_matrix, as_offset, as_risks, as_weights, column_means
 from lcpa.base.labels import as_events, label_name
 from lcpa.base.weights import effective_rows, weight_kind
-from lcpa.core import by_feature, centring, loss_limits, user_loss
+from lcpa.core import by_feature, centring, loss_limits, overall, user_loss
 from lcpa.core.by_feature import DEFAULT_COEF_BOUNDS, DEFAULT_PENALTY
 from lcpa.core.constraints import Constraint, Feature, Inequality, checked_constraints
 from lcpa.core.follow_up import read_follow_up
@@ -26,8 +26,6 @@ from lcpa.core.point_costs import PointCosts, cost_functions
 from lcpa.core.point_rules import Accept, OperatingPoint, PointRule
 from lcpa.core.point_tests import AcceptTest, RateTest
 from lcpa.core.risk_source import RiskSource
-
-DEFAULT_MAX_SIZE = 5
 
 
 class Problem:
@@ -129,15 +127,13 @@ class Problem:
         names, index_of = self.feature_names, self.index_of
         self.weights_are = weight_kind(self.row_weights, given["weights_are"])  # None if either would fit
         self.variables = by_feature.variables(given["variables"], names, index_of)
-        self.max_variables = _limit_or_none(given["max_variables"], "max_variables")
-        self.min_size, self.max_size = self._sizes(given["min_size"], given["max_size"])
+        self.max_variables = overall.limit_or_none(given["max_variables"], "max_variables")
+        self.min_size, self.max_size = overall.sizes(
+            given["min_size"], given["max_size"], self.max_variables, self.n_features
+        )
         self._configure_points(given)
-        self.intercept_bounds: tuple[int, int] | None = None
-        if given["intercept_bounds"] is not None:
-            self.intercept_bounds = limits.whole_range(
-                given["intercept_bounds"], "intercept_bounds", limits.MAX_INTERCEPT
-            )
-        self.scale: Any = _checked_scale(given["scale"])  # a float, or "free"
+        self.intercept_bounds = overall.intercept_bounds(given["intercept_bounds"])
+        self.scale: Any = overall.scale(given["scale"])  # a float, or "free"
         self.free_scale: bool = self.scale == "free"
         self.constraints = checked_constraints(given["constraints"])
         if self.loss is not None:
@@ -172,7 +168,7 @@ class Problem:
         # A search reads only these, which `PointCosts` defines.
         self.low, self.high, self.penalties = costs.low, costs.high, costs.least
         self.extra_costs = costs.extra
-        self.least_penalty = float(costs.least.min())
+        self.least_penalty = float(costs.least.min()) if self.point_penalty else self.l0_penalty
 
     def require_logistic_loss(self, what: str) -> None:
         """Raise a ValueError that names `what` if the problem has a loss of the user's."""
@@ -193,15 +189,6 @@ class Problem:
             return RateTest(rule, self._given_X, self.y, self.label_weights, self.index_of)
         assert isinstance(rule, Accept)
         return AcceptTest(rule, self.feature_names)
-
-    def _sizes(self, min_size: Any, max_size: Any) -> tuple[int, int]:
-        if isinstance(max_size, str) and max_size == "auto":
-            max_size = DEFAULT_MAX_SIZE if self.max_variables is None else 2 * self.max_variables
-        least = limits.whole(min_size, "min_size", 0, limits.MAX_FEATURES)
-        most = _limit_or_none(max_size, "max_size")
-        if most is not None and least > most:
-            raise ValueError(f"the sizes are crossed: min_size={least} is above max_size={most}")
-        return least, self.n_features if most is None else min(most, self.n_features)
 
     @cached_property
     def intercept_range(self) -> tuple[int, int]:
@@ -305,7 +292,7 @@ class Problem:
     @cached_property
     def most_penalty(self) -> float:
         """The most that one feature can cost."""
-        return float(self.costs.most.max())
+        return self.costs.most()
 
     def _rows(self, constraint: Constraint) -> list[Inequality]:
         try:
@@ -376,7 +363,7 @@ class Problem:
         if self._subtracted or (self.intercept_bounds is not None and not self.free_scale):
             return np.zeros(self.n_features)
         shifts = centring.find_shifts(self.X, whole=not self.free_scale)
-        if not self.free_scale:
+        if self.has_continuous and not self.free_scale:
             shifts[self.continuous] = 0
         return shifts
 
@@ -472,16 +459,3 @@ PROBLEM_KEYWORDS: dict[str, Any] = {
     if parameter.kind == parameter.KEYWORD_ONLY
     and name not in ("risks", "follow_up", "horizon", "offset", "loss", "sample_weight", "feature_names")
 }
-
-
-def _limit_or_none(value: Any, name: str) -> int | None:
-    unlimited = value is None or (isinstance(value, Real) and value == math.inf)
-    return None if unlimited else limits.whole(value, name)
-
-
-def _checked_scale(scale: Any) -> float | str:
-    if not isinstance(scale, str):
-        return limits.real(scale, "scale", limits.MIN_SCALE, limits.MAX_SCALE)
-    if scale != "free":
-        raise ValueError(f"scale must be a positive number or 'free', not {scale!r}")
-    return scale
