@@ -28,8 +28,7 @@ def evaluate(loss: LossFunction, scores: Floats) -> tuple[float, Floats]:
     with np.errstate(all="ignore"):
         answer = loss(scores)
     try:
-        value, gradient = answer
-        value, gradient = np.asarray(value, np.float64), np.asarray(gradient, np.float64)
+        value, gradient = (np.asarray(part, np.float64) for part in answer)
     except (TypeError, ValueError):
         raise LossError(
             f"the loss must return a pair, (value, gradient), of real numbers, and not {answer!r:.80}"

@@ -23,6 +23,7 @@ class Costs(Protocol):
     """What a master's costs mean."""
 
     supports_only: bool  # they only rank the supports
+    enlargement: float  # above 1, their units are too coarse to tell a cost from the cutoff within ACCEPT
 
     def objective(self, cost: float) -> float:
         """A cost of the master, as a bound on the objective."""
@@ -34,7 +35,7 @@ class Claims:
     def __init__(self, run: Run, costs: Costs, audit: Callable[[float], None]) -> None:
         self._run, self._costs, self._audit = run, costs, audit
         # Then the proof is that the master runs out of points, so no point of it is accepted.
-        self.exhaustive = run.settings.cuts == "all" or run.state.pool_size > 1
+        self.exhaustive = run.settings.cuts == "all" or run.state.pool_size > 1 or costs.enlargement > 1
         self.closed = False  # the solver has nothing left to do
         self.stuck = False  # a point could not be cut off, so the solver's later bounds mean nothing
         self.highest = -math.inf  # of the solver's bounds, as an objective
@@ -73,4 +74,4 @@ class Claims:
     def is_belied(self) -> bool:
         """Whether a model has been found under an earlier bound of the solver's."""
         cutoff = self._run.cutoff
-        return cutoff < self.highest - tolerances.OPTIMAL * max(1.0, cutoff)
+        return cutoff < self.highest - tolerances.OPTIMAL * max(1.0, abs(cutoff))

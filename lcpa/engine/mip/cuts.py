@@ -31,6 +31,8 @@ class Cuts:
     def __init__(self, master: Master, lazy: bool) -> None:
         self.run, self.master, self.lazy = master.run, master, lazy
         self.mode = self.run.settings.cuts
+        # Then each point's support is searched, since a plane cannot rule out a model that is to be kept.
+        self.searches_supports = self.mode == "all" or self.run.state.pool_size > 1
         self.supports, self.hooks = RefutedSupports(self.run), Hooks(master)
         self.claims = Claims(self.run, master, self._audit_bound)
         # A lazy solver is handed each plane once, and decides itself how long to keep it.
@@ -77,14 +79,14 @@ class Cuts:
         """Offer the model at `x`. A solver may prune by any cost that reaches the cutoff, feasible or not."""
         if self.claims.exhaustive:
             return False
-        point = np.rint(self.master.decode(x))
+        point = self.master.model_at(x)
         if queries.offer_point(self.run, point):
             queries.polish(self.run, point)
         return self.master.objective(float(self.master.cost @ x)) >= self.run.cutoff - ACCEPT
 
     def cut_off(self, x: Vector) -> list[Row]:
         """Rows that rule out the integer point `x`."""
-        point, support = np.rint(self.master.decode(x)), self.master.support(x)
+        point, support = self.master.model_at(x), self.master.support(x)
         users = self.hooks.consult(x)
         if self.master.supports_only:
             return self._cut_support(support) + users
@@ -98,15 +100,25 @@ class Cuts:
         else:
             deep = audit.miss(row, x) > 0 and not returns
         rows = [self.keep(row)] if deep else []
-        if self.claims.exhaustive or not deep:
+        if not returns:
+            rows += self._planes_at_refit(point)
+        if self.searches_supports or not deep:
             rows += self._cut_support(support)
         return rows + users
 
+    def _planes_at_refit(self, point: Vector) -> list[Row]:
+        """The plane at the best continuous coefficients gives all of their values that best loss, which
+        planes at the solver's own points only approach (Duran and Grossmann's outer approximation)."""
+        if not point[:-1][self.run.problem.continuous].any():
+            return []
+        fitted = queries.refit(self.run, point)
+        return [] if fitted is None else [self.keep(self.master.loss_row(*self.plane_at(fitted)))]
+
     def _count_return(self, x: Vector) -> int:
-        """How often this point was cut off before."""
+        """How often this point was cut off before, with any values of the continuous coefficients."""
         if len(self._seen) == MOST_SEEN:
             self._seen.clear()
-        key = audit.fingerprint(x)
+        key = audit.fingerprint(x[~self.master.real] if self.run.problem.has_continuous else x)
         self._seen[key] += 1
         return self._seen[key] - 1
 
@@ -129,7 +141,7 @@ class Cuts:
         if not master.supports_only:
             self.polish(point)
             row = master.loss_row(*self.plane_at(point))
-            distance = min(self.run.cutoff - master.objective(float(master.cost @ x)), 1.0)
+            distance = min(self.run.cutoff - master.objective(float(master.cost @ x)), master.enlargement)
             worthwhile = audit.miss(row, x) > master.unit * WORTH_CUTTING * distance
             if worthwhile and audit.clearly_cuts_off(row, x):
                 rows.append(self.keep(row))

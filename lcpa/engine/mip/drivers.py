@@ -1,5 +1,6 @@
 """The drivers. A lazy solver calls back for cuts from one tree; an iterated one solves a master per round."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +13,7 @@ from lcpa.core.settings import Settings
 from lcpa.engine.certified import tightening
 from lcpa.engine.certified.run import Run
 from lcpa.engine.mip import audit, queries
+from lcpa.engine.mip.choices import similar_features
 from lcpa.engine.mip.cuts import Cuts
 from lcpa.engine.mip.lazy import AcceptingOracle, CutOracle, LatticeOracle
 from lcpa.engine.mip.master import Master
@@ -31,6 +33,11 @@ GRACE = 0.05
 def adapter_for(problem: Problem, settings: Settings) -> Adapter:
     """The adapter that the settings name, if it can take on this problem with them."""
     adapter = resolve(settings.backend)
+    if settings.cuts == "all" and problem.loss is not None:
+        raise ValueError(
+            "cuts='all' leaves the proof to the native search, which needs the logistic loss: with a loss of "
+            "your own, use cuts='lattice' or cuts='loss'"
+        )
     if problem.free_scale and settings.cuts != "all":
         raise ValueError(
             f"cuts={settings.cuts!r} needs a fixed scale, since the loss is not convex in the points under a "
@@ -79,7 +86,10 @@ def _open(run: Run) -> bool:
 
 def _cut_layer(run: Run, adapter: Adapter, stop: Callable[[], bool]) -> Cuts:
     supports_only = run.settings.cuts == "all" and (run.problem.free_scale or not adapter.lazy)
-    return Cuts(Master(run, adapter.integers_only, supports_only, stop), adapter.lazy)
+    choices = similar_features(run) if run.settings.cuts == "lattice" and adapter.lazy else []
+    if run.domain.loss_low == -math.inf:  # L counts from a least loss, which a user's loss must be given
+        tightening.probe(run, work=0)
+    return Cuts(Master(run, adapter.integers_only, supports_only, stop, choices), adapter.lazy)
 
 
 def _one_tree(cuts: Cuts, adapter: Adapter) -> None:
@@ -119,7 +129,7 @@ def _iterate(cuts: Cuts, adapter: Adapter) -> None:
             if not claims.finished():
                 cuts.cut_off(x)
         if walk and not claims.finished():
-            walk.around([cuts.master.decode(x).round() for x in rejected])
+            walk.around([cuts.master.model_at(x) for x in rejected])
         queries.count_round(run)
         if not points:
             return

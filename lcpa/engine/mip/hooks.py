@@ -12,6 +12,7 @@ import numpy as np
 from lcpa.base import limits
 from lcpa.core.adapter import AdapterError, Row, UserCut, Vector
 from lcpa.engine.mip import audit, queries
+from lcpa.engine.mip.formulation import row_of
 from lcpa.engine.mip.master import Master
 
 
@@ -35,8 +36,7 @@ class Hooks:
         settings, master = self.run.settings, self.master
         if not self.given:
             return []
-        natural = x.tolist()
-        natural[master.loss] = master.base + natural[master.loss] / master.unit
+        natural = master.natural(x).tolist()
         values = MappingProxyType({name: natural[j] for name, j in self._columns.items()})
         if settings.user_heuristic is not None and (points := settings.user_heuristic(values)) is not None:
             self._offer(points)
@@ -84,7 +84,7 @@ class Hooks:
         }
         weight = terms.pop(master.loss, 0.0)
         if not weight:
-            return master.integer_row({j: value for j, value in terms.items() if value}, low, high)
+            return master.constraint_row(row_of(terms, low, high))
         side, other = (low, high) if weight > 0 else (high, low)
         if math.isfinite(other) or not math.isfinite(side):
             raise ValueError(f"a cut that names the loss must be a lower limit on it, and no more: {cut}")
@@ -110,8 +110,9 @@ class Hooks:
         points = np.zeros(problem.n_features)
         for feature, value in given.items():
             name = f"the points that user_heuristic gave {feature!r}"
-            points[problem.index_of(feature)] = limits.whole(value, name, -math.inf)
+            j = problem.index_of(feature)
+            points[j] = (limits.real if problem.continuous[j] else limits.whole)(value, name, -math.inf)
         inside = ((domain.low[:-1] <= points) & (points <= domain.high[:-1])).all()
         if inside and points.tobytes() not in self._offered:
             self._offered.add(points.tobytes())
-            self.run.explore(domain.task_of_points(points))
+            self.run.explore(queries.task_of_whole_points(self.run, points))

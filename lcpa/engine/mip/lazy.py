@@ -138,7 +138,7 @@ class LatticeOracle(CutOracle):
 
     def _cut_off(self, x: Vector) -> list[Row]:
         rows = self.cuts.cut_off(x)
-        return rows if self._advising else rows + self.walk.around([self.cuts.master.decode(x).round()])
+        return rows if self._advising else rows + self.walk.around([self.cuts.master.model_at(x)])
 
 
 class AcceptingOracle:

@@ -1,5 +1,6 @@
 """What the MIP drivers ask of a run, beyond what every driver does. Nothing here raises at a stop."""
 
+import math
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from lcpa.engine.certified import tightening
 from lcpa.engine.certified.run import Point, Run
 from lcpa.engine.propose import heuristics
-from lcpa_ext.records import Stopped
+from lcpa_ext.records import FEATURE, HIGH, LOW, VALUE, Stopped, Task
 
 
 def count_cut(run: Run, kind: str) -> None:
@@ -32,10 +33,38 @@ def loss_at(run: Run, point: ArrayLike) -> float:
     return run.searcher.loss(run.as_point(point), run.problem.scale, None)
 
 
+def rounded(run: Run, point: Point) -> Point:
+    """With whole numbers for the intercept, and for every feature that is not continuous."""
+    return np.where(np.append(run.problem.continuous, False), point, np.rint(point))
+
+
 def offer_point(run: Run, point: ArrayLike) -> bool:
-    """Keep a whole point if it is feasible and among the best. Return whether the pool changed."""
-    whole = np.rint(run.as_point(point))
-    return run.offer(whole[:-1], float(whole[-1]), run.problem.scale)
+    """Keep a model if it is feasible and among the best. Return whether the pool changed."""
+    model = rounded(run, run.as_point(point))
+    return run.offer(model[:-1], float(model[-1]), run.problem.scale)
+
+
+def task_of_whole_points(run: Run, coef: Point) -> Task:
+    """The models with the same features and whole points, and any intercept and continuous coefficients."""
+    task = run.domain.task_of_points(coef)
+    features = task.ranges[1:, FEATURE].astype(int)
+    (rows,) = run.problem.continuous[features].nonzero()
+    task.ranges[1 + rows, LOW] = run.domain.low[features[rows]]
+    task.ranges[1 + rows, HIGH] = run.domain.high[features[rows]]
+    return task
+
+
+def refit(run: Run, point: Point) -> Point | None:
+    """Offer the best model with the whole points of `point`. Return `point` with its best continuous
+    coefficients, or None if it has no feasible ones."""
+    task = task_of_whole_points(run, point[:-1])
+    run.explore(task)
+    task.ranges[0, [LOW, HIGH]] = point[-1]
+    task.ranges[:, VALUE] = task.scale * point[task.ranges[:, FEATURE].astype(int)]
+    with suppress(Stopped):
+        if (fitted := run.searcher.probe(task, math.inf, 0)) is not None:
+            return run.domain.point_of(fitted)
+    return None
 
 
 def polish(run: Run, point: ArrayLike) -> bool:

@@ -49,4 +49,6 @@ class Relaxations:
 
 
 def chosen_in(task: Task) -> frozenset[int]:
-    return frozenset(task.ranges[1 : task.chosen, FEATURE].astype(int).tolist())
+    """Its chosen features, and the first alternative of each choice."""
+    chosen = task.ranges[1 : task.chosen, FEATURE].astype(int).tolist()
+    return frozenset([*chosen, *map(min, task.choices)])

@@ -31,10 +31,10 @@ def relaxed(row: Row, reach: Vector, whole: bool, tiny: float = TINY) -> Row:
     return Row(row.indices[kept], values[kept], low, high)
 
 
-def normalised(row: Row, reach: Vector, whole: bool) -> Row:
-    """`relaxed` for a user's row over integer columns, whose entries may have any size."""
+def normalised(row: Row, reach: Vector, whole: bool, on_integers: bool = True) -> Row:
+    """`relaxed` for a row whose entries may have any size. `on_integers` says that its columns are whole."""
     sizes = np.abs(row.values)
-    if np.all((sizes == np.rint(sizes)) & (sizes <= 2**20)):
+    if not sizes.any() or (on_integers and np.all((sizes == np.rint(sizes)) & (sizes <= 2**20))):
         return relaxed(row, reach, whole=True)
     # Either the activity fills 40 bits, or the largest entry is about 1. A power of two scales exactly.
     target = 2.0**40 / float(sizes @ np.maximum(reach[row.indices], 1)) if whole else 1 / float(sizes.max())

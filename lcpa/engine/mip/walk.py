@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from lcpa.core.adapter import Row
 from lcpa.engine.certified.run import LossPlane, Point
+from lcpa.engine.data.cost_table import CostTable
 from lcpa.engine.mip import queries
 from lcpa.engine.mip.cuts import Cuts
 from lcpa.engine.mip.relaxations import Relaxations, Relaxed
@@ -37,6 +38,7 @@ class Walk:
         self.cuts, self.run, self.relaxations = cuts, cuts.run, relaxations
         self._planes = np.empty((0, len(cuts.master.weights) + 1))  # the slopes, then the constant
         self._fits: dict[tuple[int, ...], Point] = {}  # by support
+        self._costs = CostTable(cuts.run.problem)
         self._visited: set[bytes] = set()
         self._strongest: list[int] = []
         self.begun = False
@@ -52,7 +54,7 @@ class Walk:
                     self._add(root.plane)
             # With no cutoff every point is under it, and a pool's support cuts rule out such points better.
             while (
-                stack and self.run.cutoff < math.inf and not (self.cuts.claims.exhaustive or self._enough())
+                stack and self.run.cutoff < math.inf and not (self.cuts.searches_supports or self._enough())
             ):
                 stack += self._cut_neighbours(stack.pop())
         return self._rows
@@ -99,7 +101,7 @@ class Walk:
     def _open_intercepts(self, near: NDArray[np.float64], features: NDArray[np.intp]) -> tuple[Point, Point]:
         """For each row of points, the range of intercepts that no plane lifts to the cutoff."""
         planes, domain = self._planes, self.run.domain
-        limits = self.run.cutoff - (near != 0) @ self.run.problem.penalties[features] - CLEARANCE / 100
+        limits = self.run.cutoff - self._costs.of(features, near).sum(axis=1) - CLEARANCE / 100
         slopes = np.where(np.abs(planes[:, -2]) < 1e-15, 1e-15, planes[:, -2])
         ends = (limits[:, None] - near @ planes[:, features].T - planes[:, -1]) / slopes
         low = ends[:, slopes < 0].max(axis=1, initial=domain.low[-1])
@@ -118,7 +120,9 @@ class Walk:
                 return self._widest(support, fit).plane
         queries.offer_point(self.run, point)
         return self._at_contour(
-            point, self._fits[support], self.run.cutoff - self.run.problem.penalty(support)
+            point,
+            self._fits[support],
+            self.run.cutoff - self.run.problem.penalty(support, point[list(support)]),
         )
 
     def _fit(self, chosen: Iterable[int], allowed: Iterable[int]) -> Relaxed | None:
