@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 CONSTRAINT_ROW = np.dtype(
     [("terms", np.intc, 2), ("groups", np.intc, 2), ("low", float), ("high", float)], align=True
 )
-TERM = np.dtype([("feature", np.intc), ("coef", float), ("used", float)], align=True)
+TERM = np.dtype([("feature", np.intc), ("coef", float), ("used", float), ("magnitude", float)], align=True)
 
 # The columns of Task.ranges.
 FEATURE, LOW, HIGH, VALUE, GAIN_FACTOR = range(5)
@@ -20,6 +20,8 @@ FEATURE, LOW, HIGH, VALUE, GAIN_FACTOR = range(5)
 COUNTED = (
     "nodes",
     "variable splits",
+    "size splits",
+    "cost splits",
     "size budget nodes",
     "dropped by slope",
     "tails proved",
@@ -95,6 +97,11 @@ class Spec(NamedTuple):
     priced_limits: NDArray[np.float64]  # rows of low, high and stiffness
     variable_row: int = -1  # the row whose groups are the variables to branch on
     families: NDArray[np.intc] | None = None  # by feature: a number that it shares with related ones, or -1
+    max_points: float = math.inf  # of their magnitudes' sum, which `rows` must limit too
+    continuous: tuple[int, ...] = ()  # the features whose points are real numbers
+    # For each feature whose values differ in cost: it, its lowest value, and what each value from that one up
+    # costs beyond its entry in `penalties`.
+    extra_costs: tuple[tuple[int, int, NDArray[np.float64]], ...] = ()
 
 
 class Task(NamedTuple):
@@ -108,6 +115,8 @@ class Task(NamedTuple):
     bound: float  # on the loss
     required: tuple[int, ...] = ()  # variables that each have a used feature, as groups of the variable row
     choices: tuple[tuple[int, ...], ...] = ()  # disjoint sets of features, in each of which one is used
+    max_size: int = 2**31 - 1  # the problem's own limit holds too
+    postponed: bool = False  # its variables are decided, and it is best searched once the others' are
 
 
 class StepKind(IntEnum):
@@ -120,6 +129,7 @@ class StepKind(IntEnum):
     ALTERNATIVES = 4  # within SUPPORTS: took its first `number` free features as a choice, then dropped them
     CHOICE = 5  # split a choice, now its first `number` free features, by the first of them that is used
     BLOCKS = 6  # split it by the lines of each variable in turn, under a minorant
+    SIZE = 7  # searched its models with `number` features, and then went on with the larger ones
 
 
 class Step(NamedTuple):

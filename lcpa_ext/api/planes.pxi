@@ -15,7 +15,7 @@ cdef double plane_at_point(
     searcher.at_point(point, scale, &node)
     unpriced.priced.count, node.problem, w.meter.next_clock = 0, &unpriced, INFINITY
     for j in range(node.count):
-        lattice = lattice and (node.columns[j].whole or reach[node.columns[j].feature] == 0)
+        lattice = lattice and (has_whole_terms(&node.columns[j]) or reach[node.columns[j].feature] == 0)
     try:
         with nogil:
             allocate_expansion(w, &node, 0, &e)
@@ -49,7 +49,7 @@ def deepest_plane(Searcher searcher, task, const double[::1] reach, double accur
     if not searcher.load(task, &node):
         return None
     for j in range(root.count):
-        lattice &= root.columns[j].whole or reach[root.columns[j].feature] == 0
+        lattice &= has_whole_terms(&root.columns[j]) or reach[root.columns[j].feature] == 0
     r = budget_relaxation(loss_limit(&searcher.goal, &node), accuracy, lattice)
     r.sharpens = True
     with nogil:

@@ -28,15 +28,15 @@ cdef class Searcher:
     def __init__(self, MergedTable table, spec, host, timer):
         """With None for a host, it can compute losses and fits, but not search."""
         cdef Workspace* w = &self.w
-        cdef const double[::1] penalties = spec.penalties
         cdef int features = table.root.count - 1, k
         self.kept, self.log = (table, spec, host, timer), []
         start_workspace(w, timer)
         self.read_spec(table, spec)
         copy_node(w, &table.root, features + 1, &self.root)
-        self.root.problem = &self.problem
-        for k in range(features):
-            self.root.columns[k + 1].surcharge = penalties[k] - self.problem.penalty
+        self.root.problem, self.root.max_size = &self.problem, self.problem.max_size
+        self.read_points(spec)
+        if self.root.offsets != NULL:
+            self.root.offsets = bin_offsets(w, &self.root, OFFSET_BIN_WIDTH * spec.scale)
         self.goal.cutoffs, self.goal.host = &NO_CUTOFFS, <void*> host
         if host is not None:
             self.goal.cutoffs = <const Cutoffs*> address(host.cutoffs)
@@ -69,6 +69,22 @@ cdef class Searcher:
             priced, problem.features + 1, <const double*> address(spec.priced), limits, limits + priced,
             limits + 2 * priced,
         )
+        return 0
+
+    cdef int read_points(self, spec) except -1:
+        """What each feature's points cost, and which are continuous."""
+        cdef Problem* problem = &self.problem
+        cdef int feature, low
+        problem.penalties = <const double*> address(spec.penalties)
+        problem.most_penalty, problem.max_points = spec.penalties.max(), spec.max_points
+        for feature in range(problem.features):
+            self.root.columns[feature + 1].surcharge = problem.penalties[feature] - problem.penalty
+        for feature in spec.continuous:
+            self.root.columns[feature + 1].continuous = True
+        if spec.extra_costs:
+            problem.extra_costs = <const double**> zeros(&self.w, (problem.features + 1) * sizeof(double*))
+        for feature, low, costs in spec.extra_costs:
+            problem.extra_costs[feature] = <const double*> address(costs) - low
         return 0
 
     cdef int read_variables(self, spec) except -1:
@@ -126,14 +142,14 @@ cdef class Searcher:
         node[0] = self.root
         node.count, node.chosen, node.min_size = len(cells), task.chosen, task.min_size
         node.by_value, node.scale, node.bound = task.by_value, task.scale, task.bound
-        node.required = len(task.required)
+        node.required, node.max_size = len(task.required), min(node.max_size, task.max_size)
         node.columns = <Column*> take(&self.w, (node.count + 1) * sizeof(Column))
         for j in range(node.count):
             column = &node.columns[j]
             column[0] = self.root.columns[<int> cells[j, 0] + 1 if j else 0]
             column.low, column.high = cells[j, 1], cells[j, 2]
             column.value, column.gain_factor = cells[j, 3], cells[j, 4]
-            column.required = node.required and column.variable in task.required
+            column.required = node.required > 0 and column.variable in task.required
         for features in task.choices:
             if not load_choice(node, features):
                 return 0
@@ -176,7 +192,8 @@ cdef class Searcher:
         return as_task(&node)
 
     def relax_within_size(self, task, double work):
-        """The task with the bound of its relaxation within the size budget; None if it holds no model."""
+        """The task with the bound of its relaxation within the size budget, and a bound on its objectives
+        that charges each feature for its points. None if it holds no model."""
         cdef Node node
         if not self.load_merged(task, &node):
             return None
@@ -184,7 +201,7 @@ cdef class Searcher:
         r.passes, r.last_work = 100, self.w.meter.work + work
         with nogil:
             relax_within_budget(&self.w, &node, &node, &r)
-        return as_task(&node)
+        return as_task(&node), r.objective
 
     def plan(self, task, bint with_tail):
         """The task's free features, strongest first, and how many at the end are of no use on their own."""
@@ -220,6 +237,13 @@ cdef class Searcher:
     def improve(self, task, dict values, double intercept, double scale, bint whole):
         """Search near a model. The values are its points if `whole`, else coefficients in log-odds."""
         improve_model(self, task, values, intercept, scale, whole)
+
+    def round(self, task):
+        """Offer a rounding of the task's relaxation, on all its features at once."""
+        cdef Node node
+        if self.load(task, &node):
+            with nogil:
+                round_all_columns(&self.s, &node)
 
     def model_loss(self, features, points, double intercept, double scale):
         """The loss of one model. Its features must be in rising order."""

@@ -10,6 +10,8 @@ cdef extern from "base/platform.h" nogil:
 cdef enum Counted:
     NODES
     VARIABLE_SPLITS
+    SIZE_SPLITS
+    COST_SPLITS
     SIZE_BUDGET_NODES
     DROPPED_BY_SLOPE
     TAILS_PROVED

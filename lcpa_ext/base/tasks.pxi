@@ -23,5 +23,5 @@ cdef object as_task(const Node* node):
     required = sorted({node.columns[j].variable for j in range(1, node.count) if node.columns[j].required})
     return Task(
         ranges, chosen, node.min_size, node.by_value, node.scale, node.bound, tuple(required),
-        tuple(choices.values()),
+        tuple(choices.values()), node.max_size,
     )

@@ -261,7 +261,7 @@ cdef int bound_subsets(
 cdef void share_block_bound(const BlockBound* bound, double least, Node* child) noexcept nogil:
     """`least` bounds the objectives of the child's models whose loss is under the minorant's limit. So each
     loss is at least that limit, or `least` less the most that a model can pay."""
-    cdef double paid = child.problem.penalty * min(child.count - 1, child.problem.max_size)
+    cdef double paid = child.problem.penalty * min(child.count - 1, child.max_size)
     cdef int j
     for j in range(1, child.count):
         paid += child.columns[j].surcharge

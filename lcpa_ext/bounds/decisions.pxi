@@ -62,7 +62,7 @@ cdef inline int is_closed(Goal* goal, const Node* node) except -1 nogil:
 
 cdef inline int room_left(const Goal* goal, const Node* node) noexcept nogil:
     """How many free features a model under the cutoff can add. Each costs a penalty on top of the bound."""
-    cdef double size = node.problem.max_size
+    cdef double size = node.max_size
     if node.problem.penalty > 0:
         size = min(size, affordable_features(objective_limit(goal) - node.bound, node.problem.penalty))
     return <int> min(max(size - places_taken(node), -1.0), <double> (node.count - node.chosen))

@@ -58,6 +58,13 @@ cdef inline double rough_height_error(double height) noexcept nogil:
     return 12 * UF * height
 
 
+cdef inline double shifted_lattice_error(const Node* node) noexcept nogil:
+    """A score on a shifted lattice is the sum of terms of up to the largest offset plus 70 log-odds and a
+    point, and the scores that are tried may be wrong by 8 U of those. A loss moves by no more than its
+    score."""
+    return 16 * U * (node.offsets.size + 70 + node.scale)
+
+
 cdef inline double dot_error(const Node* node) noexcept nogil:
     """Of a column times the residuals, relative to the column's size times the residuals' magnitudes.
 
@@ -92,6 +99,16 @@ cdef inline double activity_error(int terms, double magnitude) noexcept nogil:
     return U * (2 * terms + 8) * magnitude
 
 
+cdef inline double objective_from_below(const Node* node, double least, double magnitude) noexcept nogil:
+    """Of a plane plus penalties that came out as `least`, from slopes times points of this `magnitude`. No
+    penalty is negative, so those add up to at most the sum of the two. Each term takes six operations and one
+    addition. The weights' error lowers the loss by a share of itself, and so the objective by no more."""
+    if isinf(least):
+        return least
+    cdef double rounding = U * (node.count + 8) * (2 * magnitude + fabs(least))
+    return least - rounding - node.problem.weight_error * fabs(least)
+
+
 cdef inline double affordable_features(double slack, double penalty) noexcept nogil:
     """How many penalties fit in `slack`. That is a difference of objectives, so its error is near U and not
     relative to it. A part in a million on top covers the division, for any count up to the limit on
@@ -107,6 +124,12 @@ cdef inline double risk_range_error() noexcept nogil:
 cdef inline double fitted_ray_gap() noexcept nogil:
     """A scale and intercept count as the best for their points within this much loss: a quarter of GAIN."""
     return 5e-10
+
+
+cdef inline double inside_of_range(const Column* column) noexcept nogil:
+    """Propagation rounds a real range outwards. A coefficient that is offered keeps this far from its ends,
+    so that it meets the constraints. That proves nothing, and costs a tenth of a row's own tolerance."""
+    return 1e-10 / max(column.size, 1.0) + 64 * U * max(-column.low, column.high)
 
 
 cdef inline double entropy_sum_factor(int cells) noexcept nogil:
@@ -175,9 +198,9 @@ cdef inline double subset_bound_error(const Node* node, const double* point, dou
     """Elimination with positive pivots solves a system whose entries are off by no more than their own sums
     are, relative to their terms. Those are a quarter of the step's terms at most, so a column is left with a
     slope of 25 dot errors times its size, plus as much from columns without a step. Rounding the weights to
-    whole numbers moves each by under U. The slopes act on the point, and under a fixed scale on any model;
-    see docs/certificate.md for what a free scale leaves out."""
-    cdef double slope = 50 * (dot_error(node) + U * node.count) + U * node.rows, terms = 0
+    whole numbers moves each by under U. The slopes act on the point and the offsets, and under a fixed scale
+    on any model; see docs/certificate.md for what a free scale leaves out."""
+    cdef double slope = 50 * (dot_error(node) + U * node.count) + U * node.rows, terms = largest_offset(node)
     cdef int j
     for j in range(node.count):
         terms += fabs(point[j]) * node.columns[j].size

@@ -27,7 +27,8 @@ cdef struct Minorant:
 
 # What the rows that are not left out come to.
 cdef struct KeptRows:
-    double longest_reach, largest_score
+    double longest_reach
+    double largest_score  # with its offset, or without
 
 
 cdef inline bint suits_minorant(const Node* node) noexcept nogil:
@@ -59,9 +60,10 @@ cdef int touch_rows(
     cdef doubles* scores
     cdef Py_ssize_t block, vectors, i, at
     combine_rows(w, node, e.point, False, e.residual)
-    e.value = out.full_curvature = 0
+    e.value, out.full_curvature = loss_constant(node), 0
     for block in range(blocks_in(node)):
         scores, vectors = <doubles*> (e.residual + block * BLOCK), block_vectors(node, block * BLOCK)
+        add_offsets(node, block * BLOCK, vectors, scores)
         entropy, far = zero, splat(longest_reach())
         for i in range(vectors):
             at = block * BLOCK_VECTORS + i
@@ -80,7 +82,7 @@ cdef int touch_rows(
         memcpy(e.curvature + block * BLOCK, bend, vectors * sizeof(doubles))
         spend(w, 50 + 25 * vectors)
     out.curvature = total(curvature)
-    kept.longest_reach, kept.largest_score = greatest(longest), greatest(largest)
+    kept.longest_reach, kept.largest_score = greatest(longest), greatest(largest) + largest_offset(node)
     return 0
 
 

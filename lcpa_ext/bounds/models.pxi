@@ -44,7 +44,11 @@ cdef double model_loss(
 
 cdef tuple points_of(const Node* node):
     """In the order of the node's support."""
-    cdef dict points = {node.columns[j].feature: int(node.columns[j].low) for j in range(1, node.count)}
+    cdef const Column* column
+    cdef dict points = {}
+    for j in range(1, node.count):
+        column = &node.columns[j]
+        points[column.feature] = column.low if column.continuous else int(column.low)
     return tuple([points[feature] for feature in sorted(points)])
 
 

@@ -3,9 +3,10 @@
 # For any split of a row's weight into A and B, its loss at score s is A softplus(-s) + B softplus(s) +
 # (A - pos) s. The first two terms are at least the entropy of (A, B) whatever s is, so the sum of entropies
 # plus a linear function of the coefficients lies below the loss everywhere. Nothing has to have converged.
+# A row's offset is a part of s that adds to the height.
 #
 # Lattice plane: where every model's scores are whole multiples of the scale, the least of the two terms over
-# those multiples may stand in for the entropy.
+# those multiples may stand in for the entropy. A row's offset shifts its multiples.
 
 cdef struct Plane:
     double height  # loss(v) >= height + slope . v, with v in log-odds
@@ -30,6 +31,23 @@ cdef inline doubles row_height(const double* softplus, doubles a, doubles b, dou
     below = weight * look_up(softplus, k) + rare * lattice * k
     above = weight * look_up(softplus, k + 1.0) + rare * lattice * (k + 1.0)
     return if_less(points, splat(15.0), smaller(below, above), entropy)
+
+
+cdef inline doubles split_loss(doubles a, doubles b, doubles score) noexcept nogil:
+    """a softplus(-score) + b softplus(score)"""
+    cdef doubles margin = absolute(score)
+    return (a + b) * log_one_plus(exp_of_minus(margin)) + if_less(score, splat(0.0), a, b) * margin
+
+
+cdef inline doubles shifted_row_height(doubles a, doubles b, doubles offset, double lattice) noexcept nogil:
+    """The least of `split_loss` over the offset plus multiples of `lattice`. It is convex, so that is next to
+    its least over all scores. A row that is all but certain counts as 0."""
+    cdef doubles rare = smaller(a, b), odds = divide(rare, larger(a, b) + 1e-300)
+    cdef doubles margin = -logarithm(larger(odds, splat(1e-30)))
+    cdef doubles points = (if_less(a, b, -margin, margin) - offset) * (1 / lattice)
+    cdef doubles below = offset + lattice * nearest(points - 0.5)
+    cdef doubles height = smaller(split_loss(a, b, below), split_loss(a, b, below + lattice))
+    return if_less(odds, splat(1e-30), splat(0.0), height)
 
 
 cdef enum:
@@ -107,6 +125,7 @@ cdef int make_plane(
     """
     cdef const doubles* pos = <const doubles*> node.pos
     cdef const doubles* neg = <const doubles*> node.neg
+    cdef const doubles* offsets
     cdef doubles* residual = <doubles*> dual.residual
     cdef const double* softplus = &node.problem.polyline.softplus[0]
     cdef doubles a[BLOCK_VECTORS + 1]
@@ -117,7 +136,8 @@ cdef int make_plane(
     cdef Lines lines
     cdef Dots dots
     cdef int j
-    rough = rough and node.rows >= 16 and (not lattice or suits_lines(spacing))
+    cdef bint shifted = lattice and node.offsets != NULL
+    rough = rough and node.rows >= 16 and (not lattice or suits_lines(spacing)) and not shifted
     if rough and lattice:
         tabulate_lines(softplus, spacing, PLANE_LINES, &lines)
     start_dots(node, plane.slope, &dots)
@@ -132,15 +152,25 @@ cdef int make_plane(
         if rough:
             for i in range(0, vectors, 2):
                 height += rough_heights(&lines if lattice else NULL, a + i, b + i)
+        elif shifted:
+            offsets = <const doubles*> (node.offsets.values + block * BLOCK)
+            for i in range(vectors):
+                height += shifted_row_height(a[i], b[i], offsets[i], spacing)
         else:
             for i in range(vectors):
                 height += row_height(softplus, a[i], b[i], spacing)
         plane.height += total(height)
         add_dots(node, block * BLOCK, residual + block * BLOCK_VECTORS, &dots)
-        spend(w, 50 + vectors * ((3 if rough else 8) + work))
+        spend(w, 50 + vectors * ((3 if rough else 20 if shifted else 8) + work))
     finish_dots(node, &dots)
     plane.height -= height_error(node, plane.height) + rough * rough_height_error(plane.height)
     cdef double error = dot_error(node) * total(magnitude)  # under a fixed scale it counts against the bound
+    cdef double from_offsets
+    if node.offsets != NULL:
+        from_offsets = offsets_times(node, plane.residual)
+        plane.height += from_offsets + node.offsets.constant
+        plane.height -= error * node.offsets.size + node.problem.weight_error * max(from_offsets, 0.0)
+        plane.height -= shifted * shifted_lattice_error(node)
     for j in range(node.count):
         if node.problem.free_scale:
             plane.error[j] = forgiven_on(node, j, plane)

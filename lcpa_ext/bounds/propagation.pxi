@@ -6,9 +6,12 @@
 cdef bint apply_sizes(const Goal* goal, Node* node) noexcept nogil:
     """Bring the columns in line with their ranges and the size limits. Return whether a model is left."""
     cdef Column* column
+    cdef bint has_costs = node.problem.extra_costs != NULL
     cdef int j, kept = node.chosen, room
     for j in range(node.chosen, node.count):
         column = &node.columns[j]
+        if has_costs and not apply_costs(node, j) and column.low <= 0 <= column.high:
+            column.low = column.high = 0
         if column.low > column.high:
             return False
         if column.low != 0 or column.high != 0:
@@ -23,9 +26,11 @@ cdef bint apply_sizes(const Goal* goal, Node* node) noexcept nogil:
     for j in range(node.chosen):
         column = &node.columns[j]
         if j and not column.choice and column.low == 0:
-            column.low = 1
+            column.low = least_points(column)
         if j and not column.choice and column.high == 0:
-            column.high = -1
+            column.high = -least_points(column)
+        if j and not column.choice and has_costs and not apply_costs(node, j):
+            return False
         if column.low > column.high:
             return False
     room = room_left(goal, node)

@@ -8,13 +8,12 @@ cdef int drop_by_slopes(Workspace* w, const Goal* goal, Node* node, const Plane*
     only the models that take every place are left.
     """
     cdef Mark mark = w.memory.top
-    cdef Problem smaller = node.problem[0]
     cdef Node others = node[0]
     cdef const Column* column
     cdef int kept = node.chosen, j
     if node.problem.free_scale:
         return 0
-    smaller.max_size, others.problem = smaller.max_size - 1, &smaller
+    others.max_size -= 1
     cdef double bound = least_of_plane(w, &others, plane), limit = loss_limit(goal, node, 1), reach
     for j in range(node.chosen, node.count):
         column = &node.columns[j]
@@ -22,8 +21,8 @@ cdef int drop_by_slopes(Workspace* w, const Goal* goal, Node* node, const Plane*
         reach -= min(plane.slope[j] * column.low, plane.slope[j] * column.high, 0.0)
         if not bound - node.scale * reach >= limit:
             node.columns[kept], kept = column[0], kept + 1
-    if bound >= loss_limit(goal, node) and places_taken(node) < node.problem.max_size:
-        node.min_size = node.problem.max_size
+    if bound >= loss_limit(goal, node) and places_taken(node) < node.max_size:
+        node.min_size = node.max_size
     j, node.count, w.memory.top = node.count - kept, kept, mark
     w.meter.counts[<int> DROPPED_BY_SLOPE] += j
     return j

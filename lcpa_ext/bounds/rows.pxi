@@ -16,19 +16,34 @@ cdef struct Span:
 
 cdef inline Span when_used(const Term* term, const Column* column) noexcept nogil:
     """The range of a term over the column's points other than 0."""
-    cdef double a = term.coef * (1 if column.low == 0 and column.high > 0 else column.low)
-    cdef double b = term.coef * (-1 if column.high == 0 and column.low < 0 else column.high)
-    return Span(min(a, b) + term.used, max(a, b) + term.used)
+    cdef double unit = least_points(column)
+    cdef double a = term.coef * (unit if column.low == 0 and column.high > 0 else column.low)
+    cdef double b = term.coef * (-unit if column.high == 0 and column.low < 0 else column.high)
+    cdef double smallest = max(column.low, -column.high, unit), largest = max(-column.low, column.high, unit)
+    return Span(
+        min(a, b) + term.magnitude * smallest + term.used, max(a, b) + term.magnitude * largest + term.used
+    )
 
 
 cdef bint narrow(Column* column, double coef, double least, double most) noexcept nogil:
-    """Keep the points with least <= coef * points <= most. Return whether any went."""
+    """Keep the points with least <= coef * points <= most. Return whether any went; of a real range, enough
+    to be worth another round."""
+    cdef double width = column.high - column.low
     cdef double low = (least if coef > 0 else most) / coef, high = (most if coef > 0 else least) / coef
-    low, high = ceil(low - activity_error(0, fabs(low))), floor(high + activity_error(0, fabs(high)))
+    low, high = low - activity_error(0, fabs(low)), high + activity_error(0, fabs(high))
+    if not column.continuous:
+        low, high = ceil(low), floor(high)
     if not (low > column.low or high < column.high):
         return False
     column.low, column.high = max(low, column.low), min(high, column.high)
-    return True
+    return not column.continuous or column.high - column.low < 0.99 * width
+
+
+cdef bint narrow_by_term(Column* column, const Term* term, double least, double most) noexcept nogil:
+    """Keep the points at which a used feature's term can lie between `least` and `most`."""
+    if term.magnitude == 0:
+        return term.coef != 0 and narrow(column, term.coef, least - term.used, most - term.used)
+    return term.coef == 0 and narrow(column, term.magnitude, term.used - most, most - term.used)
 
 
 cdef int apply_groups(
@@ -105,9 +120,11 @@ cdef Narrowing apply_terms(
             elif rest.least + own.least > high or rest.most + own.most < low:
                 column.low = column.high = 0
                 outcome = NARROWED
-        elif term.coef != 0 and column.low < column.high:
+            elif term.coef == 0 and narrow_by_term(column, term, low - rest.most, high - rest.least):
+                outcome = NARROWED
+        elif column.low < column.high:
             rest = Span(fixed.least - own.least + single.least, fixed.most - own.most + single.most)
-            if narrow(column, term.coef, low - rest.most - term.used, high - rest.least - term.used):
+            if narrow_by_term(column, term, low - rest.most, high - rest.least):
                 outcome = NARROWED
     return outcome
 

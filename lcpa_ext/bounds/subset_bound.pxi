@@ -30,7 +30,7 @@ cdef struct SubsetBound:
     int room  # the most free columns in one support
     int count, stride  # of the free columns
     Remainder first  # after the chosen columns. Its products have whole rows, `stride` apart.
-    double* fee  # what a free column's kept slope and its surcharge cost
+    double* fee  # what a free column's kept slope takes off, less its surcharge
     const double* steps  # [k][j]: a on chosen column k, per unit on free column j; at `count`, with none
     double curvature  # a' H a with no free column
     double* risk  # by row; -1 where the row has no curvature
@@ -52,8 +52,12 @@ cdef bint suits_subset_bound(const Node* node, int room) noexcept nogil:
 
 
 cdef inline double kept_slope_fee(const Node* node, int j, double slope) noexcept nogil:
-    """The most that a slope can take off a plane, over a column's range."""
-    cdef double least = min(slope * node.columns[j].low, slope * node.columns[j].high)
+    """The most that a slope can take off a plane over a column's range, less what those points cost beyond
+    its surcharge. An alternative may be 0."""
+    cdef const Column* column = &node.columns[j]
+    cdef double least = min(slope * column.low, slope * column.high)
+    if slope and has_extra_costs(node, column) and not (node.problem.free_scale or column.choice):
+        return -least_used_term(node, column, slope * node.scale, 0)
     if not node.problem.free_scale:
         return -least * node.scale
     return 0 if slope == 0 or (j and least >= 0) else INFINITY
@@ -156,7 +160,7 @@ cdef int start_subset_bound(
         weights[chosen], row = 1, first.products + j * width
         first.own[j], first.slope[j], first.cost[j] = row[j], row[count], row[count + 1]
         first.reach[j] = largest_step(node, weights, &j, 1)
-        bound.fee[j] = kept_slope_fee(node, chosen + j, kept[chosen + j]) + node.columns[chosen + j].surcharge
+        bound.fee[j] = kept_slope_fee(node, chosen + j, kept[chosen + j]) - node.columns[chosen + j].surcharge
     for i in range(chosen):
         weights[i] = bound.steps[i * width + count]
     move.share = largest_step(node, weights, NULL, 0)

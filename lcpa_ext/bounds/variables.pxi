@@ -26,7 +26,7 @@ cdef VariableCounts mark_variables(const Goal* goal, const Node* node) noexcept 
         state = &goal.variable_state[column.variable]
         if column.variable < 0 or state[0] == IN_USE:
             continue
-        counts.required += column.required and state[0] == UNDECIDED
+        counts.required += column.required if state[0] == UNDECIDED else 0
         if j < node.chosen:
             state[0], counts.in_use = IN_USE, counts.in_use + 1
         elif column.required:

@@ -5,12 +5,13 @@ cdef inline bint has_few_levels(const Column* column) noexcept nogil:
 
 
 cdef bint can_lay_out(const Node* node, int room) noexcept nogil:
-    """The arrays on bits have a place for each of MOST_LEVELS levels, and for `room` more features."""
+    """The arrays on bits have a place for each of MOST_LEVELS levels, and for `room` more features. The
+    bounds on bits give all rows of a cell one risk, which an offset does not."""
     cdef int j
     for j in range(1, node.count):
         if node.columns[j].levels == 0 or (j >= node.chosen and not has_few_levels(&node.columns[j])):
             return False
-    return room > 0 and node.chosen < node.count
+    return room > 0 and node.chosen < node.count and node.offsets == NULL
 
 
 cdef int lay_out(Workspace* w, const Node* node, int room, BitTable* table, CellWords* cells) except -1 nogil:

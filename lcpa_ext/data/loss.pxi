@@ -36,7 +36,7 @@ cdef double mean_loss(Workspace* w, const Node* node, double* gradient) except? 
     cdef Mark mark = w.memory.top
     cdef Dots dots
     cdef double* point = take_doubles(w, node.count)
-    cdef double loss = 0, total_curvature = 0
+    cdef double loss = loss_constant(node), total_curvature = 0
     cdef Py_ssize_t block, start, vectors
     cdef int j
     for j in range(node.count):
@@ -47,6 +47,7 @@ cdef double mean_loss(Workspace* w, const Node* node, double* gradient) except? 
         start = block * BLOCK
         vectors = block_vectors(node, start)
         combine(node, point, start, vectors, scores)
+        add_offsets(node, start, vectors, scores)
         loss += smooth_block(
             scores, <const doubles*> (node.pos + start), <const doubles*> (node.neg + start), vectors,
             residual, buffer, &total_curvature,
@@ -87,7 +88,7 @@ cdef double loss_of_points(
     cdef doubles scores[BLOCK_VECTORS]
     cdef doubles residual[BLOCK_VECTORS]
     cdef doubles buffer[BLOCK_VECTORS]
-    cdef double loss = 0, total_curvature = 0
+    cdef double loss = loss_constant(node), total_curvature = 0
     cdef Py_ssize_t block, start, vectors, i
     slope[0] = 0
     for block in range(blocks_in(node)):
@@ -99,6 +100,7 @@ cdef double loss_of_points(
             combine(node, points, start, vectors, scores)
         for i in range(vectors):
             scores[i] *= node.scale
+        add_offsets(node, start, vectors, scores)
         loss += smooth_block(
             scores, <const doubles*> (node.pos + start), <const doubles*> (node.neg + start), vectors,
             residual, buffer, &total_curvature,

@@ -1,4 +1,5 @@
-# Merging rows that are equal on a node's columns. Their weights add up, so no model's loss changes.
+# Merging rows that are equal on a node's columns. Their weights add up, so no model's loss changes. For rows
+# with offsets, see offsets.pxi.
 
 cdef struct RowGroups:
     int count
@@ -127,6 +128,13 @@ cdef int group_rows(Workspace* w, const Node* node, double enough, RowGroups* gr
     cdef Mark mark = w.memory.top
     cdef int first = 1, last
     cdef double span
+    cdef Node binned
+    if node.offsets != NULL:
+        if node.offsets.bins == 0:
+            return 0
+        with_bins(w, node, &binned)
+        node = &binned
+    cdef Mark after_columns = w.memory.top
     memset(groups.of_row, 0, node.rows * sizeof(int))
     groups.count = 1
     while first < node.count:
@@ -138,11 +146,12 @@ cdef int group_rows(Workspace* w, const Node* node, double enough, RowGroups* gr
             refine_by_table(w, node, first, last, <int> span, groups)
         else:
             refine_by_hash(w, node, first, last, min(span * groups.count, enough) if span else enough, groups)
-        w.memory.top = mark
+        w.memory.top = after_columns
         if groups.count > enough:
-            return 0
+            break
         first = last
-    return 1
+    w.memory.top = mark
+    return first == node.count
 
 
 cdef const int* first_rows(Workspace* w, const RowGroups* groups) except NULL nogil:
@@ -271,7 +280,7 @@ cdef int merge_rows(Workspace* w, Node* node, double share) except -1 nogil:
     w.meter.counts[<int> ROWS_MERGED] += 1
     for i in range(node.count):
         span = min(span * node.columns[i].levels, 1e9)
-    if 0 < 2 * span <= node.rows:
+    if 0 < 2 * span <= node.rows and node.offsets == NULL:
         merge_by_codes(w, node, <int> span)
         return 1
     groups.of_row = take_ints(w, node.rows)
@@ -284,9 +293,40 @@ cdef int merge_rows(Workspace* w, Node* node, double share) except -1 nogil:
         pos[groups.of_row[i]] += node.pos[i]
         neg[groups.of_row[i]] += node.neg[i]
     spend(w, 1.2 * node.rows)
+    if node.offsets != NULL:
+        node.offsets = offsets_of_groups(w, node, groups.of_row, groups.count)
     node.pos, node.neg = pos, neg
     keep_first_rows(w, node, &groups)
     return 1
+
+
+cdef const Offsets* bin_offsets(Workspace* w, const Node* node, double width) except NULL nogil:
+    """The node's offsets, with a bin for each value if they have few, and else in bins of this width."""
+    cdef Offsets* binned = <Offsets*> memcpy(take(w, sizeof(Offsets)), node.offsets, sizeof(Offsets))
+    cdef uint8_t* bin_of = <uint8_t*> zeros(w, rounded_up(node.rows, 64))
+    cdef Mark mark = w.memory.top
+    cdef RowGroups groups = RowGroups(0, take_ints(w, node.rows))
+    cdef double least = INFINITY, most = -INFINITY
+    cdef Node alone
+    cdef Py_ssize_t i
+    for i in range(node.rows):
+        least, most = min(least, binned.values[i]), max(most, binned.values[i])
+    cdef double bins = floor((most - least) / width) + 1 if width > 0 else INFINITY
+    copy_node(w, node, 1, &alone)
+    memset(alone.columns + 1, 0, sizeof(Column))
+    alone.columns[1].kind, alone.columns[1].data, alone.count, alone.offsets = REALS, binned.values, 2, NULL
+    binned.bin_of = bin_of
+    binned.one_value_a_bin = group_rows(w, &alone, min(2 * bins, <double> MOST_OFFSET_BINS), &groups)
+    if binned.one_value_a_bin:
+        binned.bins = groups.count
+        for i in range(node.rows):
+            bin_of[i] = groups.of_row[i]
+    elif bins <= MOST_OFFSET_BINS:
+        binned.bins = <int> bins
+        for i in range(node.rows):
+            bin_of[i] = <uint8_t> min((binned.values[i] - least) / width, bins - 1)
+    w.memory.top = mark
+    return binned
 
 
 cdef inline int merge_if_coded(Workspace* w, Node* node) except -1 nogil:

@@ -53,7 +53,7 @@ cdef int score_rows(Workspace* w, const Node* model, Scored* out) except -1 nogi
     cdef Column* column = <Column*> memset(out.node.columns + 1, 0, sizeof(Column))
     column.kind, column.data, column.size, column.typical = REALS, scores, size, min(size, typical)
     column.low, column.high, column.value, column.variable = 1, 1, model.scale, -1
-    if 4 * size < model.rows and all_whole(model):
+    if 4 * size < model.rows and all_whole(model) and model.offsets == NULL:
         count_by_score(w, &out.node, scores, <int> size)
     return spend(w, 100 + model.rows * (1 + 0.05 * model.count))
 

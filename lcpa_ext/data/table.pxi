@@ -2,10 +2,14 @@
 
 @cython.final
 cdef class MergedTable:
-    """Columns, given as `Packed` records, with labels or else risks, and weights. Read-only once built."""
+    """Columns, given as `Packed` records, with labels or else risks, and weights. Read-only once built.
+
+    With `has_offset`, the last column is the offset.
+    """
 
     cdef Workspace owner  # its memory holds the merged rows for good
     cdef Node root  # its `problem` is NULL
+    cdef Offsets offsets  # without bins, which depend on the scale
     cdef object arrays
     cdef double unit[2]
     cdef bint floats_fit, weighted
@@ -14,7 +18,7 @@ cdef class MergedTable:
 
     def __init__(
         self, list columns, const uint8_t[::1] events, const double[::1] risks, const double[::1] weights,
-        units, timer, bint merges=True,
+        units, timer, bint merges=True, bint has_offset=False,
     ):
         cdef Workspace* w = &self.owner
         cdef int count = len(columns) + 1, j
@@ -34,14 +38,29 @@ cdef class MergedTable:
             column.stored, column.feature = 0 if places is None else len(places), j - 1 if j else count - 1
             if column.kind == SPARSE:
                 index_places(w, column, self.root.rows)
-        sparse = sum([c.kind == SPARSE for c in columns])
-        far = any([0 < 20 * (c.most - c.least) < max(c.least, -c.most) for c in columns])
+        features = columns[:len(columns) - has_offset]
+        sparse = sum([c.kind == SPARSE for c in features])
+        far = any([0 < 20 * (c.most - c.least) < max(c.least, -c.most) for c in features])
         self.floats_fit = 2 * sparse < count and not far
         self.arrays, self.weighted = columns, weights is not None or risks is not None
         merges = merges and sparse * len(events) < 2e7  # each sparse column takes a pass over all rows
         self.merge(events, risks, weights, units, merges)
+        if has_offset:
+            self.detach_offsets()
         with nogil:
             make_bundles(w, &self.root)
+
+    cdef int detach_offsets(self) except -1:
+        cdef Node* root = &self.root
+        cdef const Column* column = &root.columns[root.count - 1]
+        cdef double* values = take_rows(&self.owner, 1, root.rows)
+        cdef Py_ssize_t start
+        for start in range(0, root.rows, BLOCK):
+            add_column(column, 1, start, block_vectors(root, start), <doubles*> (values + start), False)
+        self.offsets.values, self.offsets.size = values, column.size
+        root.count -= 1
+        root.offsets, root.columns[0].feature = &self.offsets, root.count - 1
+        return 0
 
     cdef int merge(
         self, const uint8_t[::1] events, const double[::1] risks, const double[::1] weights, units,

@@ -135,6 +135,8 @@ cdef int sum_cells(Workspace* w, const LaneRows* rows, const Node* support, Cell
     cdef const int* first_of = first_rows(w, &groups)
     for j in range(1, support.count):
         gather_rows(w, &out.cells.columns[j], first_of, groups.count)
+    if support.offsets != NULL:
+        out.cells.offsets = offsets_of_groups(w, support, groups.of_row, groups.count)
     out.cells.rows = groups.count
     return weigh_cells(w, out)
 
@@ -182,7 +184,7 @@ cdef int move_to_cells(Workspace* w, const CellSums* sums, Node* node) except -1
         if j != added:
             node.columns[j].kind, node.columns[j].levels, node.columns[j].by_level = REALS, 0, NULL
             node.columns[j].data = cells.columns[place[j]].data
-    node.rows, node.neg, node.pos = cells.rows, cells.neg, cells.pos
+    node.rows, node.neg, node.pos, node.offsets = cells.rows, cells.neg, cells.pos, cells.offsets
     if added:
         split_cells(w, sums, added, node)
     return 1
@@ -200,6 +202,7 @@ cdef int split_cells(Workspace* w, const CellSums* sums, int added, Node* node) 
     cdef int* cell_of = take_ints(w, stride)
     cdef const uint32_t* row
     cdef const double* source
+    cdef Offsets* offsets
     cdef uint32_t rest[2]
     cdef uint32_t here[2]
     for cell in range(node.rows):
@@ -220,6 +223,12 @@ cdef int split_cells(Workspace* w, const CellSums* sums, int added, Node* node) 
             for i in range(padded(count)):
                 values[j * stride + i] = source[cell_of[i]]
         node.columns[j].data = values + j * <size_t> stride
+    if node.offsets != NULL:
+        offsets = <Offsets*> memcpy(take(w, sizeof(Offsets)), node.offsets, sizeof(Offsets))
+        own = take_doubles(w, stride)
+        for i in range(padded(count)):
+            own[i] = offsets.values[cell_of[i]]
+        offsets.values, offsets.bins, node.offsets = own, 0, offsets
     column.kind, column.levels, column.by_level = REALS, 0, NULL
     node.rows, node.neg, node.pos = count, neg, pos
     return spend(w, 50 + count * (3 + 0.4 * node.count))

@@ -1,15 +1,6 @@
 # Handing the heuristics' models to the host. They are fitted again on the true rows first.
 
 
-cdef int offer_points(Search* s, Node* node) except -1 nogil:
-    """Offer the points that the node's features are held to, with their best intercept and scale."""
-    cdef double penalty = least_penalty(node)
-    if propagate(s.w, s.goal, node):
-        if calibrate(s.w, node, s.goal.cutoffs.cutoff - penalty) + penalty < s.goal.cutoffs.cutoff:
-            offer(s.w, s.goal, s.root, node)
-    return 0
-
-
 cdef int offer_candidate(Supports supports, Candidate candidate) except -1:
     """A rounding's objective is for a rough scale, so one just over the cutoff is tried too."""
     cdef Search* s = supports.s

@@ -66,7 +66,7 @@ cdef inline double within_range(const Node* node, int j, double step) noexcept n
         return 0
     if node.problem.free_scale:
         return step
-    return clamp(fabs(step), node.scale, most * node.scale) * (1 if step > 0 else -1)
+    return clamp(fabs(step), node.scale * least_points(column), most * node.scale) * (1 if step > 0 else -1)
 
 
 cdef inline void consider_pair(

@@ -40,7 +40,7 @@ cdef inline Proposal first_step(const Node* node, const ScoreTest* test, int j, 
         bend *= stiffening(jump)
         length = min(-sign * slope / bend, longest_jump(jump) / fabs(column.step))
     if not node.problem.free_scale:
-        length = clamp(length, 0 if untried else node.scale, node.scale * most)
+        length = clamp(length, 0 if untried else node.scale * least_points(column), node.scale * most)
     length *= sign
     return Proposal(length * (slope + length * bend / 2), length, -sign * slope, test.diagonal[j], j)
 

@@ -6,7 +6,8 @@
 # Hessian, so that the scale can adjust.
 
 cdef struct Rounded:
-    double loss, scale
+    double loss  # with what its points cost: see cost_of_value
+    double scale
     double* points  # by column; the intercept's are in log-odds
 
 cdef struct Rounding:
@@ -62,8 +63,13 @@ cdef int order_places(Workspace* w, const Expansion* e, Rounding* r) except -1 n
         least[j] = hessian[j * e.stride + j]
         if j and node.problem.free_scale:
             least[j] -= hessian[j] ** 2 / (hessian[0] + 1e-300)
-            if least[j] * node.columns[j].value ** 2 > least[pinned] * node.columns[pinned].value ** 2:
+            if node.columns[pinned].continuous:
                 pinned = j
+            elif least[j] * node.columns[j].value ** 2 > least[pinned] * node.columns[pinned].value ** 2:
+                pinned = pinned if node.columns[j].continuous else j
+    for j in range(1, count):
+        if node.columns[j].continuous:
+            least[j] = 0  # it makes up for the others' errors, and has none of its own
     if r.real == 2:
         r.order[1], r.order[pinned] = pinned, 1
     for i in range(r.real + 1, count):
@@ -111,6 +117,22 @@ cdef int is_allowed(Workspace* w, Rounding* r) except -1 nogil:
     return allowed
 
 
+cdef inline double cost_of_value(const Node* node, int j, double points) noexcept nogil:
+    """Beyond what the chosen columns pay at least."""
+    if j == 0 or points == 0:
+        return 0
+    cdef double fee = node.problem.penalty + node.columns[j].surcharge if j >= node.chosen else 0
+    return fee + extra_cost(node, &node.columns[j], points)
+
+
+cdef inline double cost_of_points(const Node* node, const double* points) noexcept nogil:
+    cdef double cost = 0
+    cdef int j
+    for j in range(1, node.count):
+        cost += cost_of_value(node, j, points[j])
+    return cost
+
+
 cdef int score_choice(Workspace* w, Rounding* r, double rise) except -1 nogil:
     cdef Node* model = &r.model
     cdef int place, j
@@ -123,7 +145,7 @@ cdef int score_choice(Workspace* w, Rounding* r, double rise) except -1 nogil:
         model.columns[j].value = r.points[j] * model.scale
     if r.real:
         model.columns[0].value = r.node.columns[0].value + r.errors[0]
-    cdef double loss = mean_loss(w, model, NULL)
+    cdef double loss = mean_loss(w, model, NULL) + cost_of_points(model, r.points)
     r.most_rise = min(r.most_rise, ROUNDING_SLACK * min(loss - r.least_loss, rise))
     r.steps -= model.count
     if loss < r.best.loss:
@@ -146,8 +168,12 @@ cdef int round_from(Workspace* w, Rounding* r, int place, double rise) except -1
     cdef double bend = r.factors[place * (padded(r.node.count) + 1)] ** 2, ideal = ideal_error(r, place)
     cdef double wanted = (column.value + ideal - r.slopes[j] / bend) / r.scale, points, error, added
     cdef double down = floor(clamp(wanted, column.low - 1, column.high)), up = down + 1
+    if column.continuous:
+        down, up = clamp(wanted, column.low, column.high), INFINITY
     while r.steps > 0 and (down >= column.low or up <= column.high):
-        if up > column.high or (down >= column.low and wanted - down <= up - wanted):
+        if column.continuous:
+            points, down = down, -INFINITY
+        elif up > column.high or (down >= column.low and wanted - down <= up - wanted):
             points, down = down, down - 1
         else:
             points, up = up, up + 1
@@ -155,7 +181,8 @@ cdef int round_from(Workspace* w, Rounding* r, int place, double rise) except -1
         added = rise_from_bound(r, j, points) + bend * (error - ideal) ** 2 / 2
         if not rise + added < r.most_rise:
             break
-        if points != 0 or j == 0:
+        added += cost_of_value(r.node, j, points)
+        if (points != 0 or not 0 < j < r.node.chosen) and rise + added < r.most_rise:
             r.points[j], r.errors[place] = points, error
             round_from(w, r, place - 1, rise + added)
     return 0
@@ -165,7 +192,7 @@ cdef int round_at_scales(Workspace* w, Rounding* r) except -1 nogil:
     """Pin a column to values around the one that it has when the fit just fills the ranges."""
     cdef int j = r.order[1], steps = r.steps, turn, left = MOST_PINNED_VALUES
     cdef const Column* pinned = &r.node.columns[j]
-    cdef double finest = 1e-300, middle, points
+    cdef double finest = 1e-300, middle, points, rise
     cdef const Column* column
     for turn in range(1, r.node.count):
         column = &r.node.columns[turn]
@@ -176,7 +203,8 @@ cdef int round_at_scales(Workspace* w, Rounding* r) except -1 nogil:
         if left and pinned.low <= points <= pinned.high and points * pinned.value > 0:
             r.points[j], r.scale, r.steps, left = points, pinned.value / points, steps, left - 1
             r.questions = MOST_QUESTIONS // 4
-            round_from(w, r, r.node.count - 1, rise_from_bound(r, j, points))
+            rise = rise_from_bound(r, j, points) + cost_of_value(r.node, j, points)
+            round_from(w, r, r.node.count - 1, rise)
             spend(w, (steps - r.steps) * (8 + 0.5 * r.node.count))
     return 0
 
@@ -224,7 +252,7 @@ cdef int round_at_scale(
     held.problem, held.columns[0].value = node.problem, found.points[0]
     for j in range(1, held.count):
         held.columns[j].low = held.columns[j].high = found.points[j]
-    found.loss = calibrate(w, &held, best.loss)
+    found.loss = calibrate(w, &held, best.loss) + cost_of_points(node, found.points)
     if found.loss < best.loss:
         memcpy(best.points, found.points, held.count * sizeof(double))
         best.loss, best.scale, best.points[0] = found.loss, held.scale, held.columns[0].value

@@ -11,9 +11,9 @@ cdef void keep_signs(Node* node) noexcept nogil:
     for j in range(1, node.count):
         column = &node.columns[j]
         if column.value > 0 and column.high > 0:
-            column.low = max(column.low, 1.0)
+            column.low = max(column.low, least_points(column))
         elif column.value < 0 and column.low < 0:
-            column.high = min(column.high, -1.0)
+            column.high = min(column.high, -least_points(column))
 
 
 cdef double finest_step(const Node* node) noexcept nogil:

@@ -16,6 +16,7 @@ cdef struct Expansion:
     double* multiplier  # per priced row: what its penalty is centred on
     double* price  # the penalty's slope
     double* penalty_curvature
+    const Envelopes* envelopes  # unless NULL, `value` includes the columns' costs
     double stiffening  # multiplies the priced rows' stiffness
     double smoothing
     double value  # of the function that is being minimised
@@ -117,6 +118,7 @@ cdef int allocate_expansion(Workspace* w, const Node* node, int full, Expansion*
     e.price, e.penalty_curvature = e.multiplier + priced, e.multiplier + 2 * priced
     memset(e.multiplier, 0, priced * sizeof(double))
     e.residual = e.curvature = NULL
+    e.envelopes = NULL
     e.stiffening, e.smoothing, e.in_floats, e.coarse = 1, 0, False, False
     return 0
 
@@ -134,13 +136,17 @@ cdef int evaluate(Workspace* w, Node* node, Expansion* e) except -1 nogil:
     cdef int j
     for j in range(node.count):
         e.point[j], node.columns[j].slot = node.columns[j].value, j
-    e.value = e.polyline_value = penalise_priced_rows(node, e)
+    e.value = penalise_priced_rows(node, e) + loss_constant(node)
+    if e.envelopes != NULL:
+        e.value += charges(e.envelopes, node).cost
+    e.polyline_value = e.value
     if not e.smoothing:
         e.total_curvature = 0
     combine_rows(w, node, e.point, e.in_floats, e.residual)
     for block in range(blocks_in(node)):
         start = block * BLOCK
         vectors, scores = block_vectors(node, start), <const doubles*> (e.residual + start)
+        add_offsets(node, start, vectors, <doubles*> (e.residual + start))
         if e.smoothing:
             e.value += polyline_block(
                 node.problem.polyline, scores, <const doubles*> (node.pos + start),

@@ -12,7 +12,8 @@ cdef struct BudgetRelaxation:
     double last_work  # no fit starts once the meter is past this
     # What it finds:
     Plane plane  # by feature, with the intercept last
-    double price  # of a place on the card
+    double objective  # a bound on the node's objectives, where penalties can make that the higher one
+    double price  # of a place on the card, or of a point under a limit on those
     double loss  # at the relaxed values
     int split  # with no free columns: the feature whose range is best to split; else -1
     # Its own state:
@@ -25,7 +26,7 @@ cdef inline BudgetRelaxation budget_relaxation(double target, double accuracy, b
     cdef BudgetRelaxation r
     memset(&r, 0, sizeof(r))
     r.target, r.accuracy, r.lattice = target, accuracy, lattice
-    r.passes, r.last_work, r.split = BUDGET_PASSES, INFINITY, -1
+    r.passes, r.last_work, r.split, r.objective = BUDGET_PASSES, INFINITY, -1, -INFINITY
     return r
 
 
@@ -38,7 +39,9 @@ cdef int fit_within_budget(Workspace* w, Node* node, BudgetRelaxation* r, Newton
     newton.start, newton.inherited = take_doubles(w, node.count + 1), False
     allocate_expansion(w, node, node.count, e)
     allocate_rows(w, node, e)
-    e.smoothing = r.smoothing
+    cdef Envelopes* envelopes = <Envelopes*> take(w, sizeof(Envelopes))
+    make_envelopes(w, node, envelopes)
+    e.smoothing, e.envelopes = r.smoothing, envelopes
     e.in_floats = newton.in_floats = suits_floats(node) and node.count >= 16
     evaluate(w, node, e)
     differentiate(w, node, e, node.count, NULL)
@@ -110,7 +113,13 @@ cdef int enlarge_working_set(
     for j in range(working, node.count):
         column = &node.columns[j]
         slope = node.scale * by_feature.slope[column.feature]
-        gain[j] = -min(slope * column.low, slope * column.high) - price
+        if not has_real_costs(node):
+            gain[j] = -min(slope * column.low, slope * column.high) - price
+        elif limits_points(node):
+            gain[j] = -least_used_term(node, column, slope, price) - relaxed_fee(node, j)
+        else:
+            gain[j] = -least_used_term(node, column, slope, price / max(-column.low, column.high))
+            gain[j] -= relaxed_fee(node, j)
     while working < most:
         best = working
         for j in range(working, node.count):
@@ -126,20 +135,19 @@ cdef int enlarge_working_set(
 cdef double relax_within_budget(
     Workspace* w, const Node* over, Node* node, BudgetRelaxation* r
 ) except? -1 nogil:
-    """Make `r.plane` the deepest plane found, and return the least that it allows in the node.
+    """Make `r.plane` the deepest plane found, and return the least that it allows in the node: of the loss,
+    and of what a model pays beyond the node's least penalty.
 
     The plane is on the rows and columns of `over`, which is the node or holds it. The node's free columns are
     rearranged, and all get the relaxation's values.
     """
     cdef Node fitted
     cdef Newton newton
-    cdef Plane plane, latest
-    cdef double used, bound, at_values, deepest = -INFINITY
+    cdef Plane plane, latest, on_columns
+    cdef double bound, objective, at_values, deepest = -INFINITY
+    cdef bint sharpens = r.sharpens and r.lattice and node.offsets == NULL
     cdef int working, j
-    move_into_region(node)
-    used = max(budget_used(node) / max(places_left(node), 1), 1.0)
-    for j in range(node.chosen, node.count):
-        node.columns[j].value /= used
+    move_into_budget(w, node)
     start_level_plane(w, node.problem, &r.plane)
     start_level_plane(w, node.problem, &plane)
     working = gather_working_set(node)
@@ -153,11 +161,15 @@ cdef double relax_within_budget(
         plane_over(w, over, &fitted, &newton.e, r.lattice, &plane)
         if node.count == node.chosen and not is_single(node) and not r.smoothing:
             r.split = fitted.columns[column_to_split(w, &fitted, &newton.e)].feature
-        at_values = plane.height
+        at_values = plane.height + charges(newton.e.envelopes, &fitted).cost
         for j in range(node.count):
             node.columns[j].value = fitted.columns[j].value if j < working else 0
             at_values += plane.slope[node.columns[j].feature] * node.columns[j].value
         bound = bound_by_feature_plane(w, node, &plane)
+        if has_real_costs(node):
+            plane_on_columns(w, node, &plane, &on_columns)
+            objective = least_objective(w, node, &on_columns, r.price)
+            r.objective, bound = max(r.objective, objective), max(bound, objective - least_penalty(node))
         latest = plane
         if bound > deepest:  # the two planes change arrays
             deepest, r.plane, plane = bound, plane, r.plane
@@ -168,7 +180,7 @@ cdef double relax_within_budget(
             working = enlarge_working_set(w, node, j, &latest, r.price)
             if working == j:
                 r.accuracy /= 4
-        elif r.sharpens and r.lattice and sharpen_further(&newton.e, r.target, newton.predicted, r.lift):
+        elif sharpens and sharpen_further(&newton.e, r.target, newton.predicted, r.lift):
             r.smoothing = newton.e.smoothing
         else:
             break

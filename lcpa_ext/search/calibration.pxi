@@ -74,3 +74,13 @@ cdef double calibrate(Workspace* w, Node* node, double target) except? -1 nogil:
     node.scale = 1 if node.problem.free_scale and node.count == 1 else pair.scale
     w.memory.top = mark
     return loss
+
+
+cdef int offer_points(Search* s, Node* node) except -1 nogil:
+    """Offer the points that the node's features are held to, with their best intercept and scale."""
+    cdef double penalty
+    if propagate(s.w, s.goal, node):
+        penalty = least_penalty(node)
+        if calibrate(s.w, node, s.goal.cutoffs.cutoff - penalty) + penalty < s.goal.cutoffs.cutoff:
+            offer(s.w, s.goal, s.root, node)
+    return 0

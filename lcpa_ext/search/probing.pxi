@@ -57,7 +57,7 @@ cdef int probe(
     find_variances(w, node, &relaxed.newton.e, variances)
     for j in range(node.count):
         column = &node.columns[j]
-        if column.size < least_size:
+        if column.size < least_size or column.continuous:
             continue
         centre, reach = relaxed_points(node, j), sqrt(2 * gap * variances[j]) / node.scale
         for upper in range(2):

@@ -82,7 +82,7 @@ cdef int relax(
     """
     cdef Newton* newton = &out.newton
     cdef Expansion* e = &newton.e
-    cdef bint lattice = on_lattice(node), converged, trusted
+    cdef bint lattice = on_lattice(node) and node.offsets == NULL, converged, trusted
     cdef double last_work = w.meter.work + most_work, predicted, decrease, lift, hope, tolerance
     cdef Mark mark
     cdef Plane plane

@@ -8,7 +8,6 @@ cdef int is_closed_at_each_size(Search* s, const Node* node) except -1 nogil:
     """
     cdef Workspace* w = s.w
     cdef Mark start = w.memory.top, mark
-    cdef Problem limited = node.problem[0]
     cdef Node sized, leading
     cdef Newton newton
     cdef Plane plane, whole
@@ -18,13 +17,13 @@ cdef int is_closed_at_each_size(Search* s, const Node* node) except -1 nogil:
         return 0
     copy_node(w, node, node.count, &sized)
     allocate_plane(w, node, &whole)
-    sized.problem, mark = &limited, w.memory.top
+    mark = w.memory.top
     for added in range(room_left(s.goal, node) + 1):
         copy_node(w, &sized, node.chosen + added, &leading)
         converge(w, &leading, 1e-12, &newton)
         closed = try_plane(w, &leading, &newton, INFINITY, 0, &plane) > 0
         if closed:
-            limited.max_size = sized.min_size = node.chosen - 1 + added
+            sized.max_size = sized.min_size = node.chosen - 1 + added
             dual.residual, dual.price = <double*> plane.residual, plane.price
             memcpy(sized.columns, leading.columns, leading.count * sizeof(Column))
             sized.scale = leading.scale
@@ -34,7 +33,7 @@ cdef int is_closed_at_each_size(Search* s, const Node* node) except -1 nogil:
         steepest = steepest_column(&sized, leading.count, whole.slope)
         if leading.count < steepest < node.count:
             swap_columns(&sized, leading.count, steepest)
-        limited.max_size, w.memory.top = node.problem.max_size, mark
+        sized.max_size, w.memory.top = node.max_size, mark
     w.memory.top = start
     return closed
 
@@ -55,7 +54,7 @@ cdef bint split_by_sign(Search* s, Node* node) except -1 nogil:
     The range of a free column holds 0, so 0 and the two sides cover it.
     """
     cdef int j = dominant_column(node, s.depth), part, sign
-    if not node.chosen <= j < node.count:
+    if not node.chosen <= j < node.count or node.columns[j].continuous:
         return False
     cdef Mark mark = s.w.memory.top
     cdef Node child

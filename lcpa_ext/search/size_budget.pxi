@@ -4,13 +4,13 @@
 # points are then near the ends of their ranges, so the limits on size and on points bound the loss instead.
 # The feature with the largest share of the budget is taken and then dropped, until the node is closed.
 
-cdef int price_places(Search* s, const Node* node, int room) except -1 nogil:
+cdef int price_places(Search* s, const Node* node) except -1 nogil:
     cdef Mark mark = s.w.memory.top
     cdef Node trial
     cdef BudgetRelaxation r = budget_relaxation(objective_limit(s.goal), BUDGET_ACCURACY, on_lattice(node))
     copy_node(s.w, node, node.count, &trial)
     relax_within_budget(s.w, &trial, &trial, &r)
-    learn_place_price(s.known, r.price * room / (r.loss + 1e-300))
+    learn_place_price(s.known, r.price * budget_of(node) / (r.loss + 1e-300))
     s.w.memory.top = mark
     return 0
 
@@ -22,7 +22,7 @@ cdef bint narrow_within_budget(Search* s, Node* node) except -1 nogil:
     cdef Plane plane
     s.w.meter.counts[<int> SIZE_BUDGET_NODES] += 1
     relax_within_budget(s.w, node, node, &r)
-    cdef bint closed = is_closed(s.goal, node)
+    cdef bint closed = is_closed(s.goal, node) or is_closed_by_objective(s.goal, node, r.objective)
     if not closed:
         plane_on_columns(s.w, node, &r.plane, &plane)
         drop_by_slopes(s.w, s.goal, node, &plane)
@@ -83,7 +83,7 @@ cdef bint split_within_size_budget(Search* s, Node* node) except -1 nogil:
     if node.problem.free_scale:
         return False
     if worth_pricing_places(s.known, node, room):
-        price_places(s, node, room)
+        price_places(s, node)
     if room > 1 and is_budget_tight(s.known):
         if take_and_drop_largest(s, node):
             return True

@@ -39,12 +39,12 @@ cdef inline bint suits_bits(const Node* node, int room) noexcept nogil:
 
 
 cdef int column_to_split(Workspace* w, const Node* node, const Expansion* e) except -1 nogil:
-    """A column with more than one value: the one advised, or else the last. The node must have one."""
+    """A column that can be split: the one advised, or else the last. The node must have one."""
     cdef int j = branching_column(w, node, e)
-    if node.problem.free_scale <= j < node.count and node.columns[j].low < node.columns[j].high:
+    if 0 <= j < node.count and can_split(node, j):
         return j
     j = node.count - 1
-    while not node.columns[j].low < node.columns[j].high:
+    while not can_split(node, j):
         j -= 1
     return j
 

@@ -6,7 +6,13 @@
 # relaxed value is arbitrary, and the loss is the same on both sides of it.
 
 cdef int search_model(Search* s, Node* node) except -1 nogil:
-    """The node holds one choice of points."""
+    """The node holds one choice of whole points."""
+    cdef Node given
+    if has_mean_offsets(s.root, node):
+        on_given_rows(s.w, s.root, node, &given)
+        node = &given
+    if has_real_range(node):
+        return search_real_coefficients(s, node)
     if not node.problem.free_scale:
         return close_points(s.w, s.goal, s.root, node)
     cdef double loss = calibrate(s.w, node, s.goal.cutoffs.cutoff - least_penalty(node))
@@ -17,7 +23,7 @@ cdef int split_values(Search* s, Node* node, const Expansion* given) except -1 n
     """Search a propagated node. `given`, unless NULL, is an expansion on the same rows and columns."""
     if node.extra:
         return close_or_split_choices(s, node)
-    if is_single(node):
+    if is_single(node) and not (has_real_range(node) or has_mean_offsets(s.root, node)):
         return search_model(s, node)
     cdef Mark mark = s.w.memory.top
     cdef Relaxation relaxed
@@ -36,7 +42,7 @@ cdef int split_values(Search* s, Node* node, const Expansion* given) except -1 n
     cdef bint lists = node.chosen == node.count and not node.by_value
     node.by_value = True
     if not (is_closed(here, node) or loses_ties(here, node)):
-        if has_one_choice_of_points(node):
+        if is_single(node) if has_real_range(node) else has_one_choice_of_points(node):
             search_model(s, node)
         elif not (lists and search_listed_points(s, node, &relaxed)):
             split_three_ways(s, node, &relaxed.newton.e, mark)
@@ -71,9 +77,9 @@ cdef int split_three_ways(Search* s, const Node* node, const Expansion* e, Mark 
         if part == 0:
             column.low = column.high = middle
         elif (part == 1) == upwards:
-            column.low = middle + 1
+            column.low = middle + least_points(column)
         else:
-            column.high = middle - 1
+            column.high = middle - least_points(column)
         if column.low <= column.high:
             if j >= node.chosen and column.low == column.high == 0:
                 drop(&child, j)

@@ -27,12 +27,26 @@ cdef int is_closed_by_relaxing(Search* s, Node* node) except -1 nogil:
     return is_closed(s.goal, node)
 
 
+cdef int postpone(Search* s, Node* node) except -1 nogil:
+    """Leave a node open with the bound and the values of its relaxation, which are then all but its best
+    card."""
+    cdef Relaxation relaxed
+    relax(s.w, node, NULL, INFINITY, 1e-9, EXACT, &relaxed)
+    if not is_closed(s.goal, node):
+        with gil:
+            (<list> s.open_tasks).append(as_task(node)._replace(postponed=True))
+    return 0
+
+
 cdef int visit_variable_set(Search* s, Node* node) except -1 nogil:
     """Search a node whose last variable has just been decided."""
     if propagate(s.w, s.goal, node):
         merge_if_coded(s.w, node)
-        if not is_closed_by_relaxing(s, node):
-            visit(s, node, NULL)
+        if is_closed_by_relaxing(s, node):
+            return 0
+        if s.open_tasks != NULL and is_dense(node, room_left(s.goal, node)):
+            return postpone(s, node)
+        visit(s, node, NULL)
     return 0
 
 

@@ -12,6 +12,10 @@ cdef enum:
     MOST_SPLIT_INTERCEPTS = 2000
 
 
+cdef inline double span_of(const Column* column) noexcept nogil:
+    return column.most - column.least
+
+
 cdef int dominant_column(const Node* node, int depth) noexcept nogil:
     """Under a free scale with nothing chosen: the widest column, if it dwarfs two thirds of all; else -1."""
     cdef const Column* columns = node.columns
@@ -19,11 +23,12 @@ cdef int dominant_column(const Node* node, int depth) noexcept nogil:
     if not node.problem.free_scale or node.chosen > 1 or node.count < 5 or depth > MOST_SIGN_SPLITS:
         return -1
     for j in range(2, node.count):
-        if columns[j].most - columns[j].least > columns[widest].most - columns[widest].least:
+        if columns[j].continuous:
+            continue
+        if columns[widest].continuous or span_of(&columns[j]) > span_of(&columns[widest]):
             widest = j
-    cdef double span = columns[widest].most - columns[widest].least
     for j in range(1, node.count):
-        dwarfed += DOMINANCE * (columns[j].most - columns[j].least) < span
+        dwarfed += DOMINANCE * span_of(&columns[j]) < span_of(&columns[widest])
     return widest if 3 * dwarfed >= 2 * (node.count - 1) else -1
 
 
@@ -44,6 +49,8 @@ cdef int anchor_column(const Node* node) noexcept nogil:
     for j in range(1, node.count):
         if node.columns[j].low == node.columns[j].high:
             return -1
+        if node.columns[j].continuous:
+            continue
         if best < 0 or fabs(node.columns[j].value) > fabs(node.columns[best].value):
             best = j
     return best
@@ -60,7 +67,7 @@ cdef int branching_column(Workspace* w, const Node* node, const Expansion* e) ex
     cdef bint long_range = node.columns[0].high - node.columns[0].low > MOST_SPLIT_INTERCEPTS
     cdef int first = node.problem.free_scale or (long_range and not has_one_choice_of_points(node))
     for j in range(first, node.count):
-        if node.columns[j].low < node.columns[j].high:
+        if can_split(node, j):
             points = relaxed_points(node, j)
             distance = fabs(points - rint(points))
             if 0 < j < node.chosen and fabs(points) < 1:

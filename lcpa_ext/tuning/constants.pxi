@@ -173,3 +173,13 @@ cdef double SCAN_SHARE = 1
 cdef int MOST_OPEN_SUPPORTS = 64
 # With fewer columns than this, some scale nearly always fits whole points to them.
 cdef int FEWEST_LISTED_COLUMNS = 6
+
+# Of a bin of offsets, in points under a fixed scale. Rows that merge within one lower the loss by a sixteenth
+# of what rounding one column to whole points typically adds. Under a free scale, good cards differ by less
+# than any such width would hide, so there only equal offsets merge.
+cdef double OFFSET_BIN_WIDTH = 0.25
+
+cdef double SIZE_SPLIT_SHARE = 0.003
+cdef double COSTLY_FRACTION = 0.15
+cdef double POINTS_A_FEATURE = 1.5
+cdef int DENSE_LINES = 24

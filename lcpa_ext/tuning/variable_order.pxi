@@ -112,3 +112,9 @@ cdef int start_of_group(
             break
         first = before
     return first
+
+
+cdef inline bint is_dense(const Node* node, int room) noexcept nogil:
+    """Whether a set of variables may have so many lines that its search would not end, while rounding its
+    relaxation costs little."""
+    return node.problem.free_scale and room > DENSE_LINES and node.count <= MOST_COLUMNS

@@ -21,8 +21,10 @@ def misreading(kind):
             column._replace(bottom=0, top=0) if column.data is None else column._replace(data=0 * column.data)
         )
 
-    def table(columns, *rest):
-        return lcpa_ext.kernels.MergedTable([zeroed(c) if c.kind == kind else c for c in columns], *rest)
+    def table(columns, *rest, **more):
+        return lcpa_ext.kernels.MergedTable(
+            [zeroed(c) if c.kind == kind else c for c in columns], *rest, **more
+        )
 
     broken = ModuleType("lcpa_ext.broken")
     vars(broken).update(Searcher=lcpa_ext.kernels.Searcher, MergedTable=table)

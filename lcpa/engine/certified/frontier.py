@@ -95,5 +95,10 @@ class Frontier:
 
 
 def deepest_last(tasks: list[Task]) -> list[Task]:
-    """Jobs search their last task first, so about as few tasks are open as in a depth-first search."""
-    return sorted(tasks, key=lambda task: task.chosen + len(task.choices) + len(task.required))
+    """Jobs search their last task first, so about as few tasks are open as in a depth-first search.
+    Postponed ones wait for all others, and then go by their bounds."""
+
+    def urgency(task: Task) -> float:
+        return -task.bound if task.postponed else task.chosen + len(task.choices) + len(task.required)
+
+    return sorted(tasks, key=urgency)

@@ -33,18 +33,20 @@ class Terms(NamedTuple):
 
 def search(searcher: kernels.Searcher, tasks: Sequence[Task], terms: Terms) -> Searched:
     """Search the tasks, last first. At a stop, the task in hand is returned whole."""
-    open_tasks, unproved = list(tasks), math.inf
+    open_tasks, postponed, unproved = list(tasks), list[Task](), math.inf
     started, work, nodes = kernels.clock(), searcher.work, searcher.nodes
     searcher.logging = terms.logged
     with suppress(Stopped):
         # A task that is handed back at once has to be planned again, so none starts with little work left.
         while open_tasks and (left := terms.work - (searcher.work - work)) >= terms.work / 8:
+            if open_tasks[-1].postponed and postponed:
+                break
             parts, bound = searcher._search(
                 open_tasks[-1], terms.cap, left, terms.estimates, terms.spare_parts
             )
             unproved = min(unproved, bound)
-            open_tasks[-1:] = reversed(parts)
+            open_tasks[-1:] = (part for part in reversed(parts) if not part.postponed)
+            postponed += (part for part in parts if part.postponed)
     searcher.logging, seconds = False, kernels.clock() - started
-    return Searched(
-        open_tasks, unproved, searcher.work - work, searcher.nodes - nodes, seconds, searcher.take_log()
-    )
+    work, nodes = searcher.work - work, searcher.nodes - nodes
+    return Searched(postponed + open_tasks, unproved, work, nodes, seconds, searcher.take_log())

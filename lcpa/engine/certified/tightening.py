@@ -136,9 +136,10 @@ def bound_by_relaxation(run: Run) -> None:
 
 
 def bound_by_size_budget(run: Run, work: float) -> None:
-    """The same for the relaxation in which each feature takes up a share of the card, for about `work`."""
-    task = run.searcher.relax_within_size(run.domain.task(), work)
-    raise_bound(run, math.inf if task is None else run.bound_of(task))
+    """The same for the relaxation in which each feature takes up a share of the card, and pays for its
+    points, for about `work`."""
+    relaxed = run.searcher.relax_within_size(run.domain.task(), work)
+    raise_bound(run, math.inf if relaxed is None else max(run.bound_of(relaxed[0]), relaxed[1]))
 
 
 def close_if_empty(run: Run) -> None:

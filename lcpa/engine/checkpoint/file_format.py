@@ -77,6 +77,7 @@ class OpenPart(_Record, kw_only=True):
     intercept: tuple[Whole, Whole] | None = None
     one_of_each: list[list[Index]] = []
     min_size: Index = 0
+    max_size: Index | None = None  # where under the problem's
     loss_bound: float = 0.0
 
 

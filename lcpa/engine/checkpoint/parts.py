@@ -29,6 +29,7 @@ def part_of(problem: Problem, variables: list[list[int]], task: Task) -> OpenPar
         intercept=None if problem.free_scale or intercept == problem.intercept_range else intercept,
         one_of_each=[variables[number] for number in sorted(task.required)] + [*map(sorted, task.choices)],
         min_size=task.min_size,
+        max_size=task.max_size if task.max_size < problem.max_size else None,
         loss_bound=task.bound,
     )
 
@@ -45,6 +46,7 @@ def task_of(domain: Domain, variables: list[list[int]], part: OpenPart) -> Task:
         ranges=ranges[[intercept, *part.used, *part.free]],
         chosen=1 + len(part.used),
         min_size=max(part.min_size, root.min_size),
+        max_size=root.max_size if part.max_size is None else part.max_size,
         bound=max(part.loss_bound, root.bound),
         required=tuple(sorted({variables.index(group) for group in groups if group in variables})),
         choices=tuple(tuple(group) for group in groups if group not in variables),

@@ -37,7 +37,10 @@ class Instance:
         columns = pack(problem.X, check)
         events = np.ascontiguousarray(problem.y).view(np.uint8)
         units = weight_units(problem.y, problem.weights) if problem.risks is None else (0.0, 0.0)
-        table = kernels.MergedTable(columns, events, problem.risks, problem.weights, units, timer)
+        offset = [] if problem.offset is None else pack(problem.offset[:, None], check)
+        table = kernels.MergedTable(
+            columns + offset, events, problem.risks, problem.weights, units, timer, has_offset=bool(offset)
+        )
         return cls(problem, columns, table)
 
     @classmethod

@@ -1,5 +1,6 @@
 """Turn a problem's constraints into the arrays that the kernels propagate and price."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -43,15 +44,16 @@ def make_spec(problem: Problem, sizes: NDArray[np.float64]) -> Spec:
     limited = _merged(problem.rows, scale)
     variables, place = variable_row(problem), -1
     rows, starts, members = list[object](), [0], list[int]()
-    terms: list[tuple[int, float, float]] = []
+    terms: list[tuple[int, float, float, float]] = []
     for row, low, high in limited:
         if row.logit and not scale:
             continue  # it limits the real scale and intercept, not the points
         if variables is not None and row.groups == variables.groups:
             place = len(rows)
         first_term, first_group = len(terms), len(starts) - 1
-        terms += [(j, row.coef.get(j, 0.0), row.used.get(j, 0.0)) for j in {**row.coef, **row.used}]
-        terms += [(problem.n_features, 1.0, 0.0)] * row.logit
+        for j in row.coef | row.used | row.magnitude:
+            terms.append((j, row.coef.get(j, 0.0), row.used.get(j, 0.0), row.magnitude.get(j, 0.0)))
+        terms += [(problem.n_features, 1.0, 0.0, 0.0)] * row.logit
         for group in row.groups:
             members += group
             starts.append(len(members))
@@ -68,7 +70,21 @@ def make_spec(problem: Problem, sizes: NDArray[np.float64]) -> Spec:
         *_priced(limited, sizes, scale),
         place,
         _families(problem, variables),
+        _max_points(problem),
+        tuple(np.flatnonzero(problem.continuous).tolist()),
+        tuple((j, int(problem.low[j]), costs) for j, costs in problem.extra_costs.items()),
     )
+
+
+def _max_points(problem: Problem) -> float:
+    """The least limit on the sum of all the points' magnitudes."""
+    every_point = (
+        dict.fromkeys(range(problem.n_features), 1.0) if any(r.magnitude for r in problem.rows) else None
+    )
+    limits = (
+        row.limits[1] for row in problem.rows if row.magnitude == every_point and not (row.coef or row.used)
+    )
+    return min(limits, default=math.inf)
 
 
 def plain_spec(count: int) -> Spec:
@@ -85,7 +101,8 @@ def _merged(rows: Iterable[Inequality], scale: float) -> list[_Limited]:
     """
     merged: dict[object, _Limited] = {}
     for row in rows:
-        key = (frozenset(row.coef.items()), frozenset(row.used.items()), row.groups, row.logit)
+        weights = (frozenset(part.items()) for part in (row.coef, row.used, row.magnitude))
+        key = (*weights, row.groups, row.logit)
         low, high = (row.low, row.high) if row.logit and not scale else row.limits
         _, other_low, other_high = merged.get(key, (row, low, high))
         merged[key] = row, max(low, other_low), min(high, other_high)
@@ -97,7 +114,9 @@ def _priced(
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The rows that are linear in the coefficients as log-odds."""
     linear = [
-        (row, low, high) for row, low, high in limited if len(row.coef) > 1 and not (row.logit or row.used)
+        (row, low, high)
+        for row, low, high in limited
+        if len(row.coef) > 1 and not (row.logit or row.used or row.magnitude)
     ]
     chosen = [entry for entry in limited if entry[0].logit] + linear[: _MOST_PRICED if scale else 0]
     rows, limits = np.zeros((len(chosen), len(sizes) + 1)), np.zeros((3, len(chosen)))

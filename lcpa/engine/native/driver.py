@@ -7,6 +7,7 @@ from lcpa.engine.certified.frontier import Frontier
 from lcpa.engine.certified.jobs import Job
 from lcpa.engine.certified.run import Run
 from lcpa.engine.certified.searching import Searched
+from lcpa.engine.native import tuning
 from lcpa.engine.native.executors import ExecutorLost, ExecutorWorkers
 from lcpa.engine.native.schedule import Schedule
 from lcpa.engine.native.workers import Threads, Workers
@@ -44,7 +45,8 @@ def _hand_out_jobs(run: Run, schedule: Schedule, workers: Workers, checkpoint: S
     try:
         while not (schedule.finished or run.stopped() or run.is_complete()):
             if run.settings.heuristics and run.objective < polished:
-                heuristics.from_model(run, run.state.models[0])
+                if run.state.models[0].size <= tuning.DENSE_LINES:
+                    heuristics.from_model(run, run.state.models[0])
                 polished = run.objective
             if workers.slots == 1:
                 schedule.bound_the_root()

@@ -6,6 +6,7 @@ the same search.
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from lcpa.engine.certified import tightening
 from lcpa.engine.certified.frontier import Frontier
@@ -16,7 +17,7 @@ from lcpa.engine.native import tuning
 from lcpa.engine.native.capped import CappedSearches
 from lcpa.engine.native.workers import Workers
 from lcpa.engine.propose import heuristics
-from lcpa_ext.records import Step, Task
+from lcpa_ext.records import Step, Stopped, Task
 
 
 def _work_before_stop(run: Run) -> float:
@@ -67,9 +68,11 @@ class Schedule:
         self._shortest = max(tuning.SHORTEST_JOB, tuning.SHORTEST_JOB_PER_ROW * rows * math.sqrt(columns))
         self._relaxation_work = tuning.relaxation_work(rows, columns)
         self._supports = self._count_supports(self._by_supports.open_tasks())
-        self._chance_by_values = 0.0
+        self._chance_by_values, self._best_set_bound = 0.0, math.inf
         self._probing_due = tuning.PROBING_AFTER * self._relaxation_work - run.searcher.work
-        self._size_budget_due = tuning.SIZE_BUDGET_WORK
+        self._size_budget_due = (
+            tuning.PENALISED_PLANE_AFTER if self._is_penalised() else tuning.SIZE_BUDGET_WORK
+        )
         self._root_bound: float | None = None  # from its relaxation
         bound = min((task.bound for task in self._by_supports.open_tasks()), default=0)
         if resumed and bound > 0:
@@ -133,11 +136,21 @@ class Schedule:
 
     def take_back(self, job: Job, searched: Searched) -> None:
         (self._by_supports, self._by_values, self._capped, self._beams)[job.kind].take_back(job, searched)
+        if self._run.settings.heuristics:
+            self._round_best_set(searched.open_tasks)
         overran = searched.work > tuning.OVERRUN * job.terms.work
         if job.kind == JobKind.SUPPORTS and overran and not job.terms.spare_parts:
             self._shortest = max(
                 self._shortest, min(tuning.AFTER_OVERRUN * searched.work, tuning.LONGEST_JOB)
             )
+
+    def _round_best_set(self, tasks: Iterable[Task]) -> None:
+        """Round the relaxation of a postponed set of variables, if it is the best so far."""
+        best = min((task for task in tasks if task.postponed), key=lambda task: task.bound, default=None)
+        if best is not None and best.bound < self._best_set_bound:
+            self._best_set_bound = best.bound
+            with suppress(Stopped):
+                self._run.searcher.round(best._replace(required=()))
 
     def _allowance_by_values(self) -> float:
         run, work, chance = self._run, self._by_supports.work, self._chance_by_values
@@ -161,7 +174,11 @@ class Schedule:
         # Counts of supports overstate the work, most of all under a limit on variables. So they are believed
         # only where the capped searches do not show that the search is short.
         may_be_long = self._capped.best is None or projected > tuning.LONG_SEARCH
-        if may_be_long and not self._has_groups and self._projected_work() > tuning.HOPELESS_SEARCH:
+        models = self._run.state.models
+        is_dense = models and models[0].size > tuning.DENSE_LINES
+        if is_dense or (
+            may_be_long and not self._has_groups and self._projected_work() > tuning.HOPELESS_SEARCH
+        ):
             projected = math.inf
         return allowance + min(
             tuning.CAPPED_SHARE * max(projected - work, 0), tuning.MOST_CAPPED_SHARE * late_work
@@ -207,9 +224,15 @@ class Schedule:
             chance = min(share_of_gap, 1.0) ** tuning.CHANCE_POWER
             self._chance_by_values = chance if chance > tuning.LEAST_CHANCE else 0
 
+    def _is_penalised(self) -> bool:
+        """Whether penalties, or a limit on the points' magnitudes, can raise the root's bound much."""
+        problem = self._run.problem
+        return problem.most_penalty > tuning.REAL_PENALTY or any(row.magnitude for row in problem.rows)
+
     def _bound_by_size_budget(self) -> None:
         run = self._run
         if run.problem.free_scale or run.settings.proof is not None:  # a proof has no such step
             return
-        if run.lower_bound < run.cutoff / 2 and self._projected_work() > tuning.LONG_SEARCH:
+        is_weak = run.lower_bound < run.cutoff / 2
+        if self._is_penalised() or (is_weak and self._projected_work() > tuning.LONG_SEARCH):
             tightening.bound_by_size_budget(run, tuning.SIZE_BUDGET_WORK)

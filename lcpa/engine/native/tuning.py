@@ -54,6 +54,9 @@ PROBING_AFTER_WHEN_RESUMED = 300.0
 # projected to take more than LONG_SEARCH.
 SIZE_BUDGET_WORK = 3e8
 LONG_SEARCH = 1e12
+# If a feature can cost more than REAL_PENALTY, it starts after this much work, however long the search is.
+PENALISED_PLANE_AFTER = 1e8
+REAL_PENALTY = 1e-3
 
 # ---- The search by values, which wins where rounding to whole points is enough to close the gap ----
 
@@ -83,6 +86,9 @@ PROJECT_AFTER = 3e9
 # this many times as much as the search by supports.
 MOST_CAPPED_SHARE = 3.0
 HOPELESS_SEARCH = 1e14
+# A search whose best card has more lines than this is as hopeless. Nor is that card polished by swaps, each
+# of which would fit all its lines many times.
+DENSE_LINES = 24
 # One that outgrows the one before by this much is given up for a lower cap.
 MOST_CAPPED_GROWTH = 10.0
 # Less work than this says nothing about growth.
