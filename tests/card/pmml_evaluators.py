@@ -115,7 +115,8 @@ def jpmml(text):
         try:
             return evaluator.evaluate(row)
         except JavaError as error:
-            if str(error.className).endswith(("ValueCheckException", "UndefinedResultException")):
+            refusals = ("ValueCheckException", "UndefinedResultException", "MissingArgumentException")
+            if str(error.className).endswith(refusals):
                 return {}
             raise
 
