@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from lcpa.base import labels, limits
-from lcpa.base.arrays import Matrix, NotNumeric, as_weights
+from lcpa.base.arrays import Matrix, as_weights
 from lcpa.base.bits import BitMatrix, pack_column
 from lcpa.base.censoring import as_endings, as_times
-from lcpa.base.columns import Cells, Column, Columns, as_cells, cell_text
+from lcpa.base.columns import Column, Columns, as_cells
 from lcpa.base.weights import as_rows
-from lcpa.card.conditions import Rule, Source
+from lcpa.card.conditions import Rule
 from lcpa.card.editing import from_zero
 from lcpa.card.scorecard import Scorecard
 from lcpa.card.wording import either
@@ -30,7 +30,7 @@ from lcpa.front.features.advice import PYTHON, OptionWording
 from lcpa.front.features.binarize import Learner
 from lcpa.front.features.by_column import ByColumn, ColumnNames, opposites_wanted
 from lcpa.front.features.options import Binning
-from lcpa.front.features.profiles import unit_of
+from lcpa.front.features.plain import continuous_feature, plain_features
 from lcpa.front.follow_up_columns import copy_notice, without_follow_up
 from lcpa.front.targets import chosen_reference, with_reference
 
@@ -172,7 +172,7 @@ def prepare(
             total = table.shape[0] if learner.weights is None else float(learner.weights.sum())
             settings["min_band"] = binning.least_in_band(total)
     else:
-        rules, X = _plain_features(table, binning, advice)
+        rules, X = plain_features(table, binning, advice)
 
     by_column = ByColumn(rules)
     if penalties:
@@ -289,11 +289,7 @@ def _binarized_features(
         if name in continuous:
             if barred(name, table[name]):
                 raise ValueError(f"{name!r} holds the follow-up time, so it cannot be a continuous feature")
-            remedy = (
-                "A continuous column can have no text, blanks or infinity: correct it, or let it have bands"
-            )
-            source, values = _plain_numbers(name, table[name], remedy)
-            found[name] = Rule(source), values
+            found[name] = continuous_feature(name, table[name])
             continue
         summary, typed = learner.learn(name, table[name])
         if notice := barred(summary.name, table[summary.name] if typed is None else typed.values):
@@ -324,39 +320,3 @@ def _as_matrix(features: Sequence[tuple[Rule, np.ndarray]], n_rows: int) -> Matr
     for j, (rule, column) in enumerate(features):
         X[:, j] = column if rule.test == "value" else BitMatrix([column], n_rows)[:, 0]
     return X
-
-
-def _plain_features(
-    table: Columns, binning: Binning, advice: OptionWording
-) -> tuple[tuple[Rule, ...], np.ndarray]:
-    """Each column as it is, in the narrowest type that holds them all."""
-    for name, option in binning.columns.items():
-        if given := option.needs_binarizing:
-            raise ValueError(
-                f"column {name!r}: the options that it has ({either(given, 'and')}) need {advice.binarize()}"
-            )
-    remedy = f"For text, blanks and infinity use {advice.binarize()}, or "
-    vectors = dict(
-        _plain_numbers(name, table[name], remedy + advice.drop(name)) for name in binning.chosen(table)
-    )
-    if not vectors:
-        raise ValueError("the table has no feature columns")
-    sources = list(vectors)
-    X = np.empty((table.shape[0], len(vectors)), np.result_type(*{v.dtype for v in vectors.values()}), "F")
-    for j, source in enumerate(sources):
-        X[:, j] = vectors.pop(source)
-    return tuple(map(Rule, sources)), X
-
-
-def _plain_numbers(name: str, column: Column, remedy: str) -> tuple[Source, np.ndarray]:
-    if isinstance(column, np.ndarray) and column.dtype.kind in "biu":
-        return Source(name), column
-    source = Source(name, unit=unit_of(column) if isinstance(column, Cells) else "")
-    values, blank, censored = source.read(column)
-    for row in np.flatnonzero(np.isnan(values) | (censored is not None and censored != 0))[:1]:
-        cell = column.texts[column.codes[row]] if isinstance(column, Cells) else cell_text(column[row])
-        found = "a blank" if blank[row] else repr(cell)
-        raise NotNumeric(
-            f"column {name!r} has {found} in data row {row + 1}, where a finite number is needed. {remedy}"
-        )
-    return source, values

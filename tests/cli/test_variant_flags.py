@@ -42,6 +42,7 @@ def test_a_continuous_column_in_a_binarised_table(run, table, scale):
     assert done.status == 0 and "x value" in done.out and 0.02 < card.scale * card.points["age"] < 0.06
     assert card.log_loss == pytest.approx(log_loss(table.died == "yes", card.predict_proba(table)))
     assert "any real number" in Path("r.html").read_text()
+    assert run("inspect raw.csv --continuous age --json").json["columns"][1]["features"] == ["age"]
     assert run("edit m.json --points age=0.25 -o e.json").status == 0
     assert Scorecard.load("e.json").points["age"] == 0.25
 

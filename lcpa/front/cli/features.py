@@ -75,6 +75,11 @@ def feature_columns(table: Table, args: Namespace) -> list[str]:
     return names
 
 
+def continuous_columns(table: Table, args: Namespace, from_file: Sequence[str]) -> list[str]:
+    """Those that the constraints file or the flag names."""
+    return [table.find(name) for name in (*from_file, *args.continuous)]
+
+
 def binning(args: Namespace, names: Sequence[str]) -> Binning:
     """How to binarise these columns."""
     shared = [way for way in args.direction if "=" not in way]

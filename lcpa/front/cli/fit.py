@@ -18,7 +18,14 @@ from lcpa.constraints import MaxPoints, OperatingPoint
 from lcpa.core.problem import PROBLEM_KEYWORDS
 from lcpa.core.settings import SOLVE_KEYWORDS, Settings
 from lcpa.front.cli.console import Exit
-from lcpa.front.cli.features import FlagAdvice, binning, column_options, comma_list, feature_columns
+from lcpa.front.cli.features import (
+    FlagAdvice,
+    binning,
+    column_options,
+    comma_list,
+    continuous_columns,
+    feature_columns,
+)
 from lcpa.front.cli.fitting import Fitting
 from lcpa.front.cli.inputs import check_outputs, flag, given, open_table, pair, read_labels, read_risks
 from lcpa.front.constraints_file import ConstraintsFile, load_constraints
@@ -50,7 +57,7 @@ def run(args: Namespace) -> Exit:
         "constraints": [_with_groups(each, table, labels.rows) for each in constraints],
         "feature_bounds": file.feature_bounds,
         "l0_penalty": _penalty(args.l0_penalty, file.l0_penalty),
-        "continuous": [table.find(name) for name in (*file.continuous, *args.continuous)] or None,
+        "continuous": continuous_columns(table, args, file.continuous) or None,
         "variables": (file.variables or {}) | {name: comma_list(parts) for name, parts in variables} or None,
         "reference": None if args.reference == "none" else args.reference,
         "risks": None if args.risks is None else _risks(table, args, labels.rows),

@@ -6,14 +6,17 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from lcpa.base.weights import as_rows
 from lcpa.card.rendering import aligned
 from lcpa.card.wording import counted
 from lcpa.front.cli.console import Exit, say, say_json, say_notices, with_flags
-from lcpa.front.cli.features import FlagAdvice, binning, column_options, feature_columns
+from lcpa.front.cli.features import FlagAdvice, binning, column_options, continuous_columns, feature_columns
 from lcpa.front.cli.inputs import open_table, read_labels
 from lcpa.front.constraints_file import ConstraintsFile, load_constraints
 from lcpa.front.features.binarize import ColumnSummary, inspect_columns
+from lcpa.front.features.plain import continuous_feature
 
 _FEATURES_SHOWN = 12
 _FACTS = ("name", "kind", "blanks", "distinct", "features", "left_out", "notices")
@@ -31,12 +34,17 @@ def run(args: Namespace) -> Exit:
     events = None if labels is None else labels.events
     weights = None if labels is None else as_rows(labels.weights, getattr(args, "weights_are", None))
 
+    continuous = continuous_columns(table, args, file.continuous)
+
     def summarise(name: str) -> ColumnSummary:
         if name not in offered:
             role = "the label" if labels and name == labels.name else "not among the features"
             return ColumnSummary(name, "", 0, 0, left_out=f"it is {role}")
         own = replace(chosen, features=chosen.features and [name], columns={name: chosen.options(name)})
         try:
+            if name in continuous:
+                rule, values = continuous_feature(name, columns[name])
+                return ColumnSummary(name, "continuous", 0, len(np.unique(values)), (rule,))
             return inspect_columns({name: columns[name]}, own, events, weights, advice)[0]
         except ValueError as error:
             return ColumnSummary(name, "", 0, 0, left_out=f"it stops a fit: {with_flags(str(error))}")

@@ -38,6 +38,7 @@ def add_features(parser: argparse.ArgumentParser) -> None:
     add("--keep", **several("COLUMN", "use these columns too, though they look like identifiers or dates"))
     add("--categorical", **several("COLUMN", "these columns' numbers are codes, not quantities"))
     add("--quantity", **several("COLUMN", "these columns' numbers are quantities, whatever their names"))
+    add("--continuous", **several("COLUMN", "these columns stay numbers, and take any real coefficient"))
     add("--order", **several("COLUMN=LOW,...,HIGH", "rank a column's categories, to give it thresholds"))
     add("--missing", **several("COLUMN=CODE", "a column's own code for a blank, such as chol=0"))
     add("--merge", **several("COLUMN=GROUP=A,B,...", "count these categories as one, such as job=other=a,b"))

@@ -64,7 +64,6 @@ def _add_problem(add: Callable[..., Any]) -> None:
     summary = "the only magnitudes that they may have, such as 1 2 5 10; it sets the default --coef-bounds"
     add("--allowed-points", nargs="+", **setting(int, "N", summary))
     add("--max-points", **setting(int, "N", "the magnitudes of all the points add up to at most N"))
-    add("--continuous", **several("COLUMN", "these columns stay numbers, and take any real coefficient"))
     summary = "log-odds per point, or free to fit it (free with --binarize, or else 1)"
     add("--scale", **setting(or_word(float, "free", "free"), "X", summary))
     add("--sensitivity", **setting(share, "SHARE", "some cut-off must catch this share of the events"))
