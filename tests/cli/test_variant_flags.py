@@ -27,7 +27,11 @@ def test_the_flags_give_the_costs_and_limits(run, table):
     sizes = np.abs(list(Scorecard.load("m.json").points.values()))
     assert len(sizes) == 2 and set(sizes) <= {6, 10} and sizes.sum() <= 17
     Path("c.toml").write_text("[point_penalty]\nage = { lasso = 0.004 }\n[[max_points]]\nn = 6\n")
-    assert run(FIT, "--ridge", 0.001, "--l0-penalty", 0, "--constraints", "c.toml").status == 0
+    assert (
+        run(FIT, "--ridge", 0.001, "--l0-penalty", 0, "--constraints", "c.toml", "--report", "r.html").status
+        == 0
+    )
+    assert "5 (cost 0.02) for each of: the features of age." in Path("r.html").read_text()
     card = Scorecard.load("m.json")
     costs = [0.004 * abs(p) if name.startswith("age") else 0.001 * p * p for name, p in card.points.items()]
     assert card.size == 3 and card.penalty == pytest.approx(sum(costs))

@@ -56,6 +56,7 @@ def limits_text(card: Scorecard) -> LimitsText | None:
         else:
             shared.append(_by_variable(constraint["text"], variables))
     shared = _implications_merged(shared, variables)
+    shared += [_by_variable(_point_costs(each, card), variables) for each in settings.get("point_costs", ())]
     rows, plain = list[VariableLimits](), []
     bounds = {name: _feature_bounds(features, settings) for name, features in variables.items()}
     usual, differ = _usual_bounds(bounds.values())
@@ -63,8 +64,7 @@ def limits_text(card: Scorecard) -> LimitsText | None:
     for name, features in variables.items():
         limits = _bounds(name, bounds[name], usual, unranked) if differ else []
         limits += ["Its points may be any real number."] * (not continuous.isdisjoint(features))
-        limits += [*_penalties(name, features, settings), *_point_costs(name, features, settings)]
-        limits += _choices_merged(own[name])
+        limits += [*_penalties(name, features, settings), *_choices_merged(own[name])]
         if limits or (features != [name] and len(rows) < _MOST_UNRESTRICTED):
             rows.append(VariableLimits(column_title(card, name), _short(name, features), limits))
         else:
@@ -181,16 +181,13 @@ def _penalties(variable: str, features: Sequence[str], settings: Mapping[str, An
     ]
 
 
-def _point_costs(variable: str, features: Sequence[str], settings: Mapping[str, Any]) -> list[str]:
-    sentences = []
-    for entry in settings.get("point_costs", ()):
-        if named := [name for name in features if name in entry["features"]]:
-            costs = (
-                f"{points} (cost {cost:g})" if cost else points for points, cost in entry["costs"].items()
-            )
-            allowed = either(["0", *costs], most=_MOST_COSTS)
-            sentences.append(f"Points may be {allowed}{_scope(variable, named, features)}")
-    return sentences
+def _point_costs(entry: Mapping[str, Any], card: Scorecard) -> str:
+    """The values that some features may take, and what each costs."""
+    costs = (f"{points} (cost {cost:g})" if cost else points for points, cost in entry["costs"].items())
+    allowed = either(["0", *costs], most=_MOST_COSTS)
+    if len(entry["features"]) == len(card.coef) - len(card.continuous):
+        return f"Whole points may be {allowed}."
+    return f"Points may be {allowed} for each of: {'; '.join(entry['features'])}."
 
 
 def _grouped(values: Mapping[str, Any]) -> dict[Any, list[str]]:
