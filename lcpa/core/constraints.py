@@ -3,12 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import cached_property
 from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lcpa.base.limits import MAX_VALUE, real, whole
 from lcpa.core import tolerances
@@ -35,11 +37,20 @@ class Inequality:
     low: float = -math.inf
     high: float = math.inf
     logit: bool = False
+    # Under a free scale, the continuous features that it names. The scale multiplies what they miss it by.
+    magnified: frozenset[int] = frozenset()
     source: "Constraint | str"  # or the name of a keyword of Problem
 
     @cached_property
     def limits(self) -> tuple[float, float]:
-        """`low` and `high`, widened by the tolerance. A row holds if its exact value is within these."""
+        """`low` and `high`, widened by the tolerance. A row holds if its exact value is within these.
+
+        A search keeps to the very ends of a magnified row, which leaves the tolerance for rounding.
+        """
+        return (self.low, self.high) if self.magnified else self._widened
+
+    @cached_property
+    def _widened(self) -> tuple[float, float]:
         if self.logit:
             return self.low - tolerances.ROW, self.high + tolerances.ROW
         weights = [*self.coef.values(), *self.used.values(), *self.magnitude.values()]
@@ -51,15 +62,21 @@ class Inequality:
 
     def value(self, coef: Any, intercept: float, scale: float) -> float:
         """The row's middle term for a model. The sum is exact until it is rounded, once."""
+        return (scale if self.logit else 1.0) * float(self._exact_sum(coef, intercept))
+
+    def _exact_sum(self, coef: Any, intercept: float) -> Fraction:
         terms = [(weight, float(coef[j])) for j, weight in self.coef.items()]
         terms += [(weight, 1.0) for j, weight in self.used.items() if coef[j]]
         terms += [(weight, abs(float(coef[j]))) for j, weight in self.magnitude.items() if coef[j]]
         groups = sum(any(coef[j] for j in group) for group in self.groups)
-        return scale * float(exact_sum(intercept, terms)) if self.logit else float(exact_sum(groups, terms))
+        return exact_sum(intercept if self.logit else groups, terms)
 
     def holds(self, coef: Any, intercept: float, scale: float) -> bool:
         """Whether the model meets this row."""
-        return self.limits[0] <= self.value(coef, intercept, scale) <= self.limits[1]
+        if scale > 1 and any(coef[j] for j in self.magnified):
+            total, slack = self._exact_sum(coef, intercept), Fraction(tolerances.ROW / scale)
+            return self.low <= total + slack and total - slack <= self.high
+        return self._widened[0] <= self.value(coef, intercept, scale) <= self._widened[1]
 
 
 class Constraint(ABC):
@@ -69,8 +86,8 @@ class Constraint(ABC):
     def rows(self, index_of: IndexOf) -> list[Inequality]:
         """The rule in normal form. `index_of` turns a feature's name or index into its index."""
 
-    def rows_on_all(self, n_features: int) -> list[Inequality]:
-        """Any more rows, which speak of every feature and so name none."""
+    def rows_on_all(self, continuous: NDArray[np.bool_]) -> list[Inequality]:
+        """Any more rows, which speak of every feature and so name none. `continuous` marks the features."""
         return []
 
     def for_rows(self, rows: Any) -> "Constraint":
@@ -161,8 +178,15 @@ class MaxPoints(Constraint):
     def rows(self, index_of: IndexOf) -> list[Inequality]:
         return []
 
-    def rows_on_all(self, n_features: int) -> list[Inequality]:
-        return [Inequality(magnitude=dict.fromkeys(range(n_features), 1.0), high=float(self.n), source=self)]
+    def rows_on_all(self, continuous: NDArray[np.bool_]) -> list[Inequality]:
+        """A used continuous feature has some magnitude, so it leaves the whole points at most n - 1. Rows say
+        so too, since the first alone would let it in within the tolerance."""
+        row = Inequality(
+            magnitude=dict.fromkeys(range(len(continuous)), 1.0), high=float(self.n), source=self
+        )
+        whole = {j: 1.0 for j, is_real in enumerate(continuous) if not is_real}
+        reals = [j for j, is_real in enumerate(continuous) if is_real and (whole or not self.n)]
+        return [row, *(replace(row, magnitude=whole, used={j: 1.0}) for j in reals)]
 
 
 @dataclass(frozen=True)

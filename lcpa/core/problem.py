@@ -296,10 +296,15 @@ class Problem:
 
     def _rows(self, constraint: Constraint) -> list[Inequality]:
         try:
-            rows = constraint.rows(self.index_of) + constraint.rows_on_all(self.n_features)
+            rows = constraint.rows(self.index_of) + constraint.rows_on_all(self.continuous)
         except ValueError as error:
             raise ValueError(f"{type(constraint).__name__} constraint: {error}") from None
+        if self.free_scale and self.has_continuous:
+            rows = [row if row.logit else self._magnified_row(row) for row in rows]
         return [self._centred_row(row) if row.logit and self._subtracted else row for row in rows]
+
+    def _magnified_row(self, row: Inequality) -> Inequality:
+        return replace(row, magnified=frozenset(j for j in row.coef | row.magnitude if self.continuous[j]))
 
     def _centred_row(self, row: Inequality) -> Inequality:
         example = row.coef | {j: row.coef.get(j, 0.0) - shift for j, shift in self._subtracted.items()}

@@ -5,7 +5,7 @@
 OPTIMAL = 1e-8
 
 # A constraint's row may be missed by this much, so that 0.1 + 0.2 <= 0.3 holds. For RiskRange the unit is
-# log-odds.
+# log-odds, and so it is where a free scale above 1 multiplies a continuous coefficient in the row.
 ROW = 1e-9
 
 # A row that is not about a risk may also be missed by this share of its largest number. Writing a decimal

@@ -5,7 +5,7 @@ The loss is convex in these, and every limit on them is linear.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ from lcpa.testing.meanings import RiskRanges, limits_on
 
 _SATURATED = 40.0  # log-odds at which a risk is 0 or 1 to rounding
 _FINEST = 1e-3  # a free scale may saturate a difference this many times a column's finest step
+# Under a free scale, how far a limit may be missed, in points and in log-odds. It gives an equation a volume.
+_SLACK = tolerances.ROW / 10
 _LEAST_SCALE = 1e-30  # as a share of the greatest
 
 
@@ -34,18 +36,22 @@ class ContinuousBatch:
         self._ends = [ends[self._features] for ends in problem.coef_bounds]
         self._design = self._terms(rows.values)
         self._reach = float(np.abs(np.vstack([rows.values, ranges.examples])).max())
-        # Each limit reads weights @ (intercept, coefficients, scale) <= limit.
-        examples, count = self._terms(ranges.examples), len(coefs)
-        weights, most = limits_on(problem, coefs, self._features)
-        on_points = np.dstack(
-            [np.zeros(most.shape), np.broadcast_to(weights, (count, *weights.shape)), -most]
-        )
-        self._weights = np.hstack([examples, -examples, on_points])
-        ends = np.concatenate([ranges.highs + tolerances.ROW, tolerances.ROW - ranges.lows, 0 * most[0]])
-        self._weights, self._limits = (
-            self._weights[:, ends < np.inf],
-            np.tile(ends[ends < np.inf], (count, 1)),
-        )
+        weights, limits = zip(*self._linear_limits(ranges, coefs), strict=True)
+        ends = np.concatenate(limits)
+        self._weights = np.hstack(weights)[:, ends < np.inf]
+        self._limits = np.tile(ends[ends < np.inf], (len(coefs), 1))
+
+    def _linear_limits(self, ranges: RiskRanges, coefs: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """Groups of limits that read weights @ (intercept, coefficients, scale) <= limit, for each vector."""
+        examples, free = self._terms(ranges.examples), self._problem.free_scale
+        slack = _SLACK if free else tolerances.ROW
+        yield examples, ranges.highs + slack
+        yield -examples, slack - ranges.lows
+        weights, most = limits_on(self._problem, coefs, self._features)
+        weights, zeros = np.broadcast_to(weights, (len(coefs), *weights.shape)), np.zeros(most.shape)
+        yield np.dstack([zeros, weights, -most - _SLACK * free]), zeros[0]
+        if free:
+            yield np.dstack([zeros, weights, -most]), zeros[0] + _SLACK
 
     def _terms(self, values: Floats) -> Floats:
         """By vector and row, what each unknown is multiplied by."""

@@ -64,17 +64,19 @@ def costs(problem: Problem, coefs: NDArray[Any]) -> Floats:
 
 def limits_on(problem: Problem, coefs: NDArray[Any], unknown: Sequence[int]) -> tuple[Floats, Floats]:
     """(weights, limits), such that the coefficients c of the `unknown` features, which are used, must meet
-    weights @ c <= limits. The limits have a row for each vector of the other features' points."""
+    weights @ c <= limits. The limits have a row for each vector of the other features' points. Under a free
+    scale, which would multiply a tolerance, they include none."""
     known, unknown = np.where(np.isin(np.arange(problem.n_features), unknown), 0, coefs), list(unknown)
     low, high = (ends[unknown] for ends in problem.coef_bounds)
     found = [*zip(np.eye(len(unknown)), high, strict=True), *zip(-np.eye(len(unknown)), -low, strict=True)]
     for constraint in problem.constraints:
         if isinstance(constraint, MaxPoints):
-            left = _widened(0, constraint.n, 1)[1] - np.abs(known).sum(axis=1)
+            most = constraint.n if problem.free_scale else _widened(0, constraint.n, 1)[1]
+            left = most - np.abs(known).sum(axis=1)
             found += [(np.array(signs), left) for signs in product((-1.0, 1.0), repeat=len(unknown))]
         elif isinstance(constraint, Linear) and (weights := vector(problem, constraint.coef)[unknown]).any():
             value = known @ vector(problem, constraint.coef) + (coefs != 0) @ vector(problem, constraint.used)
-            least, most = _ends(constraint)
+            least, most = (constraint.low, constraint.high) if problem.free_scale else _ends(constraint)
             found += [(weights, most - value)] * (most < np.inf) + [(-weights, value - least)] * (
                 least > -np.inf
             )
@@ -108,7 +110,9 @@ def obeys(problem: Problem, constraint: Any, coefs: NDArray[Any], unknown: Seque
         case MaxGroups(groups, n):
             return sum((n_used(group) > 0 for group in groups), np.zeros(len(coefs))) <= n
         case MaxPoints(n):
-            return np.abs(np.delete(coefs, list(unknown), axis=1)).sum(axis=1) <= _widened(0, n, 1)[1]
+            whole = np.abs(coefs[:, ~problem.continuous]).sum(axis=1)
+            known = np.abs(np.delete(coefs, list(unknown), axis=1)).sum(axis=1)
+            return (known <= _widened(0, n, 1)[1]) & ((whole < n) | ~coefs[:, problem.continuous].any(axis=1))
         case Linear(coef, used):
             if vector(problem, coef)[list(unknown)].any():
                 return np.ones(len(coefs), dtype=bool)
