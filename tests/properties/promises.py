@@ -8,8 +8,9 @@ import pytest
 from hypothesis import strategies as st
 
 import lcpa
+from lcpa.constraints import AtLeast, AtMost, Implies, Linear, MaxGroups, MaxPoints, RiskRange
 from lcpa.engine.mip.registry import unavailable
-from lcpa.testing import brute_force
+from lcpa.testing import brute_force, problems
 
 MIP_BACKENDS = ["scip", "highs", "ortools"]
 BACKENDS = ["native", *MIP_BACKENDS]
@@ -22,6 +23,20 @@ LICENSED_DRIVERS = [
 ]
 UNAIDED = {"heuristics": False, "tightening": False}
 switches = st.fixed_dictionaries({"heuristics": st.booleans(), "tightening": st.booleans()})
+VARIANTS = ["point_penalty", "MaxPoints", "continuous", "offset", "mixed"]
+
+
+@st.composite
+def variants(draw, variant="mixed", **options):
+    """Problems with one of `VARIANTS`. "mixed" ones have any of them together."""
+    classes = [MaxPoints] * 2 + [Linear, RiskRange, AtLeast, AtMost, Implies, MaxGroups]
+    wanted = {
+        name: name == variant or (variant == "mixed" and draw(st.booleans()))
+        for name in ("point_penalty", "continuous", "offset")
+    }
+    wanted |= {"constraints": [MaxPoints] if variant == "MaxPoints" else draw(st.booleans()) and classes}
+    wanted |= {"scale": "any", **options}
+    return draw(problems(**{"max_models": 30 if wanted["continuous"] else 200, "max_rows": 70, **wanted}))
 
 
 def solve(problem, **settings):

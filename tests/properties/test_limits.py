@@ -1,10 +1,12 @@
 """No false certificate anywhere within the documented limits."""
 
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from promises import BACKENDS, StopAfter, assert_valid, model_of, planted, same, solve, switches
+from promises import BACKENDS, StopAfter, assert_valid, model_of, planted, same, solve, switches, variants
 from scipy import sparse
 
 import lcpa
@@ -30,6 +32,20 @@ def assert_no_false_claim(problem, **keywords):
 def test_the_native_search_over_every_range(scale, data, aids):
     problem = data.draw(problems(scale=scale, extreme=True, max_features=5, max_rows=70, max_models=150))
     assert_no_false_claim(problem, **aids)
+
+
+@settings(max_examples=2 * settings.default.max_examples)
+@given(variants(extreme=True, continuous=False, max_features=4, max_models=100), switches)
+def test_costs_and_offsets_over_every_range(problem, aids):
+    assert_no_false_claim(problem, **aids)
+
+
+@given(variants(extreme=True, continuous=True, max_features=3, max_models=10), switches)
+def test_continuous_features_over_every_range(problem, aids):
+    """At such extremes the oracle's fit may be short of the optimum, but its card is still a witness."""
+    card, result = brute_force(problem).model, solve(problem, stop=StopAfter(100), **aids)
+    feasible = card is not None and not problem.violated(*model_of(card))
+    assert_valid(problem, result, problem.objective(*model_of(card)) if feasible else math.inf)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

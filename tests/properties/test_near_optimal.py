@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from promises import assert_rising, model_of, planted, same, switches
+from promises import assert_rising, model_of, planted, same, switches, variants
 
 from lcpa import Problem
 from lcpa.constraints import Accept, Linear, OperatingPoint, RiskRange
@@ -40,6 +40,11 @@ def test_the_list_matches_enumeration(problem, within, aids):
 @given(problems(scale="any", constraints=[OperatingPoint, Accept, RiskRange, Linear], max_models=200))
 def test_the_list_obeys_every_constraint(problem):
     assert_lists_what_enumeration_does(problem, 0.1)
+
+
+@given(variants(continuous=False), st.sampled_from([0.05, 0.5, 0]), switches)
+def test_the_list_under_costs_and_offsets(problem, within, aids):
+    assert_lists_what_enumeration_does(problem, within, **aids)
 
 
 @pytest.fixture(scope="module")
