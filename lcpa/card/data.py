@@ -234,6 +234,8 @@ class CardData:
 
     def title_by(self, horizons: Sequence[float]) -> str:
         """The title for these horizons."""
+        if self.scores_only:
+            return f"Score for {self.outcome}" if self.outcome else "Score"
         unit = self.units.get(self.follow_up_name or "")
         when = f" by {time_text(horizons, self.follow_up_name, unit)}" if horizons else ""
         label = self.display_names.get(self.label_name or "", self.label_name)

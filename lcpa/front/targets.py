@@ -82,7 +82,7 @@ def with_reference(
     `rules` made the problem's features from `table`. `l0_penalty` is what the problem was given, or None.
     """
     if reference is None:
-        return Targeted(problem)
+        return Targeted(problem, None, _offset_notices(problem))
     if isinstance(reference, str):
         own = fit_own_reference(problem, rules)
         kind: Literal["additive", "hazards"] = "additive" if problem.follow_up is None else "hazards"
@@ -90,7 +90,8 @@ def with_reference(
         coef = None if kind == "hazards" and own.has_offset else tuple(own.coef.tolist())
         source = RiskSource(kind, None, coef, own.intercept, own.found)
         aimed = problem.with_risks(own.risks(problem.X, problem.offset), source)
-        return Targeted(_priced(aimed, l0_penalty, own.line_price), own, _censoring_notices(aimed))
+        notices = _offset_notices(problem) + _censoring_notices(aimed)
+        return Targeted(_priced(aimed, l0_penalty, own.line_price), own, notices)
     from lcpa.front.classifier_reference import ClassifierReference  # scikit-learn is slow to import
 
     model = ClassifierReference(reference, problem, rules, table, groups, seed)
@@ -104,6 +105,14 @@ def fit_own_reference(problem: Problem, rules: Sequence[Rule] | None) -> Additiv
     from lcpa.front.reference.hazards import fit_hazards
 
     return (fit_additive if problem.follow_up is None else fit_hazards)(problem, rules)
+
+
+def _offset_notices(problem: Problem) -> tuple[str, ...]:
+    """Another model's risks are easily given in place of their log-odds."""
+    offset = problem.offset
+    if offset is None or problem.loss is not None or not 0 < offset.min() < offset.max() < 1:
+        return ()
+    return ("Every offset lies between 0 and 1. If they are risks, give log(risk / (1 - risk)) instead.",)
 
 
 def _censoring_notices(problem: Problem) -> tuple[str, ...]:

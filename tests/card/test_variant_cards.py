@@ -49,6 +49,7 @@ def test_a_card_from_another_loss_gives_scores_only():
     card = Scorecard([2, 1, 0], -1, scores_only=True, certificate=certificate, settings=settings)
     card = saved(card)
     assert card.intercept == -1 and not card.calibrated and "a loss of their own" in str(card)
+    assert card.title == "Score" and card.recalibrate(np.tile(X, (2, 1)), [0, 1, 0, 1, 1, 0]).calibrated
     with pytest.raises(ValueError, match="scores but no risks"):
         card.predict_proba(X)
 

@@ -36,6 +36,11 @@ def test_what_the_offset_explains_is_not_found_again():
     assert not prepared.reference.found and np.ptp(logit(prepared.problem.risks) - OFFSET) < 1e-9
 
 
+def test_risks_in_place_of_log_odds_get_a_notice():
+    assert not lcpa.prepare(TABLE, Y, binarize=True, offset=OFFSET).notices
+    assert "If they are risks" in lcpa.prepare(TABLE, Y, binarize=True, offset=expit(OFFSET)).notices[0]
+
+
 def test_the_hazards_reference_has_the_offset():
     rng = np.random.default_rng(2)
     event, end = rng.exponential(-1 / np.log1p(-RISKS)), rng.uniform(0, 4, N)

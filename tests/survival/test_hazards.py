@@ -121,3 +121,10 @@ def test_an_effect_that_fades_does_not_inflate_the_risk_of_censored_rows():
     timed = {"follow_up": np.minimum(event, end), "horizon": 4}
     risks = lcpa.prepare(frail[:, None], event <= end, **timed).problem.risks
     assert risks.mean() == pytest.approx(np.mean(event <= 4), abs=0.015)
+
+
+def test_rows_that_are_censored_early_among_no_events_keep_a_low_risk():
+    safe = np.arange(400) < 200
+    times = np.where(safe, 1 + np.arange(400) % 2, 1 + np.arange(400) % 5)
+    risks = lcpa.prepare(safe[:, None], ~safe & (times < 4), follow_up=times, horizon=4).problem.risks
+    assert risks[0] < 0.03 and risks[-1] == pytest.approx(0.6, abs=0.03)
