@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from lcpa.base.version import __version__
 
 if TYPE_CHECKING:
-    from lcpa import baselines, constraints, testing
+    from lcpa import baselines, constraints, losses, testing
     from lcpa.card.scorecard import Scorecard
     from lcpa.core.problem import Problem
     from lcpa.core.result import Result, Status
@@ -44,6 +44,7 @@ __all__ = [
     "constraints",
     "cross_validate",
     "evaluate",
+    "losses",
     "near_optimal",
     "plots",
     "prepare",
@@ -57,6 +58,7 @@ __all__ = [
 _SUBMODULES = {
     "baselines": "lcpa.baselines",
     "constraints": "lcpa.constraints",
+    "losses": "lcpa.losses",
     "plots": "lcpa.front.plots",
     "testing": "lcpa.testing",
 }

@@ -138,7 +138,7 @@ class Solver:
             else:
                 starts.add_from_sample()
             with suppress(Stopped):  # a resumed solve always packs, since its saved bound needs the data
-                self._instance = Instance.of(state.problem, None if resumes else state.clock)
+                self._instance = _instance_of(state.problem, None if resumes else state.clock)
         if self._instance is not None:
             with checkpoint.keeping(self._instance) if checkpoint else nullcontext():
                 Steps(state, self._instance, starts, search).take()
@@ -146,6 +146,14 @@ class Solver:
     def _result(self, problem: Problem, state: State, starts: Starts, trace: Trace) -> Result:
         starts.finish()
         return make_result(problem, state, self._instance, trace.entries)
+
+
+def _instance_of(problem: Problem, clock: Clock | None) -> Instance:
+    if problem.loss is None:
+        return Instance.of(problem, clock)
+    from lcpa.engine.own_loss.instance import LossInstance
+
+    return LossInstance.of(problem, clock)
 
 
 def _checkpoint(problem: Problem, state: State) -> "Checkpoint | None":

@@ -42,9 +42,7 @@ class Nodes:
         tightening = self.run.settings.tightening
         with suppress(Stopped):
             task = self._task(low, high)
-            if task is not None and tightening:
-                task = self._probed(task)
-            relaxed = None if task is None else self.relaxations.solve(task)
+            relaxed = None if task is None else self._relaxed(task)
             least, most = self._bounds(low, high, relaxed) if tightening else (low, high)
             if relaxed is None:
                 return Advice([], least, most, None)
@@ -72,6 +70,19 @@ class Nodes:
         first = np.count_nonzero(chosen) + 1
         task = Task(ranges[order], int(first), domain.min_size, False, domain.scale, domain.loss_low)
         return task._replace(choices=choices)
+
+    def _relaxed(self, task: Task) -> Relaxed | None:
+        """None if no model of the task is feasible, or with tightening if none is under the cutoff."""
+        if not self.run.settings.tightening:
+            return self.relaxations.solve(task)
+        if self.run.problem.loss is None:
+            probed = self._probed(task)
+            return None if probed is None else self.relaxations.solve(probed)
+        # Under a user's loss a probe costs as much as the node that it might save, so the node is the probe.
+        relaxed = self.relaxations.solve(task)
+        if relaxed is not None and relaxed.excess >= 0:
+            return None
+        return relaxed
 
     def _probed(self, task: Task) -> Task | None:
         """Probe the features if there is room for just one more, and the ranges once the support is known."""

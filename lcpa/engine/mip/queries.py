@@ -1,4 +1,4 @@
-"""What the MIP drivers ask of a run, beyond what every driver does. Nothing here raises at a stop."""
+"""What the MIP drivers ask of a run, beyond what every driver does. Few of these raise at a stop."""
 
 import math
 from collections.abc import Iterable
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from lcpa.engine.certified import tightening
 from lcpa.engine.certified.run import Point, Run
 from lcpa.engine.propose import heuristics
+from lcpa_ext import kernels
 from lcpa_ext.records import FEATURE, HIGH, LOW, VALUE, Stopped, Task
 
 
@@ -74,6 +75,15 @@ def polish(run: Run, point: ArrayLike) -> bool:
         with suppress(Stopped):
             heuristics.from_fractional(run, run.as_point(point))
     return run.state.models != before
+
+
+def deepest_plane(
+    run: Run, task: Task, reach: Point, accuracy: float, gradient: Point
+) -> tuple[float, Task, float, float, int] | None:
+    """See `lcpa_ext.deepest_plane`. This may raise `Stopped`."""
+    if isinstance(run.searcher, kernels.Searcher):
+        return kernels.deepest_plane(run.searcher, task, reach, accuracy, gradient)
+    return run.searcher.deepest_plane(task, reach, accuracy, gradient)
 
 
 def tighten(run: Run) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lcpa.engine.certified.run import LossPlane, Point, Run
-from lcpa_ext import kernels
+from lcpa.engine.mip import queries
 from lcpa_ext.records import FEATURE, VALUE, Task
 
 # The share of its distance to the cutoff that a relaxation may leave ungained. From 0.1 to 0.4 the trees are
@@ -38,7 +38,7 @@ class Relaxations:
         similar = (self._by_chosen.get(key) for key in (chosen, *(chosen - {j} for j in chosen)))
         start = next((point for point in similar if point is not None), self._latest)
         task.ranges[:, VALUE] = task.scale * start[task.ranges[:, FEATURE].astype(int)]
-        found = kernels.deepest_plane(self.run.searcher, task, self._reach, ACCURACY, gradient)
+        found = queries.deepest_plane(self.run, task, self._reach, ACCURACY, gradient)
         if found is None:
             return None
         constant, task, excess, price, split = found
