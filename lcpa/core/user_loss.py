@@ -106,7 +106,7 @@ def _best_intercept(loss: LossFunction, offset: Floats, scale: float) -> int:
     near, far = 0, side
     while at_zero and side * slope(far, side) < 0:
         near, far = far, 2 * far
-        if abs(far) > limits.MAX_INTERCEPT:
+        if abs(far) > limits.MAX_WHOLE // 4:
             raise LossError("the loss falls without end as the intercept moves: give intercept_bounds")
     while abs(far - near) > 1:
         middle = (near + far) // 2

@@ -19,6 +19,8 @@ from lcpa_ext.records import Timer
 _EVALUATED, _TRIED = 6, 200
 # Only this many of a model's features, in turn, are dropped or moved as the first half of a move.
 _MOST_FIRST = 12
+# One search looks at the neighbours of at most this many, since along a straight loss it can creep.
+_MOST_MODELS = 200
 
 
 class Descent:
@@ -86,7 +88,9 @@ class Descent:
 
         for start in starts:
             visit(start + 0.0)
-        while queue and left and not self._timer.stopped():
+        for _ in range(_MOST_MODELS):
+            if not (queue and left) or self._timer.stopped():
+                return
             _, key = heapq.heappop(queue)
             is_best, left = left == patience, left - 1
             if key not in self._expanded:

@@ -86,32 +86,37 @@ class Relaxer:
                 best = Relaxation(tangent.plane, bound, tangent.point, value)
             else:
                 best = best._replace(point=tangent.point, value=value)
-            near_enough = limit < math.inf and value - best.bound <= accuracy * (limit - value)
+            distance = limit - value if limit < math.inf else 1 + abs(value)
+            near_enough = value - best.bound <= accuracy * distance
             if near_enough or self._is_settled(best, limit):
                 return best
         if best is None:  # the loss overflows
             point = box.point_of(np.clip(0, box.low, box.high))
             plane = self.usable_plane(point)
             return Relaxation(plane, least(plane), point, math.inf)
-        return self._mix(box, best, planes, limit, with_costs, _FEW_MIXTURES)
+        if accuracy and limit == math.inf:  # there is nothing to close the box against
+            return best
+        return self._mix(box, best, planes, limit, with_costs, exact=False)
 
-    def within_constraints(self, box: Box, relaxed: Relaxation) -> Relaxation:
-        """Go on from a relaxation whose point may break a constraint, to one whose point does not."""
+    def within_constraints(self, box: Box, relaxed: Relaxation, limit: float) -> Relaxation:
+        """Go on from a relaxation of the loss whose point may break a constraint, to an exact one whose point
+        does not, or until the bound reaches `limit`."""
         unknown = relaxed._replace(value=math.inf)
-        return self._mix(box, unknown, [relaxed.plane], math.inf, True, _MOST_MIXTURES)
+        return self._mix(box, unknown, [relaxed.plane], limit, with_costs=False, exact=True)
 
     def _is_settled(self, relaxed: Relaxation, limit: float) -> bool:
         exact = relaxed.value - relaxed.bound <= max(_EXACT, _EXACT_SHARE * abs(relaxed.bound))
         return relaxed.bound >= limit or exact or self._timer.stopped()
 
     def _mix(
-        self, box: Box, best: Relaxation, planes: list[Plane], limit: float, with_costs: bool, rounds: int
+        self, box: Box, best: Relaxation, planes: list[Plane], limit: float, with_costs: bool, exact: bool
     ) -> Relaxation:
         """Add tangents where the planes so far allow the least loss, and keep the best mixture of them."""
-        mixer = Mixer(box)
+        mixer, tried = Mixer(box), set[bytes]()
         least, cost = (box.least_objective, box.least_cost) if with_costs else (box.least_loss, 0.0)
+        rounds = _MOST_MIXTURES if exact else _FEW_MIXTURES
         for _ in range(rounds if len(box.features) <= MOST_COLUMNS else 0):
-            if best.value < limit < math.inf:  # no plane can close the box
+            if not exact and best.value < limit < math.inf:  # no plane can close the box
                 break
             if (mixture := mixer.mix(planes, self._tangents.at(best.point).value)) is None:
                 break
@@ -120,6 +125,9 @@ class Relaxer:
             if best.bound == math.inf:
                 break
             point = box.point_of(mixture.values)
+            if point.tobytes() in tried:  # its plane is there already, so the LP can do no better
+                break
+            tried.add(point.tobytes())
             planes.append(self.usable_plane(point))
             if (value := self._tangents.at(point).value + cost) < best.value:
                 best = best._replace(point=point, value=value)

@@ -173,14 +173,15 @@ class LossSearcher:
 
     def _settle_continuous(self, box: Box, cap: float) -> float:
         """Offer the best continuous coefficients. Return the box's bound if that leaves it open."""
-        relaxed = self._relaxer.relax(box, math.inf, 0.0)
+        cost = self._problem.penalty(box.features[1:].tolist(), box.low[1:].tolist())
+        relaxed = self._relaxer.relax(box, math.inf, 0.0, with_costs=False)
         self._offer(self._with_all_used(box, relaxed.point))
-        if relaxed.bound < self._limit(box, cap):
-            relaxed = self._relaxer.within_constraints(box, relaxed)
+        if relaxed.bound + cost < self._limit(box, cap):
+            relaxed = self._relaxer.within_constraints(box, relaxed, self._limit(box, cap) - cost)
             self._offer(self._with_all_used(box, relaxed.point))
         if self._timer.stopped():
             raise Stopped
-        return relaxed.bound if relaxed.bound < self._limit(box, cap) else math.inf
+        return relaxed.bound + cost if relaxed.bound + cost < self._limit(box, cap) else math.inf
 
     def _with_all_used(self, box: Box, point: Floats) -> Floats:
         values = point[box.features]
