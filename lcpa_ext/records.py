@@ -21,7 +21,6 @@ COUNTED = (
     "nodes",
     "variable splits",
     "size splits",
-    "cost splits",
     "size budget nodes",
     "dropped by slope",
     "tails proved",

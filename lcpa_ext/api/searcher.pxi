@@ -36,7 +36,9 @@ cdef class Searcher:
         self.root.problem, self.root.max_size = &self.problem, self.problem.max_size
         self.read_points(spec)
         if self.root.offsets != NULL:
+            w.meter.next_clock = INFINITY  # making a searcher never raises Stopped
             self.root.offsets = bin_offsets(w, &self.root, OFFSET_BIN_WIDTH * spec.scale)
+            w.meter.next_clock = 0
         self.goal.cutoffs, self.goal.host = &NO_CUTOFFS, <void*> host
         if host is not None:
             self.goal.cutoffs = <const Cutoffs*> address(host.cutoffs)

@@ -3,6 +3,20 @@
 # A feature whose range is only 0 leaves the node, one whose range lacks 0 is chosen, and a chosen one loses
 # 0. None of that changes which models the node holds.
 
+cdef int most_features_within_points(const Node* node) noexcept nogil:
+    """Each whole feature that is used takes at least one of the points that are allowed."""
+    cdef double size = floor(node.problem.max_points)
+    cdef const Column* column
+    cdef int j
+    for j in range(1, node.count):
+        column = &node.columns[j]
+        if column.continuous:
+            size += 1
+        elif j < node.chosen and not column.choice:
+            size -= max(column.low, -column.high, 1.0) - 1
+    return <int> clamp(size, -1, node.count)
+
+
 cdef bint apply_sizes(const Goal* goal, Node* node) noexcept nogil:
     """Bring the columns in line with their ranges and the size limits. Return whether a model is left."""
     cdef Column* column
@@ -33,6 +47,8 @@ cdef bint apply_sizes(const Goal* goal, Node* node) noexcept nogil:
             return False
         if column.low > column.high:
             return False
+    if limits_points(node):
+        node.max_size = min(node.max_size, most_features_within_points(node))
     room = room_left(goal, node)
     if room == 0:
         node.count = node.chosen

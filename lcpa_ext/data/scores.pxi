@@ -19,6 +19,24 @@ cdef int count_by_score(Workspace* w, Node* node, double* scores, int size) exce
     return 0
 
 
+cdef int fit_stiffness(Workspace* w, const Node* node, PricedRows* priced) except -1 nogil:
+    """Give each of the node's priced rows a first penalty that suits the node's own columns. The loss's
+    curvature is at most 1/4 in the score."""
+    cdef double* stiffness = take_doubles(w, priced.count)
+    cdef const Column* column
+    cdef double most
+    cdef int r, j
+    for r in range(priced.count):
+        most = 1e-100
+        for j in range(node.count):
+            column = &node.columns[j]
+            if column.size > 0:
+                most = max(most, fabs(priced.rows[r * priced.stride + column.feature]) / column.size)
+        stiffness[r] = 4 / min(most, 1e100) ** 2 if most > 1e-100 else 4
+    priced.stiffness = stiffness
+    return 0
+
+
 cdef struct Scored:
     Node node
     Problem problem  # its one feature is the score
@@ -53,6 +71,7 @@ cdef int score_rows(Workspace* w, const Node* model, Scored* out) except -1 nogi
     cdef Column* column = <Column*> memset(out.node.columns + 1, 0, sizeof(Column))
     column.kind, column.data, column.size, column.typical = REALS, scores, size, min(size, typical)
     column.low, column.high, column.value, column.variable = 1, 1, model.scale, -1
+    fit_stiffness(w, &out.node, &out.problem.priced)
     if 4 * size < model.rows and all_whole(model) and model.offsets == NULL:
         count_by_score(w, &out.node, scores, <int> size)
     return spend(w, 100 + model.rows * (1 + 0.05 * model.count))

@@ -1,77 +1,100 @@
 # Nodes in which only continuous coefficients, and perhaps a free scale and intercept, are still open.
 #
-# Their relaxation is the problem itself, so its minimum is offered and its plane closes the node. Only a
-# constraint that the relaxation has not met can keep it open. A range is then halved, and the two halves,
-# which share their middle, cover it.
+# Their relaxation, with the constraints priced, is the problem itself. So its minimum is offered, and its
+# plane closes the node. Under a limit on magnitudes, each coefficient's sign is settled first.
 
-cdef double fix_near_values(Search* s, Node* model) except? -1 nogil:
-    """Fix each coefficient in turn as near to its relaxed value as the constraints allow. Return the most
-    log-odds by which one had to move; infinite if that left no model."""
+cdef int offer_near_values(Search* s, const Node* node) except -1 nogil:
+    """Fix each coefficient in turn as near to its relaxed value as the constraints allow, and offer that."""
     cdef Column* column
-    cdef double moved = 0, inside = 0, wanted, points
+    cdef Node model
+    cdef double inside = 0, points
     cdef int j
+    copy_node(s.w, node, node.count, &model)
     for j in range(1, model.count):
         column = &model.columns[j]
         if column.low < column.high:
-            wanted = column.value / model.scale if model.scale > 0 else 0
             if has_term_rows(model.problem):
                 inside = min(inside_of_range(column), (column.high - column.low) / 2)
-            points = clamp(relaxed_points(model, j), column.low + inside, column.high - inside)
+            points = clamp(relaxed_points(&model, j), column.low + inside, column.high - inside)
             column.low = column.high = points or least_points(column)
-            moved = max(moved, fabs(points - wanted) * model.scale * column.size)
-            if not propagate(s.w, s.goal, model):
-                return INFINITY
-    return moved
+            if not propagate(s.w, s.goal, &model):
+                return 0
+    return offer_points(s, &model)
 
 
-cdef int widest_real_range(const Node* node) noexcept nogil:
-    """The column whose range spans most log-odds, if that is more than rounding can tell apart; else 0."""
-    cdef const Column* column
-    cdef double most = 0, width
-    cdef int widest = 0, j
-    for j in range(1, node.count):
-        column = &node.columns[j]
-        width = (column.high - column.low) * max(column.size, 1.0)
-        if width > most and column.high - column.low > 8 * inside_of_range(column):
-            widest, most = j, width
-    return widest if most * node.scale > fitted_ray_gap() / 8 else 0
-
-
-cdef int halve_range(Search* s, const Node* node, int j) except -1 nogil:
-    cdef Mark mark = s.w.memory.top
-    cdef double middle = (node.columns[j].low + node.columns[j].high) / 2
-    cdef bint lower_first = relaxed_points(node, j) < middle
-    cdef Node half
-    cdef int turn
-    for turn in range(2):
-        copy_node(s.w, node, node.count, &half)
-        if (turn == 0) == lower_first:
-            half.columns[j].high = middle
-        else:
-            half.columns[j].low = middle
-        visit(s, &half, NULL)
-        s.w.memory.top = mark
+cdef int relax_exactly(Workspace* w, Node* node) except -1 nogil:
+    """Rows that a free scale separates keep a slope too small for Newton's method to remove, and too large to
+    be forgiven. Their loss is then all but 0, so a second plane is made without them."""
+    cdef Relaxation relaxed
+    cdef Newton* newton = &relaxed.newton
+    cdef Node level
+    cdef Plane plane
+    relax(w, node, NULL, INFINITY, 1e-13, EXACT, &relaxed)
+    if node.problem.free_scale and node.bound < relaxed.estimate - fitted_ray_gap():
+        copy_node(w, node, node.count, &level)
+        evaluate(w, &level, &newton.e)
+        drop_certain_rows(w, &level, &newton.e, fitted_ray_gap())
+        differentiate(w, &level, &newton.e, level.count, NULL)
+        propose_step(w, &level, newton)
+        try_plane(w, &level, newton, INFINITY, 0, &plane)
+        share_bound(&level, node)
     return 0
 
 
-cdef int search_real_coefficients(Search* s, Node* node) except -1 nogil:
-    cdef Workspace* w = s.w
-    cdef Mark mark = w.memory.top
-    cdef Relaxation relaxed
-    cdef Node model
-    cdef Goal here
-    relax(w, node, NULL, INFINITY, 1e-13, EXACT, &relaxed)
-    w.memory.top = mark
-    copy_node(w, node, node.count, &model)
-    cdef double moved = fix_near_values(s, &model)
-    if moved < INFINITY:
-        offer_points(s, &model)
-    narrow_to_support(s.goal, node, &here)
-    w.memory.top = mark
-    if is_closed(&here, node):
+cdef int relax_with_constraints(Workspace* w, Node* node) except -1 nogil:
+    """Return whether some constraint is on an open range. If none is, nothing is done."""
+    cdef Problem problem
+    cdef Node priced
+    cdef int j
+    if not (has_term_rows(node.problem) and with_priced_rows(w, node, &problem, &priced)):
         return 0
-    cdef int j = widest_real_range(node) if moved > fitted_ray_gap() or node.problem.priced.count else 0
-    if j:
-        return halve_range(s, node, j)
-    s.goal.unproved = min(s.goal.unproved, node.bound + least_penalty(node))
+    relax_exactly(w, &priced)
+    share_bound(&priced, node)
+    node.scale = priced.scale
+    for j in range(node.count):
+        node.columns[j].value = priced.columns[j].value
+    return 1
+
+
+cdef bint is_closed_by_offering(Search* s, Node* node) except -1 nogil:
+    """Offer the model at a relaxed node's values. That usually takes the cutoff down to the node's bound."""
+    cdef Goal here
+    if node.bound + least_penalty(node) < s.goal.cutoffs.cutoff:
+        offer_near_values(s, node)
+    narrow_to_support(s.goal, node, &here)
+    return is_closed(&here, node)
+
+
+cdef bint split_by_real_sign(Search* s, const Node* node) except -1 nogil:
+    """A chosen coefficient is on one side of 0 or the other. Return False if each has only one side."""
+    cdef Mark mark = s.w.memory.top
+    cdef Node side
+    cdef int largest = 0, turn, j
+    for j in range(1, node.count):
+        if node.columns[j].low < 0 < node.columns[j].high:
+            if not largest or fabs(node.columns[j].value) > fabs(node.columns[largest].value):
+                largest = j
+    if not largest:
+        return False
+    for turn in range(2):
+        copy_node(s.w, node, node.count, &side)
+        if (turn == 0) == (node.columns[largest].value < 0):
+            side.columns[largest].high = 0
+        else:
+            side.columns[largest].low = 0
+        visit(s, &side, NULL)
+        s.w.memory.top = mark
+    return True
+
+
+cdef int search_real_coefficients(Search* s, Node* node) except -1 nogil:
+    """If rounding keeps the node open, the search claims no more than its bound."""
+    cdef Mark mark = s.w.memory.top
+    relax_exactly(s.w, node)
+    cdef bint closed = is_closed_by_offering(s, node)
+    if not closed and relax_with_constraints(s.w, node):
+        closed = is_closed_by_offering(s, node)
+    s.w.memory.top = mark
+    if not (closed or (limits_points(node) and split_by_real_sign(s, node))):
+        s.goal.unproved = min(s.goal.unproved, node.bound + least_penalty(node))
     return 0

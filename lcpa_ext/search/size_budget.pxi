@@ -84,7 +84,7 @@ cdef bint split_within_size_budget(Search* s, Node* node) except -1 nogil:
         return False
     if worth_pricing_places(s.known, node, room):
         price_places(s, node)
-    if room > 1 and is_budget_tight(s.known):
+    if room > 1 and is_budget_tight(s.known, node):
         if take_and_drop_largest(s, node):
             return True
     elif room == 1 and not suits_bits(node, room):

@@ -38,8 +38,6 @@ cdef int split_node(Search* s, Node* node, const Expansion* given) except -1 nog
         return 0
     if split_by_size(s, node):
         return 0
-    if split_by_cost(s, node):
-        return 0
     if split_within_size_budget(s, node):
         return 0
     if split_or_make_choice(s, node):

@@ -64,6 +64,9 @@ cdef double LEAST_CELL_ROWS = 16
 # It is used if doubling the room would take about this share off the relaxation's loss. The public tables on
 # which it wins measure 0.9 to 2.4, and those on which it loses under 0.3.
 cdef double TIGHT_BUDGET_PRICE = 0.5
+# The same for a limit on the points' magnitudes, whose relaxation is much the tighter. From 0.07 to 0.15 does
+# as well on seven public tables.
+cdef double TIGHT_POINT_PRICE = 0.12
 # With fewer supports than this, measuring that takes longer than enumerating them.
 cdef double LEAST_BUDGET_SUPPORTS = 3e4
 # Its plane may stay below the fit's loss by this share of the distance to the limit. A closer plane drops
@@ -178,8 +181,9 @@ cdef int FEWEST_LISTED_COLUMNS = 6
 # of what rounding one column to whole points typically adds. Under a free scale, good cards differ by less
 # than any such width would hide, so there only equal offsets merge.
 cdef double OFFSET_BIN_WIDTH = 0.25
-
+# A node is split by size if the penalties of the sizes that it allows differ by this share of the loss. The
+# default penalty never comes near it.
 cdef double SIZE_SPLIT_SHARE = 0.003
-cdef double COSTLY_FRACTION = 0.15
-cdef double POINTS_A_FEATURE = 1.5
+# A set of variables with room for more lines than this is postponed. No card is added up by hand with so
+# many.
 cdef int DENSE_LINES = 24

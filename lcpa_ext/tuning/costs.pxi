@@ -238,5 +238,5 @@ cdef inline void learn_place_price(Estimates* known, double price) noexcept nogi
     known.place_price = price
 
 
-cdef inline bint is_budget_tight(const Estimates* known) noexcept nogil:
-    return known.place_price > TIGHT_BUDGET_PRICE
+cdef inline bint is_budget_tight(const Estimates* known, const Node* node) noexcept nogil:
+    return known.place_price > (TIGHT_POINT_PRICE if limits_points(node) else TIGHT_BUDGET_PRICE)

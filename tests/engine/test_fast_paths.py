@@ -8,10 +8,9 @@ from medium import DEFAULT_SEEDS, MARGIN, problem_for, search, start_run
 from lcpa.engine.certified import tightening
 from lcpa_ext.records import COUNTED
 
-# These pay only on more supports than those problems have. test_subset_bound.py, test_choices.py,
-# test_blocks.py and test_variants.py assert that they reach them.
+# These pay only on more supports than those problems have. test_subset_bound.py, test_choices.py and
+# test_blocks.py assert that they reach them.
 ON_LARGER_PROBLEMS = {
-    "cost splits",
     "size budget nodes",
     "dropped by slope",
     "closed by subset bound",

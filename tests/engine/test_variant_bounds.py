@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from banded import MARGIN, assert_finds_each_under_its_cap, best_supports, start_run
 from scipy.special import expit
-from variants import KINDS, problem_for
+from variant_problems import KINDS, problem_for
 
 import lcpa
 from lcpa.constraints import AtMost
@@ -24,9 +24,7 @@ def test_every_support_is_found_under_a_cap_just_above_it(kind, seed):
     assert_finds_each_under_its_cap(problem_for(kind, seed), [math.inf, 2e4][seed % 3 == 0])
 
 
-@pytest.mark.parametrize(
-    ("kind", "path"), [("costs", "cost splits"), ("points", "cost splits"), ("offset", "lattice planes")]
-)
+@pytest.mark.parametrize(("kind", "path"), [("costs", "size splits"), ("offset", "lattice planes")])
 def test_those_problems_reach_the_paths_that_are_theirs(kind, path):
     reached = Counter()
     for seed in range(8):
