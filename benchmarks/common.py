@@ -121,6 +121,12 @@ def references(scale: str) -> dict[tuple[str, int], Reference]:
     return {(row["table"], int(row["max_size"])): _reference(row) for row in next(_reference_files(scale))}
 
 
+def own_references(scale: str) -> dict[tuple[str, int], Reference]:
+    """The same from the project's own file."""
+    *_, rows = _reference_files(scale)
+    return {(row["table"], int(row["max_size"])): _reference(row) for row in rows}
+
+
 def banded_references() -> dict[tuple[str, int, int | None], Reference]:
     """By table, size and limit on variables: the first proved result, or else the best."""
     known: dict[tuple[str, int, int | None], Reference] = {}
@@ -155,7 +161,7 @@ def variables_of(table: str) -> dict[str, list[str]]:
 
 
 def banded_problem(table: str, size: int, variables: int | None) -> lcpa.Problem:
-    """With a free scale. The limit on variables is a MaxGroups, which release 0.1.0 takes too."""
+    """With a free scale. The limit on variables is a MaxGroups."""
     constraints = [MaxGroups(variables_of(table), variables)] if variables else []
     return load(table).problem(max_size=size, scale="free", constraints=constraints)
 

@@ -1,83 +1,108 @@
-"""The speed of proofs against another installation of lcpa, such as the last release, in one run.
+"""Proofs and gaps on suites of problems, beside another installation of lcpa such as the last release.
 
-The problems are those with no limit on variables that release 0.1.0 proves in 0.1 to 60 seconds. The two
-installations take turns, each in a process of its own, and the time is CPU time. LCPA_KERNEL reaches both.
+    release.py --parts studies gaps --against old/bin/python
+
+studies  19 real studies: 5 or 7 variables, twice as many lines, a free scale, fitted to labels or to risks
+untuned  the same on 13 studies that the search was not tuned on
+gaps     credit-size cards, a wide table, and real penalties
+public   the problems of prove.py and variables.py
+held     the tables of held_out.py
+
+The installations take turns, each solve in a process of its own and on one thread. Times and time limits are
+CPU seconds of the solve. LCPA_KERNEL reaches both. The exit status is 1 if they contradict each other.
 """
 
 import json
-import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import common
-import held_out
+import suites
 from common import Row
+from suites import Case
 
 import lcpa
 
-FIXED = {
-    "adult": (7, 10),
-    "bank": (4, 5, 7, 10),
-    "mushroom": (4, 5),
-    "spambase": (3, 4, 5, 7),
-    "heart": (7, 10),
-    "ilpd": (5, 7),
-    "ionosphere": (4,),
-    "magic": (4, 5, 7),
-}
-FREE = {"churn": (7,), "german": (7,), "cardiac": (7, 10)}
-# Tables that the search was not tuned on. Each is timed at both scales.
-HELD_OUT = {"wdbc": (5, 6), "diabetes": (5, 6), "wine": (6, 7), "digits": (4, 5, 6)}
+SLOW = 0.3  # seconds, under which a solve is mostly its set-up
+REPEATED = 0.1  # seconds, under which the best of three is taken
 
 
-def solve_one(table: str, size: int, scale: float | str) -> None:
-    data = (held_out if table in HELD_OUT else common).load(table)
+class CpuLimit:
+    """Stands in for the event that stops a solve."""
+
+    def __init__(self, seconds: float) -> None:
+        self._end = time.process_time() + seconds
+
+    def is_set(self) -> bool:
+        return time.process_time() > self._end
+
+
+def solve_case() -> None:
+    """Read a case from standard input, and print its outcome."""
+    case = Case(*json.load(sys.stdin))
+    problem = getattr(suites, case.builder)(**case.arguments)
     common.warm_up()
-    result, seconds = common.timed(
-        lambda: lcpa.solve(data.problem(max_size=size, scale=scale), time_limit=None, threads=1),
-        clock=time.process_time,
-    )
-    print(json.dumps([result.objective, seconds]))
+
+    def solve() -> lcpa.Result:
+        return lcpa.solve(problem, time_limit=None, threads=1, stop=CpuLimit(case.seconds))
+
+    result, seconds = common.timed(solve, clock=time.process_time)
+    if seconds < REPEATED:
+        seconds = min(seconds, common.timed(solve, 2, time.process_time)[1])
+    outcome = {"proved": result.status == "optimal", "seconds": seconds, "objective": result.objective}
+    print(json.dumps(outcome | {"bound": result.lower_bound, "gap": result.gap, "MB": common.memory_mb()}))
 
 
-def compare(other: str, table: str, size: int, scale: float | str) -> Row:
-    code = f"import release; release.solve_one({table!r}, {size}, {scale!r})"
-    (objective, seconds), (theirs, their_seconds) = (
-        json.loads(subprocess.check_output([python, *flags, "-c", code], cwd=Path(__file__).parent))
-        for python, flags in ((sys.executable, []), (other, ["-E"]))
-    )
-    if abs(objective - theirs) > 1e-8:
-        raise SystemExit(f"The optima of {table} at size {size} differ: {objective} and {theirs}.")
-    return {
-        "table": table,
-        "size": size,
-        "scale": scale,
-        "seconds": seconds,
-        "other": their_seconds,
-        "speed-up": their_seconds / seconds,
-    }
+def outcome_in(python: list[str], case: Case) -> Row:
+    command = [*python, "-c", "import release; release.solve_case()"]
+    folder = Path(__file__).parent
+    return json.loads(subprocess.check_output(command, input=json.dumps(case), text=True, cwd=folder))
+
+
+def measure(case: Case, other: str | None) -> Row:
+    ours = outcome_in([sys.executable], case)
+    if other is None:
+        return {"problem": case.name} | ours
+    theirs = outcome_in([other, "-E"], case)
+    if max(ours["bound"], theirs["bound"]) > min(ours["objective"], theirs["objective"]) + 1e-10:
+        raise SystemExit(f"On {case.name}, one bound is above the other's card: {ours} and {theirs}.")
+    shown = {f"other's {name}": theirs[name] for name in ("proved", "seconds", "bound", "gap")}
+    return {"problem": case.name} | ours | shown
+
+
+def summary(rows: list[Row]) -> Row:
+    figures: Row = {"Proved": f"{sum(row['proved'] for row in rows)} of {len(rows)}"}
+    figures["Peak MB"] = max(row["MB"] for row in rows)
+    if "other's proved" in rows[0]:
+        theirs = [row for row in rows if row["other's proved"]]
+        slow = [row for row in theirs if row["other's seconds"] >= SLOW]
+        figures["The other proved"] = len(theirs)
+        figures["Proofs lost"] = sum(not row["proved"] for row in theirs)
+        for name, part in {
+            "all that it proved": theirs,
+            f"the {len(slow)} that took it {SLOW} s": slow,
+        }.items():
+            ratios = [row["other's seconds"] / row["seconds"] for row in part]
+            figures[f"Speed-up on {name}, geometric mean"] = common.geometric_mean(ratios)
+            figures[f"The least on {name}"] = min(ratios, default=None)
+    return figures
 
 
 def main() -> None:
     options = common.parser(__doc__)
-    options.add_argument("python", help="the other installation's interpreter")
-    options.add_argument("--held-out", action="store_true", help="time the tables of held_out.py instead")
+    common.add_parts_option(options, suites.SUITES)
+    options.add_argument("--against", metavar="PYTHON", help="the other installation's interpreter")
     args = options.parse_args()
-    by_scale = {1: HELD_OUT, "free": HELD_OUT} if args.held_out else {1: FIXED, "free": FREE}
-    cases = [
-        (table, size, scale)
-        for scale, tables in by_scale.items()
-        for table, sizes in tables.items()
-        for size in sizes
-        if args.held_out or common.has_table(table)
-    ]
     report = common.Report(args.json)
-    rows = report.table("Seconds to a proof", (compare(args.python, *case) for case in cases))
-    ratios = [row["speed-up"] for row in rows]
-    figures = {"geometric mean": common.geometric_mean(ratios), "median": statistics.median(ratios)}
-    report.figures("Speed-up", figures | {"least": min(ratios), "greatest": max(ratios)})
+    for part in args.parts:
+        rows = report.table(part, (measure(case, args.against) for case in suites.SUITES[part]()))
+        report.figures(f"Summary of {part}", summary(rows))
+        for kind in ("labels", "risks", "fixed", "free", "variables"):
+            some = [row for row in rows if row["problem"].endswith(f", {kind}")]
+            if len(some) > 1:
+                report.figures(f"Summary of {part}: {kind}", summary(some))
 
 
 if __name__ == "__main__":
