@@ -168,6 +168,7 @@ def _table_of(data: Problem, statement: readers.Statement, proof: readers.Proof)
         np.ones(data.n_rows) if weights is None else weights,
         data.risks if in_table else None,
         None if data.follow_up is None else data.follow_up.label_weights,
+        data.offset,
     )
     require_same_table(proof, table)
     if data.risks is not None and not in_table:
@@ -192,5 +193,7 @@ def _as_card(model: readers.Model, data: Problem, table: readers.Table) -> Score
         event=data.event,
         horizons=data.follow_up.horizons[-1:] if data.follow_up else (),
         follow_up_name=data.follow_up.name if data.follow_up else None,
+        has_offset=data.offset is not None,
+        offset_name=data.offset_name,
         ranges=ranges,
     )

@@ -49,6 +49,8 @@ def write_export(folder: Path, table: Table, stated: dict[str, Any]) -> None:
         leading["risk"] = table.risks
     if table.label_weights is not None:
         leading["label_weight"] = table.label_weights
+    if table.offsets is not None:
+        leading["offset"] = table.offsets
     header = ",".join([*leading, *(f"x{j}" for j in range(table.values.shape[1]))])
     rows = np.column_stack([*leading.values(), table.values])
     with atomic_path(folder / "table.csv") as temporary:

@@ -41,8 +41,8 @@ def compare(
     difference = (
         _unknown_attribute(card)
         or _other_points(card, proved, data)
-        or _other_risks(card, proved)
         or _other_offset(card, data)
+        or _other_risks(card, proved)
         or _other_event(card, data)
         or _other_horizon(card, data)
         or _other_rules(card, rules)
@@ -78,8 +78,8 @@ def _other_risks(card: Scorecard, proved: Model) -> str | None:
     # Counting from zero moves the intercept by a whole number, which may round its last digit.
     moved = card.base_points == zero_base(card) and card.intercept == proved.intercept - card.base_points
     if card.scale != proved.scale or not (intercept == proved.intercept or moved):
-        wanted = formula(proved.scale, proved.intercept)
-        return f"it has {formula(card.scale, float(intercept))}, not {wanted}"
+        wanted = formula(proved.scale, proved.intercept, card.has_offset)
+        return f"it has {formula(card.scale, float(intercept), card.has_offset)}, not {wanted}"
     return None
 
 

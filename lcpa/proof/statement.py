@@ -17,16 +17,8 @@ def check_statable(problem: Problem) -> None:
     if problem.point_rules:
         kind = type(problem.point_rules[0]).__name__
         raise ValueError(f"a proof covers linear constraints only, and {kind} is not one")
-    variants = {
-        "loss=": problem.loss is not None,
-        "continuous features": problem.has_continuous,
-        "an offset": problem.offset is not None,
-        "point_penalty": bool(problem.extra_costs),
-        "MaxPoints": any(row.magnitude for row in problem.rows),
-    }
-    for name, is_used in variants.items():
-        if is_used:
-            raise ValueError(f"a proof does not cover {name}: solve without a proof")
+    problem.require_logistic_loss("a proof")
+    problem.require_whole_points("a proof")
     d, groups = problem.n_features, sum(len(row.groups) for row in problem.rows)
     if d > MOST_FEATURES or d * problem.n_rows > _MOST_VALUES:
         raise ValueError(
@@ -48,22 +40,37 @@ def statement_of(problem: Problem) -> dict[str, Any]:
         counted = dict.fromkeys(range(first, first + len(row.groups)), 1)
         first += len(row.groups)
         weights.append(_dense(row.coef, d) + _dense(row.used, d) + _dense(counted, len(groups)))
+    has_magnitudes = any(row.magnitude for row in rows)
     unlimited = problem.free_scale or problem.intercept_bounds is None
     return {
         "features": list(problem.feature_names),
         "risks": _risks_of(problem),
         "horizon": horizon_of(problem),
+        "offset": problem.offset is not None,
         "scale": 0 if problem.free_scale else problem.scale,
         "size": [problem.min_size, problem.max_size],
         "intercept": ["-inf", "inf"] if unlimited else list(problem.intercept_range),
         "points": [list(pair) for pair in zip(problem.low.tolist(), problem.high.tolist(), strict=True)],
         "penalty": problem.penalties.tolist(),
+        "costs": _costs_of(problem),
         "groups": [_dense(dict.fromkeys(group, 1), d) for group in groups],
         "rows": weights,
+        "magnitudes": [_dense(row.magnitude, d) for row in rows] if has_magnitudes else None,
         "row_limits": [plain(row.limits) for row in rows],
         "examples": [_dense(row.coef, d) for row in risks],
         "example_limits": [plain(row.limits) for row in risks],
     }
+
+
+def _costs_of(problem: Problem) -> list[dict[str, Any]]:
+    """A table for each set of features that share their range and its costs."""
+    tables: dict[tuple[int, bytes], dict[str, Any]] = {}
+    for j, costs in sorted(problem.extra_costs.items()):
+        key = (int(problem.low[j]), costs.tobytes())
+        if key not in tables:
+            tables[key] = {"features": [], "costs": plain(costs)}
+        tables[key]["features"].append(j)
+    return list(tables.values())
 
 
 def horizon_of(problem: Problem) -> float | None:
@@ -83,11 +90,11 @@ def _risks_of(problem: Problem) -> dict[str, Any] | str | None:
 
 
 def table_digest(problem: Problem) -> str:
-    """It covers the risks unless the statement gives them, and any weights for censoring."""
+    """It covers the risks unless the statement gives them, any weights for censoring, and any offset."""
     digest = data_digest(problem.X, problem.y, problem.weights)
     risks = problem.risks if _risks_of(problem) == IN_TABLE else None
     label_weights = None if problem.follow_up is None else problem.follow_up.label_weights
-    for column in (risks, label_weights):
+    for column in (risks, label_weights, problem.offset):
         if column is not None:
             own = sha256((column + 0.0).astype("<f8").data).digest()
             digest = sha256(bytes.fromhex(digest) + own).hexdigest()

@@ -129,3 +129,16 @@ def test_a_checkpoint_is_resumed(run):
         run(command).json["objective"]
     )
     assert run(f"{command} --checkpoint c --drop age").status == 2
+
+
+@pytest.mark.parametrize("flags", ["", "--reference none", "--reference none --ridge 0.002 --scale 1"])
+def test_an_offset_and_costs_are_stated_and_checked(run, patients, flags):
+    patients.assign(prior=(patients.index % 5 - 2) / 4).to_csv("prior.csv", index=False)
+    flags += " --proof p --output m.json"
+    run(f"fit prior.csv --target died --offset prior --binarize --max-size 2 {flags}")
+    out = run("check p prior.csv --model m.json").out
+    assert out.startswith("Verified") and "The offset is the column 'prior'." in out
+    assert "Offset: the table's, from -0.5 to 0.5" in out
+    assert ("2 costs 0.006" in out) == ("ridge" in flags)
+    patients.assign(prior=(patients.index % 5 - 2) / 3).to_csv("prior.csv", index=False)
+    assert "or another offset" in run("check p prior.csv").err

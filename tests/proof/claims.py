@@ -19,17 +19,20 @@ TERMS = rf"points from ({NUMBER}) to ({NUMBER}) and a penalty of ({NUMBER})"
 LIST = rf"\[((?:{WORD}|[^\]])*)\]"
 SPAN = rf"(?:at least ({NUMBER}))?(?: and )?(?:at most ({NUMBER}))?(?:anything)?"
 GIVEN, REFERENCE = "the given risks", "the stated reference"
+OFFSET = None  # the key of the offset among the columns
 WINDOW = 2  # only this many points, either way, are enumerated
 
 
 @dataclass
 class Problem:
-    """A constraint is (weights on points, weights on uses, weighted sets, low, high), all by feature name."""
+    """A constraint is (weights on points, magnitudes and uses, weighted sets, low, high), by feature name."""
 
     scale: float = 0
     size: tuple = (0, 0)
     intercept: tuple = (-math.inf, math.inf)
     features: dict = field(default_factory=dict)  # name: (low, high, penalty)
+    costs: dict = field(default_factory=dict)  # (name, points): beyond the penalty
+    has_offset: bool = False
     constraints: list = field(default_factory=list)
     risk_ranges: list = field(default_factory=list)  # (case, low, high)
     target: str | None = None  # GIVEN or REFERENCE; None for the labels
@@ -75,24 +78,29 @@ def ends(low, high):
 
 
 def read_sum(text, variables):
-    on_points, on_uses, on_sets = {}, {}, []
+    on_points, on_magnitudes, on_uses, on_sets = {}, {}, {}, []
     kinds = "the total points of|the number used of|the number of sets used of|the number of variables used"
+    kinds += "|the total magnitude of the points of"
     term = rf"(?:({NUMBER}) x )?({kinds})((?: {LIST})*)(?: \+ |$)"
     assert text == "0" or re.fullmatch(f"(?:{term})*", text), text
     for factor, kind, lists, _ in re.findall(term, text):
         weight, sets = float(factor or 1), [names_in(each) for each in re.findall(LIST, lists)]
         if "total points" in kind:
             on_points |= dict.fromkeys(sets[0], weight)
+        elif "magnitude" in kind:
+            on_magnitudes |= dict.fromkeys(sets[0], weight)
         elif "number used" in kind:
             on_uses |= dict.fromkeys(sets[0], weight)
         else:
             on_sets += [(weight, each) for each in (sets if "sets" in kind else variables)]
-    return on_points, on_uses, on_sets
+    return on_points, on_magnitudes, on_uses, on_sets
 
 
 def read_problem(text):
     problem, variables, usual = Problem(), [], None
     _, objective, *lines = text.splitlines()
+    if objective.startswith("Offset: the table's, "):
+        problem.has_offset, objective = True, lines.pop(0)
     loss = f"logistic loss|cross-entropy with ({GIVEN}|{REFERENCE})"
     problem.target = re.fullmatch(f"Objective: the weighted mean (?:{loss}), plus a penalty .*", objective)[1]
     for line in lines:
@@ -101,7 +109,8 @@ def read_problem(text):
             problem.reference[1].update(zip(names_in(names), map(float, values.split(", ")), strict=True))
         elif found := re.match("Reference: a row's risk is (.*?), where t is ", line):
             problem.link = {"1 / (1 + exp(-t))": "logit", "1 - exp(-exp(t))": "cloglog"}[found[1]]
-            ending = r"(?: plus these features times their coefficients)?\."
+            ending = " plus its offset" * problem.has_offset
+            ending += r"(?: plus these features times their coefficients)?\."
             problem.reference = (float(re.search(rf"t is ({NUMBER}){ending}$", line)[1]), {})
         elif found := re.fullmatch(r"Size: (\d+) to (\d+) features\.", line):
             problem.size = (int(found[1]), int(found[2]))
@@ -117,6 +126,10 @@ def read_problem(text):
             pass  # the enumeration tries moderate scales only
         elif found := re.fullmatch(rf"Features, by variable\. .* each has {TERMS}\.", line):
             usual = found.groups()
+        elif found := re.fullmatch(rf"Points, beyond the penalty, of {LIST}: (.*)\.", line):
+            for name, each in product(names_in(found[1]), found[2].split(", ")):
+                points, cost = re.fullmatch(rf"(-?\d+) (?:is barred|costs ({NUMBER}))", each).groups()
+                problem.costs[name, int(points)] = float(cost or "inf")
         elif found := re.fullmatch(rf"Constraint, that this is {SPAN}: (.*)\.", line):
             problem.constraints.append((*read_sum(found[3], variables), *ends(found[1], found[2])))
         elif found := re.fullmatch(
@@ -160,6 +173,7 @@ def read_claim(text):
     if card:
         claim.objective = float(re.search(rf"The card's is ({NUMBER})\.", verdict)[1])
         scale, sign, size = re.search(r"log-odds = (\S+) x \(score ([-+]) ([^)]+)\)", card).groups()
+        assert (") + offset" in card) == claim.problem.has_offset
         claim.scale, claim.intercept = float(scale), float(sign + size)
         rows = re.search(r"Points\n[- ]+\n(.*?)\n\n", card, re.DOTALL)
         for row in rows[1].splitlines() if rows else ():
@@ -177,10 +191,15 @@ def stated_problem(stated):
     problem = Problem(float(stated["scale"]), tuple(stated["size"]), ends(*map(str, stated["intercept"])))
     for name, (low, high), penalty in zip(names, stated["points"], stated["penalty"], strict=True):
         problem.features[name] = (float(low), float(high), float(penalty))
-    for row, limits in zip(stated["rows"], stated["row_limits"], strict=True):
-        on_points, on_uses = (dict(zip(names, part, strict=True)) for part in (row[:d], row[d : 2 * d]))
+    for table in stated.get("costs") or []:
+        for j, (i, cost) in product(table["features"], enumerate(table["costs"])):
+            problem.costs[names[int(j)], stated["points"][int(j)][0] + i] = float(cost)
+    problem.has_offset = bool(stated.get("offset"))
+    magnitudes = stated.get("magnitudes") or [[0] * d] * len(stated["rows"])
+    for row, own, limits in zip(stated["rows"], magnitudes, stated["row_limits"], strict=True):
+        by_name = [dict(zip(names, part, strict=True)) for part in (row[:d], own, row[d : 2 * d])]
         on_sets = list(zip(row[2 * d :], sets, strict=True))
-        problem.constraints.append((on_points, on_uses, on_sets, *map(float, limits)))
+        problem.constraints.append((*by_name, on_sets, *map(float, limits)))
     for case, limits in zip(stated["examples"], stated["example_limits"], strict=True):
         problem.risk_ranges.append((dict(zip(names, case, strict=True)), *map(float, limits)))
     risks = stated.get("risks")
@@ -198,13 +217,22 @@ def exact_sum(weights, points):
 
 def allows(problem, points):
     """`points` has the used features only."""
-    for on_points, on_uses, on_sets, low, high in problem.constraints:
+    for on_points, on_magnitudes, on_uses, on_sets, low, high in problem.constraints:
         total = exact_sum(on_points, points) + exact_sum(on_uses, dict.fromkeys(points, 1))
+        total += exact_sum(on_magnitudes, {name: abs(value) for name, value in points.items()})
         total += sum(Fraction(weight) for weight, names in on_sets if points.keys() & set(names))
         if not low <= total <= high:
             return False
     in_range = all(low <= points.get(name, 0) <= high for name, (low, high, _) in problem.features.items())
     return in_range and problem.size[0] <= len(points) <= problem.size[1]
+
+
+def penalty(problem, points):
+    return sum(problem.features[name][2] + problem.costs.get((name, points[name]), 0) for name in points)
+
+
+def offsets(problem, columns):
+    return columns[OFFSET] if problem.has_offset else 0
 
 
 def mean_loss(log_odds, risks, weights):
@@ -214,8 +242,10 @@ def mean_loss(log_odds, risks, weights):
 
 def reference_log_odds(problem, columns):
     intercept, coef = problem.reference
-    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    values = [columns[name] for name in problem.features]
+    rows = (dict(zip(problem.features, row, strict=True)) for row in zip(*values, strict=True))
     scores = np.array([float(Fraction(intercept) + exact_sum(coef, row)) for row in rows])
+    scores = scores + offsets(problem, columns)
     return scores if problem.link == "logit" else np.log(np.expm1(np.exp(scores)))
 
 
@@ -226,7 +256,7 @@ def targets(problem, columns, events, given):
     return given if problem.target == GIVEN else events
 
 
-def calibrations(problem, scores, targets, weights):
+def calibrations(problem, scores, offset, targets, weights):
     """Scales and intercepts to try. Under a free scale, the last is the best that ignores the risk ranges."""
     if problem.scale:
         low, high = problem.intercept
@@ -234,17 +264,17 @@ def calibrations(problem, scores, targets, weights):
         return np.full(len(intercepts), problem.scale), intercepts
     design, fit = np.c_[scores, np.ones(len(scores))], np.zeros(2)
     for _ in range(8):
-        risks = 1 / (1 + np.exp(-design @ fit))
+        risks = 1 / (1 + np.exp(-design @ fit - offset))
         hessian = (design.T * (weights * risks * (1 - risks))) @ design + 1e-9 * np.eye(2)
         fit -= np.linalg.solve(hessian, (weights * (risks - targets)) @ design)
     fit[0] = max(fit[0], 1e-9)
-    scales, offsets = np.array([*product((0.25, 1, 2), (-3, -2, -1, 0, 1)), fit]).T
-    return scales, offsets / scales
+    scales, constants = np.array([*product((0.25, 1, 2), (-3, -2, -1, 0, 1)), fit]).T
+    return scales, constants / scales
 
 
 def best_model(problem, columns, risks, weights):
     """(objective, points, intercept, scale) of the best feasible model that is tried."""
-    best = (math.inf, None, None, None)
+    best, offset = (math.inf, None, None, None), offsets(problem, columns)
     values = [value for value in range(-WINDOW, WINDOW + 1) if value]
     for size in range(min(int(problem.size[1]), len(problem.features)) + 1):
         for names, chosen in product(combinations(problem.features, size), product(values, repeat=size)):
@@ -252,9 +282,9 @@ def best_model(problem, columns, risks, weights):
             if not allows(problem, points):
                 continue
             scores = sum((columns[name] * points[name] for name in names), np.zeros(len(risks)))
-            scales, intercepts = calibrations(problem, scores, risks, weights)
-            losses = mean_loss(scales[:, None] * (scores + intercepts[:, None]), risks, weights)
-            losses += sum(problem.features[name][2] for name in names)
+            scales, intercepts = calibrations(problem, scores, offset, risks, weights)
+            losses = mean_loss(scales[:, None] * (scores + intercepts[:, None]) + offset, risks, weights)
+            losses += penalty(problem, points)
             for case, low, high in problem.risk_ranges:
                 log_odds = scales * (intercepts + float(exact_sum(case, points)))
                 losses[(log_odds < low) | (log_odds > high)] = math.inf
@@ -287,13 +317,13 @@ def assert_true(claim, columns, events, weights, scores=None, given=None):
         for case, low, high in problem.risk_ranges:
             assert low - 1e-12 <= scale * (intercept + exact_sum(case, points)) <= high + 1e-12
         scores = [exact_sum({name: columns[name][i] for name in points}, points) for i in range(len(events))]
-        least_penalty = most_penalty = sum(problem.features[name][2] for name in points)
+        least_penalty = most_penalty = penalty(problem, points)
     else:
         least_penalty, most_penalty = (
             0,
             problem.size[1] * max(terms[2] for terms in problem.features.values()),
         )
-    log_odds = np.array([float(scale * (intercept + score)) for score in scores])
+    log_odds = np.array([float(scale * (intercept + score)) for score in scores]) + offsets(problem, columns)
     if problem.target:
         assert math.isclose(claim.on_labels["the card"], mean_loss(log_odds, events, weights), rel_tol=6e-5)
     loss = mean_loss(log_odds, risks, weights)

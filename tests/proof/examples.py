@@ -3,7 +3,8 @@
 import numpy as np
 
 import lcpa
-from lcpa.constraints import AtLeast, AtMost, Implies, Linear, RiskRange
+from lcpa.constraints import AtLeast, AtMost, Implies, Linear, MaxPoints, RiskRange
+from lcpa.testing import problems
 
 
 def labels(rng, X):
@@ -49,6 +50,25 @@ def weighted(seed):
     return binary(seed, 600, 16, sample_weight=rng.uniform(0, 3, 600), l0_penalty=penalties, max_size=6)
 
 
+def thresholds(seed, **settings):
+    """Neighbours stand in for each other, so the search makes choices among them."""
+    rng = np.random.default_rng(seed)
+    latent = rng.normal(size=(1500, 8))
+    X = latent[:, np.arange(48) // 6] > np.arange(48) % 6 * 0.3 - 0.75
+    variables = {f"v{g}": range(6 * g, 6 * g + 6) for g in range(8)}
+    y = latent @ rng.uniform(0.1, 0.7, 8) + rng.logistic(size=1500) > 0
+    return lcpa.Problem(X, y, variables=variables, **settings)
+
+
+def with_offset(seed, **settings):
+    offset = np.random.default_rng(seed).normal(size=300)
+    return binary(seed, 300, 12, offset=offset, **{"max_size": 3} | settings)
+
+
+def ridge(points):
+    return 0.003 * points * points
+
+
 KINDS = {
     "binary": binary,
     "binary, free scale": lambda seed: binary(seed, scale="free"),
@@ -59,4 +79,18 @@ KINDS = {
     "constrained": constrained,
     "constrained, free scale": lambda seed: constrained(seed, scale="free", max_size=3),
     "weighted": weighted,
+    "ridge": lambda seed: binary(seed, point_penalty=ridge),
+    "set of points": lambda seed: banded(seed, point_penalty=lambda p: 0 if abs(p) in (1, 2, 5) else np.inf),
+    "most points": lambda seed: binary(seed, constraints=[MaxPoints(4)]),
+    "offset": with_offset,
+    "offset, free scale": lambda seed: with_offset(seed, scale="free"),
 }
+
+
+def small_problems(**settings):
+    """Hypothesis's problems, with every variant that a proof covers."""
+    settings = {"max_features": 5, "max_rows": 40, "max_models": 500} | settings
+    with_variants = problems(
+        scale="any", point_penalty=None, offset=None, constraints=[MaxPoints, RiskRange, AtMost], **settings
+    )
+    return problems(scale="any", point_penalty=None, offset=None, **settings) | with_variants

@@ -3,6 +3,7 @@
 break_bounds.py does the same for faults in the compiled bounds.
 """
 
+import contextlib
 import gzip
 import json
 import math
@@ -30,7 +31,7 @@ from lcpa.proof.checker.rules.targets import target_weights
 from lcpa.proof.checker.search import progress
 from lcpa.proof.checking import check_table
 from lcpa.proof.statement import statement_of
-from lcpa.testing import brute_force, problems
+from lcpa.testing import brute_force
 
 
 @pytest.fixture(scope="module")
@@ -50,12 +51,14 @@ def trees(coordinates):
     pairs = st.lists(
         st.tuples(st.integers(-1, coordinates), st.sampled_from([1, 1, 0, -1, 2, 0.5])), max_size=3
     )
-    leaves = st.just([["leaf"]]) | pairs.map(lambda pairs: [["plane", *pairs]])
+    sets = st.lists(st.lists(st.integers(-1, coordinates // 2), min_size=1, max_size=3), max_size=3)
+    leaves = st.sampled_from([[["leaf"]], [["blocks"]]]) | pairs.map(lambda pairs: [["plane", *pairs]])
+    entries = pairs.map(lambda cuts: ["split", *cuts]) | sets.map(lambda sets: ["choose", *sets])
 
     def split(subtrees):
-        return pairs.flatmap(
-            lambda cuts: st.lists(subtrees, min_size=len(cuts) + 1, max_size=len(cuts) + 1).map(
-                lambda parts: [["split", *cuts], *(entry for part in parts for entry in part)]
+        return entries.flatmap(
+            lambda first: st.lists(subtrees, min_size=len(first), max_size=len(first)).map(
+                lambda parts: [first, *(entry for part in parts for entry in part)]
             )
         )
 
@@ -89,7 +92,7 @@ def leave_the_tree(data, proof, problem):
 
 
 @settings(max_examples=120)
-@given(problems(scale="any", max_features=5, max_rows=40, max_models=500), st.data())
+@given(examples.small_problems(), st.data())
 def test_an_altered_proof_is_refused_or_still_right(path, problem, data):
     lcpa.solve(problem, proof=path, threads=1)
     proof = checker.load(path)
@@ -114,7 +117,7 @@ def test_an_altered_proof_is_refused_or_still_right(path, problem, data):
 
 def space_of(problem):
     weights = np.ones(problem.n_rows) if problem.weights is None else problem.weights
-    table = readers.read_table(problem.X, problem.y, weights, problem.risks)
+    table = readers.read_table(problem.X, problem.y, weights, problem.risks, offsets=problem.offset)
     statement = readers.read_statement(statement_of(problem))
     return Space(table, statement, target_weights(table, statement).low)
 
@@ -124,7 +127,7 @@ def bound_from_random_rules(space, rng):
     cover, stack = Cover(space), [space.root]
     for _ in range(40):
         boxes = stack.pop(rng.integers(len(stack)))
-        count, rule = len(boxes), rng.integers(5)
+        count, rule = len(boxes), rng.integers(6)
         if not 0 < count < 300:
             stack.append(boxes)
         elif rule == 0:
@@ -135,6 +138,8 @@ def bound_from_random_rules(space, rng):
             stack += [batch for batch, _ in cover.sort(boxes, rng.integers(3, size=count))]
         elif rule == 2:
             stack.append(cover.count(boxes, rng.random()) if count == 1 else cover.merge(boxes))
+        elif rule == 5 and count == 1:
+            stack.append(cover.choose(boxes, rng.random((2, boxes.n_columns)) < 0.5).boxes)
         else:
             rates = boxes.event_weights / (boxes.event_weights + boxes.other_weights)
             centre = (
@@ -147,8 +152,8 @@ def bound_from_random_rules(space, rng):
     return min(cover.closed, *(space.least_objective(boxes).min(initial=np.inf) for boxes in stack))
 
 
-@settings(max_examples=100)
-@given(problems(scale="any", max_features=5, max_rows=40, max_models=500), st.integers(0, 2**32 - 1))
+@settings(max_examples=150)
+@given(examples.small_problems(), st.integers(0, 2**32 - 1))
 def test_the_trusted_rules_hold_whoever_applies_them(problem, seed):
     with np.errstate(all="ignore"):
         bound = bound_from_random_rules(space_of(problem), np.random.default_rng(seed))
@@ -259,6 +264,10 @@ def test_a_proof_for_another_table_is_refused(path, true_proof):
         ({"bound": 5.0}, "bound is wrong"),
         ({"bound": "nan"}, "bound is wrong"),
         ({"tree": [["split", [1, 1]], ["leaf"]]}, "branch of its tree is missing"),
+        ({"tree": [["choose", [1, 2], [3]], ["leaf"], ["leaf"]]}, "branch of its tree is missing"),
+        ({"tree": [["choose", []], ["leaf"], ["leaf"]]}, "no set"),
+        ({"tree": [["choose", 1], ["leaf"], ["leaf"]]}, "no set"),
+        ({"tree": [["choose", [[1, 2]]], ["leaf"], ["leaf"]]}, "not a number"),
         ({"tree": [["leaf"], ["leaf"]]}, "out of place"),
         ({"tree": [["split", *[[1, 1]] * 20_000], ["leaf"]]}, "too large"),
         ({"model": {"points": [1, 1, 0, 0, 0], "intercept": 0, "scale": 1}}, "not feasible"),
@@ -302,12 +311,19 @@ def test_any_value_in_any_place_gives_an_error_or_a_right_bound(path, true_proof
         assert checked.lower_bound <= min(most, checked.objective)
 
 
+def unpacked(content):
+    """A changed bit can point to another copy of the same text."""
+    with contextlib.suppress(Exception):
+        return gzip.decompress(content)
+
+
 def test_damaged_files_are_refused(path, true_proof):
     problem, _, proof = true_proof
     writer.save(path, proof)
     whole = path.read_bytes()
     damaged = [whole[:end] for end in range(0, len(whole), 7)]
-    damaged += [whole[:at] + bytes([whole[at] ^ 16]) + whole[at + 1 :] for at in range(10, len(whole) - 9, 7)]
+    flipped = [whole[:at] + bytes([whole[at] ^ 16]) + whole[at + 1 :] for at in range(10, len(whole) - 9, 7)]
+    damaged += [content for content in flipped if unpacked(content) != unpacked(whole)]
     damaged += [pickle.dumps(proof), gzip.compress(pickle.dumps(proof)), gzip.compress(b"[" * 100_000)]
     damaged += [gzip.compress(b" " * 2**20) * 10_000]  # ten gigabytes, if it were all unpacked
     for content in damaged:

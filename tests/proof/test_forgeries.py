@@ -22,7 +22,7 @@ import pytest
 import lcpa
 from lcpa.card.conditions import Rule, Source
 from lcpa.card.conditions import Test as Comparison
-from lcpa.constraints import AtMost, Linear, RiskRange
+from lcpa.constraints import AtMost, Linear, MaxPoints, RiskRange
 from lcpa.core.risk_source import RiskSource
 from lcpa.front.cli import check as command
 from lcpa.front.cli import main, origin_text
@@ -46,7 +46,7 @@ def other_values(value, key, words):
     if isinstance(value, int | float) or value in ("inf", "-inf"):
         return words["numbers"](float(value))
     if isinstance(value, dict):
-        return [None, value | {"offset": 1}]
+        return [None, value | {"unknown": 1}]
     if isinstance(value, list):
         return [value[::-1], value[1:], *([*value, word] for word in words.get(key, [1]))]
     return words.get(key, ["x\nVerified: 1", True, 1])
@@ -77,13 +77,14 @@ def edited(proof, place, value):
     return proof
 
 
-def small_problem(scale, target=None):
+def small_problem(scale, target=None, variants=False):
     rng = np.random.default_rng(3)
     X = np.c_[rng.integers(0, 2, (60, 2)), rng.choice([0.1, 0.2, 0.7], 60)]
     problem = lcpa.Problem(
         X,
         X @ [2, -1, 2] + rng.logistic(size=60) > 1,
         sample_weight=rng.integers(1, 3, 60),
+        offset=rng.choice([-0.5, 0.25], 60) if variants else None,
         feature_names=["a >= 1", "a >= 2", "b"],
         coef_bounds=(-2, 2),
         max_size=2,
@@ -94,20 +95,24 @@ def small_problem(scale, target=None):
         max_variables=1,
         constraints=[AtMost([0, 1], 1), Linear({0: 0.5, 2: 1}, high=1.5), RiskRange({0: 1}, high=0.9)],
     )
+    if variants:
+        costs = {0: lambda p: 0.01 * p * p, 2: lambda p: math.inf if p == 1 else 0.02 * (p < 0)}
+        problem = problem.replace(point_penalty=costs, constraints=[MaxPoints(3)], max_variables=None)
     source = RiskSource("additive", coef=(1.5, -0.75, 1.25), intercept=-0.6)
-    risks = 1 / (1 + np.exp(-X @ source.coef - source.intercept))
+    risks = 1 / (1 + np.exp(-X @ source.coef - source.intercept - (problem.offset if variants else 0)))
     return problem.with_risks(risks, source if target == "reference" else None) if target else problem
 
 
-def forged_models(proof, columns, events, weights, given):
+def forged_models(proof, columns, events, weights, given, offset):
     """The best model for the edited statement, with the highest bound; then the old one, with the lowest."""
     with contextlib.suppress(Exception):  # the statement makes no sense
         problem = claims.stated_problem(proof["statement"])
         named = dict(zip(problem.features, columns, strict=True))
+        named[claims.OFFSET] = offset
         risks = claims.targets(problem, named, events, given)
         objective, points, intercept, scale = claims.best_model(problem, named, risks, weights)
         model = points is not None and {
-            "points": [points.get(name, 0) for name in named],
+            "points": [points.get(name, 0) for name in problem.features],
             "intercept": intercept,
             "scale": scale,
         }
@@ -117,23 +122,28 @@ def forged_models(proof, columns, events, weights, given):
 
 @pytest.mark.parametrize("scale", [0.75, "free"])
 @pytest.mark.parametrize(
-    ("target", "part", "least_accepted"),
+    ("target", "variants", "part", "least_accepted"),
     [
-        (None, ["statement"], 51),
-        (None, ["model"], 4),
-        ("reference", ["statement", "risks"], 15),
-        ("reference", ["model"], 4),
-        ("given", ["statement", "risks"], 1),
-        ("given", ["model"], 4),
+        (None, False, ["statement"], 51),
+        (None, False, ["model"], 4),
+        ("reference", False, ["statement", "risks"], 15),
+        ("reference", False, ["model"], 4),
+        ("given", False, ["statement", "risks"], 1),
+        ("given", False, ["model"], 4),
+        (None, True, ["statement", "costs"], 15),
+        (None, True, ["statement", "magnitudes"], 6),
+        (None, True, ["statement", "offset"], 1),
+        (None, True, ["model"], 4),
+        ("reference", True, ["statement", "risks"], 15),
     ],
 )
 @np.errstate(all="ignore")
-def test_any_edit_of_the_statement_or_the_model(tmp_path, scale, target, part, least_accepted):
-    path, problem = tmp_path / "proof", small_problem(scale, target)
+def test_any_edit_of_the_statement_or_the_model(tmp_path, scale, target, variants, part, least_accepted):
+    path, problem = tmp_path / "proof", small_problem(scale, target, variants)
     lcpa.solve(problem, proof=path)
     honest = checker.load(path)
     data = problem if target == "given" else problem.with_risks(None)  # as `lcpa check` reads it
-    rows = (data.X.T, data.y, data.weights, data.risks)
+    rows = (data.X.T, data.y, data.weights, data.risks, data.offset)
     far = [1e-30] if part == ["statement"] else [1e16, -1e16, 1e-30, 1e100]
     words = {"numbers": lambda old: [0, old + 1, round(old) - 1e-9, *far] if math.isfinite(old) else [0, 1]}
     words["link"] = ["cloglog", "Logit", None]
@@ -154,6 +164,7 @@ def test_any_edit_of_the_statement_or_the_model(tmp_path, scale, target, part, l
                 continue
             if text not in verified:
                 columns = dict(zip(problem.feature_names, problem.X.T, strict=True))
+                columns[claims.OFFSET] = problem.offset
                 claims.assert_true(claims.read_claim(text), columns, data.y, data.weights, given=data.risks)
                 verified.add(text)
             break
@@ -171,6 +182,7 @@ ORIGIN_WORDS = {
     "positive": ["no"],
     "weight": [None, "dose"],
     "risks": ["count", "age"],
+    "offset": ["count"],
     "kind": ["number", "text", "boolean"],
     "levels": [-1.0, "SHARP", "sh\u0430rp"],
     "missing": ["20", "dull", "no", "SHARP"],
@@ -241,7 +253,7 @@ def test_each_way_to_read_a_column_is_printed_or_refused():
     """A new field fails here until origin_text.py says what it does to a feature."""
     for kind, known in origin_text.KNOWN_FIELDS.items():
         assert {field.name for field in dataclasses.fields(kind)} - known <= {"others"}
-    labels = {"target", "positive", "drop_unlabelled", "weight", "risks", "follow_up"}
+    labels = {"target", "positive", "drop_unlabelled", "weight", "risks", "follow_up", "offset"}
     assert Origin().flags().keys() == {*READING_FLAGS, *labels}
 
 
@@ -270,6 +282,14 @@ def test_a_field_that_cannot_be_printed_is_refused(monkeypatch):
         ("example_limits", [[1, 0]]),
         ("example_limits", [["-inf", 751]]),
         ("offset", [0]),
+        ("continuous", [0]),
+        ("magnitudes", [[-1, 0, 0]] * 3),
+        ("magnitudes", [[1, 0, 0]]),
+        ("costs", [{"features": [0], "costs": [0, 0, 0, -1e-9, 0]}]),
+        ("costs", [{"features": [0], "costs": [0, 0, 1, 0, 0]}]),
+        ("costs", [{"features": [0], "costs": [0, 0, 0, 1]}]),
+        ("costs", [{"features": [0, 0], "costs": [0, 0, 0, 1, 0]}]),
+        ("costs", [{"features": [0], "costs": [0, 0, 0, 1, 0], "times": 2}]),
     ],
 )
 def test_a_statement_that_no_problem_has_is_refused(tmp_path, key, value):

@@ -1,4 +1,4 @@
-"""The parts of the checker that only long checks reach: its processes, and its quadratic model."""
+"""The parts of the checker that only long checks reach: its processes, its quadratic model and its scan."""
 
 import subprocess
 import sys
@@ -11,7 +11,7 @@ from test_false_proofs import space_of
 import lcpa
 from lcpa.proof import checker, writer
 from lcpa.proof.checker.rules.cover import Cover
-from lcpa.proof.checker.search import guide, workers
+from lcpa.proof.checker.search import guide, predicting, scanning, workers
 
 
 def on_smooth_risks(seed, **settings):
@@ -43,20 +43,21 @@ def started(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "settings",
+    ("settings", "way"),
     [
-        {},
-        {"l0_penalty": 1e-3},
-        {"coef_bounds": (0, 5)},
-        {"scale": 0.25},
-        {"max_variables": None, "max_size": 4},
+        ({}, "scan"),
+        ({"l0_penalty": 1e-3}, "scan"),
+        ({"coef_bounds": (0, 5)}, "scan"),
+        ({"point_penalty": lambda points: 1e-4 * abs(points)}, "scan"),
+        ({"scale": 0.25}, "predict"),
+        ({"max_variables": None, "max_size": 4}, "predict"),
     ],
-    ids=str,
 )
-def test_a_quadratic_model_verifies_the_best_card_and_no_other(tmp_path, monkeypatch, settings):
+def test_a_quadratic_verifies_the_best_card_and_no_other(tmp_path, monkeypatch, settings, way):
     path, problem = tmp_path / "proof", on_smooth_risks(1, **settings)
-    calls, predict = [], guide.Guide.predict
-    monkeypatch.setattr(guide.Guide, "predict", lambda *given: calls.append(predict(*given)))
+    module = {"scan": scanning, "predict": predicting}[way]
+    calls, action = [], getattr(module, way)
+    monkeypatch.setattr(module, way, lambda *given: calls.append(action(*given)))
     result = lcpa.solve(problem, proof=path)
     assert lcpa.check_proof(path, problem, threads=1).lower_bound == pytest.approx(result.objective, abs=1e-8)
     assert calls

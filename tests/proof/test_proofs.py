@@ -17,12 +17,12 @@ from hypothesis import strategies as st
 
 import lcpa
 from lcpa.base import limits
-from lcpa.constraints import Accept, AtLeast, AtMost, OperatingPoint, RiskRange
+from lcpa.constraints import Accept, AtLeast, AtMost, MaxPoints, OperatingPoint, RiskRange
 from lcpa.core import tolerances
 from lcpa.front.cli import main
 from lcpa.proof import checker, saved_card, writer
 from lcpa.proof.checker import readers, verdict
-from lcpa.testing import brute_force, problems
+from lcpa.testing import brute_force
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +38,8 @@ def proved(problem, path, **options):
     return result, checked
 
 
-@settings(max_examples=60)
-@given(problems(scale="any"))
+@settings(max_examples=80)
+@given(examples.small_problems(max_features=7, max_rows=150, max_models=None))
 def test_the_verified_bound_is_the_enumerated_optimum(path, problem):
     optimum = brute_force(problem).objective
     _, checked = proved(problem, path)
@@ -56,12 +56,21 @@ def test_the_checker_confirms_optima_that_cannot_be_enumerated(path, kind, seed,
 
 
 def test_a_proof_holds_the_search_tree(path):
-    problem = examples.banded(0, max_variables=4, max_size=7)
+    problem = examples.thresholds(0, max_variables=4, max_size=7, scale="free")
     proved(problem, path)
     tree = checker.load(path)["tree"]
-    assert {entry[0] for entry in tree} == {"split", "plane", "leaf"}
+    assert {entry[0] for entry in tree} >= {"split", "plane", "blocks", "leaf"}
     assert tree[0][0] == "split"
     assert tree[0][1][0] >= 2 * problem.n_features + 2  # the root is split on a variable
+
+
+@pytest.mark.parametrize("scale", [0.5, "free"])
+def test_a_proof_changes_nothing_of_the_search_and_holds_its_choices(path, scale):
+    problem = examples.thresholds(1, max_size=4, scale=scale)
+    result, checked = proved(problem, path)
+    assert result.stats.nodes == lcpa.solve(problem, threads=1, time_limit=None).stats.nodes
+    assert checked.optimal
+    assert any(entry[0] == "choose" for entry in checker.load(path)["tree"])
 
 
 def test_an_executor_gives_a_proof(path):
@@ -170,13 +179,22 @@ def test_what_cannot_be_proved_is_refused_before_the_search(tmp_path, rules, opt
     assert not list(tmp_path.iterdir())
 
 
+def test_continuous_features_and_a_loss_are_refused_before_the_search(path):
+    plain, entries = examples.binary(0, 50, 4), []
+    with pytest.raises(ValueError, match="a proof needs whole points, but 'x1' is continuous"):
+        lcpa.solve(plain.replace(continuous=[1]), proof=path, callback=entries.append)
+    with pytest.raises(ValueError, match="proof.* needs the logistic loss"):
+        lcpa.solve(lcpa.Problem(plain.X, loss=lambda s: (s @ s, 2 * s)), proof=path, callback=entries.append)
+    assert not entries
+
+
 def test_a_table_too_wide_to_check_is_refused(path):
     with pytest.raises(ValueError, match="at most 2,000 features"):
         lcpa.solve(lcpa.Problem(scipy.sparse.eye_array(4, 2001), [0, 1, 0, 1]), proof=path)
 
 
 def test_the_checker_runs_alone(path, tmp_path):
-    problem = examples.weighted(0)
+    problem = examples.with_offset(0, point_penalty=examples.ridge, constraints=[MaxPoints(5)])
     _, checked = proved(problem, path)
     lcpa.check_proof(path, problem, export=tmp_path)
     without_lcpa = "import runpy, sys; sys.modules['lcpa'] = sys.modules['scipy'] = None; "
@@ -206,6 +224,8 @@ def test_the_checkers_limits_are_the_solvers():
         (readers.MOST_SCALE, limits.MAX_SCALE),
         (readers.MOST_PENALTY, limits.MAX_PENALTY),
         (readers.MOST_IN_MODEL, limits.MAX_FREE_SCALE),
+        (readers.MOST_COSTS, limits.MAX_COSTS),
+        (readers.MOST_OFFSET, limits.MAX_OFFSET),
         (verdict.OPTIMAL, tolerances.OPTIMAL),
     ]
     assert all(own == solvers for own, solvers in pairs)
@@ -270,6 +290,7 @@ def test_a_given_card_must_be_the_proved_one(path, tmp_path):
         (card.replace(base_points=1), "log-odds"),
         (card.replace(feature_names=list("abcde")), "its points for"),
         (card.replace(event=[False]), "its event"),
+        (card.replace(has_offset=True), "it adds an offset"),
     ]:
         with pytest.raises(lcpa.ProofError, match=f"not the proved one: .*{cause}"):
             lcpa.check_proof(path, problem, model=other)
@@ -278,6 +299,18 @@ def test_a_given_card_must_be_the_proved_one(path, tmp_path):
     writer.save(path, checker.load(path) | {"model": None})
     with pytest.raises(lcpa.ProofError, match="holds no card"):
         lcpa.check_proof(path, problem, model=card)
+
+
+def test_a_card_with_an_offset_must_add_it(path):
+    problem = examples.with_offset(0)
+    card = proved(problem, path)[0].model
+    checked = lcpa.check_proof(path, problem, model=card)
+    assert checked.model.has_offset and ") + offset, where" in checked.card
+    with pytest.raises(lcpa.ProofError, match="it adds no offset"):
+        lcpa.check_proof(path, problem, model=card.replace(has_offset=False))
+    for offset in (None, problem.offset[::-1]):
+        with pytest.raises(lcpa.ProofError, match="it was written for other"):
+            lcpa.check_proof(path, lcpa.Problem(problem.X, problem.y, offset=offset, max_size=3))
 
 
 def test_each_attribute_of_a_card_is_compared_or_known_not_to_matter():

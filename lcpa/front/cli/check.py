@@ -45,9 +45,14 @@ def run(args: Namespace) -> Exit:
     elif args.follow_up is not None or args.horizon:
         raise ValueError(f"{args.proof} is not for a time to event, so it has no follow-up or horizon")
 
+    if statement.offset and args.offset is None:
+        raise ValueError(f"{args.proof} does not name its column of offsets; name it with --offset")
+    if not statement.offset and args.offset is not None:
+        raise ValueError(f"{args.proof} is not for a problem with an offset, such as {args.offset!r}")
+
     rules = recorded or [Rule(Source(name)) for name in names]
     args.features = [rule.source.name for rule in rules]  # so that the notices on these columns are kept
-    table = open_table(args, [args.target, args.risks, args.follow_up])
+    table = open_table(args, [args.target, args.risks, args.follow_up, args.offset])
     labels = read_labels(table, args.target, args)
     columns = card_columns(table, [card_of(rules)], labels.rows)
     features = apply_rules(rules, columns)
@@ -60,11 +65,13 @@ def run(args: Namespace) -> Exit:
         features.values,
         labels.events,
         risks=risks,
+        offset=labels.offset,
         sample_weight=labels.weights,
         feature_names=names,
         **labels.follow_up,
     )
     data.label_name = labels.name
+    data.offset_name = labels.offset_name
     data.event = labels.event
     if data.follow_up is not None and labels.timing is not None:
         data.follow_up = replace(data.follow_up, name=labels.timing.name)
@@ -89,4 +96,4 @@ def run(args: Namespace) -> Exit:
 def _by_bands(model: Scorecard, rules: Sequence[Rule]) -> str:
     """A recorded span or unit would print as a fact about the table, and nothing has checked it."""
     bare = [replace(rule, source=replace(rule.source, span=None, unit="")) for rule in rules]
-    return f"{model.replace(rules=bare)}\nExactly, {formula(model.scale, model.intercept)}."
+    return f"{model.replace(rules=bare)}\nExactly, {formula(model.scale, model.intercept, model.has_offset)}."

@@ -33,6 +33,7 @@ class Origin(msgspec.Struct, forbid_unknown_fields=True):
     weight: str | None = None
     risks: str | None = None
     follow_up: str | None = None
+    offset: str | None = None
     card: dict[str, Any] | None = None
 
     @classmethod
@@ -57,7 +58,8 @@ class Origin(msgspec.Struct, forbid_unknown_fields=True):
 
 def origin_of(args: Namespace, labels: Labels, prepared: Prepared) -> dict[str, Any]:
     """The `Origin` of a fit, ready for JSON."""
-    origin = Origin(**given(args, (*READING_FLAGS, "drop_unlabelled", "weight", "risks", "follow_up")))
+    columns = ("weight", "risks", "follow_up", "offset")
+    origin = Origin(**given(args, (*READING_FLAGS, "drop_unlabelled", *columns)))
     origin.target, origin.positive = labels.name, list(labels.event)
     if prepared.rules is not None:
         origin.card = card_of(prepared.rules).to_dict()

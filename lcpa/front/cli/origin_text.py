@@ -44,7 +44,7 @@ _KINDS = {"number": "numbers", "text": "categories", "boolean": "yes or no"}
 
 
 def table_lines(args: Namespace, labels: Labels) -> Iterator[str]:
-    """The label, weights, risks and reading flags, whether they were typed or came from the proof."""
+    """The label, weights, risks, offset and reading flags, whether they were typed or came from the proof."""
     events = ", ".join(map(repr, labels.event))
     yield f"The event is that {labels.name!r} is {'one of ' * (len(labels.event) > 1)}{events}."
     if labels.timing is not None:
@@ -56,6 +56,8 @@ def table_lines(args: Namespace, labels: Labels) -> Iterator[str]:
         yield f"The rows are weighted by {args.weight!r}."
     if args.risks is not None:
         yield f"The given risks are the column {args.risks!r}."
+    if args.offset is not None:
+        yield f"The offset is the column {args.offset!r}."
     for name in READING_FLAGS:
         if getattr(args, name) is not None:
             yield f"The table was read with {flag(name)} set to {getattr(args, name)!r}."

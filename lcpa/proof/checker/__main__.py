@@ -26,6 +26,8 @@ def verify(arguments: list[str]) -> str:
             leading.append("risks")
         if statement.horizon is not None:
             leading.append("label_weights")
+        if statement.offset:
+            leading.append("offsets")
         table = read_table(rows[:, len(leading) :], **dict(zip(leading, rows.T, strict=False)))
     with reading("the time limit"):
         seconds = float(limit[0]) if limit else TIME_LIMIT

@@ -14,8 +14,11 @@ import numpy as np
 from numpy import ndarray as Array
 
 FORMAT = "lcpa-proof"
-VERSION = 2  # version 1 is the same, without `risks` and `horizon` in its statement
+VERSION = 2  # version 1 is the same, without choices in its tree and these keys in its statement:
+_NEW_IN_VERSION_2 = ("risks", "horizon", "offset", "costs", "magnitudes")
 IN_TABLE = "table"  # as a statement's `risks`: they are a column of the table
+
+_KINDS = ("split", "choose", "plane", "blocks", "leaf")  # of a tree's entries
 
 # Limits on the size of a file.
 MOST_BYTES = 2**25
@@ -34,6 +37,8 @@ MOST_INTERCEPT = 1e6  # of a limit on the intercept
 LEAST_SCALE = 1e-12
 MOST_SCALE = 1e6
 MOST_PENALTY = 1e6
+MOST_COSTS = 5_000_000  # one for each value of each feature that has any
+MOST_OFFSET = 1e6
 MOST_LOG_ODDS = 750  # of a risk range's limit: no risk that a double can hold is further out
 MOST_IN_MODEL = 1e100  # of a free scale, its inverse, and its intercept; and of a reference's numbers
 
@@ -65,6 +70,7 @@ class Table:
     weights: Array  # [row]
     risks: Array | None  # [row], if the statement says that they are in the table
     label_weights: Array | None  # [row], if it has a horizon: the labels' weights, which allow for censoring
+    offsets: Array | None  # [row], if it has an offset
     digest: str  # by which a proof names the table
 
     @property
@@ -110,7 +116,7 @@ LINKS = {
 
 @dataclass(frozen=True)
 class Reference:
-    """A model that gives each row a risk: the link's, at the score intercept + coef . row."""
+    """A model that gives each row a risk: the link's, at the score intercept + coef . row + any offset."""
 
     link: str
     coef: tuple[float, ...]  # [feature]
@@ -124,13 +130,18 @@ class Statement:
     features: tuple[str, ...]
     risks: Reference | str | None  # what a card is fitted to: a reference, IN_TABLE, or None for the labels
     horizon: float | None  # the time by which a label's event counts; only the words depend on its value
+    offset: bool  # whether the table has log-odds to add to each row's
     scale: float  # log-odds a point; 0 means a free scale and a real intercept
     size: Range  # of the number of features used
     intercept: Range  # both ends are infinite, or neither is
     points: Range  # [feature]
-    penalty: Array  # [feature]
+    penalty: Array  # [feature]: what it costs to use at all
+    costs: tuple[
+        tuple[float, ...], ...
+    ]  # [feature, value]: what each of its range costs beyond that; or empty
     groups: Array  # [group, feature]: True for its members
     rows: Array  # [constraint, term]: weights on the points, the uses of features and the uses of groups
+    magnitudes: Array  # [constraint, feature]: more weights, on the magnitudes of the points
     row_limits: Range  # [constraint]
     examples: Array  # [risk range, feature]: the case whose risk is limited
     example_limits: Range  # [risk range], in log-odds
@@ -138,7 +149,7 @@ class Statement:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A row's log-odds are scale * (intercept + points . row)."""
+    """A row's log-odds are scale * (intercept + points . row), plus any offset."""
 
     points: Array  # [feature]
     intercept: float
@@ -148,9 +159,9 @@ class Model:
 class Entry(NamedTuple):
     """A node of the tree, which only advises the search."""
 
-    kind: str  # "split", "plane" or "leaf"
-    pairs: Array  # [pair, 2]: coordinates, each with a cut or a coefficient
-    parts: list[int]  # of a split: where in the tree its parts' subtrees start
+    kind: str  # one of _KINDS
+    pairs: Array  # [pair, 2]: coordinates, each with a cut, the number of its set, or a coefficient
+    parts: list[int]  # of a split or a choice: where in the tree their parts' subtrees start
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,6 +179,7 @@ def read_table(
     weights: Array,
     risks: Array | None = None,
     label_weights: Array | None = None,
+    offsets: Array | None = None,
 ) -> Table:
     values = np.ascontiguousarray(values, "<f8")
     weights = _read_weights(weights)
@@ -186,7 +198,11 @@ def read_table(
     if label_weights is not None:
         label_weights = _read_weights(label_weights)
         digest = sha256(digest.digest() + sha256(label_weights.data).digest())
-    return Table(values, events.astype(float), weights, risks, label_weights, digest.hexdigest())
+    if offsets is not None:
+        offsets = np.asarray(offsets, "<f8") + 0.0
+        require(abs(offsets).max() <= MOST_OFFSET, "the table has an offset out of range")
+        digest = sha256(digest.digest() + sha256(offsets.data).digest())
+    return Table(values, events.astype(float), weights, risks, label_weights, offsets, digest.hexdigest())
 
 
 def _read_weights(given: Array) -> Array:
@@ -215,8 +231,9 @@ def read_proof(content: dict[str, Any]) -> Proof:
         keys = ("format", "version", "table", "statement", "bound", "model", "tree", "origin")
         _require_known(content, keys, "it")
         statement = read_statement(content["statement"])
-        require(content["version"] > 1 or statement.risks is None, "version 1 has no risks")
-        require(content["version"] > 1 or statement.horizon is None, "version 1 has no horizon")
+        if content["version"] == 1:
+            for key in _NEW_IN_VERSION_2:
+                require(not content["statement"].get(key), f"version 1 has no {key}")
         bound = float(content["bound"])
         require(bound >= 0, "its bound is wrong")
         model = None
@@ -254,18 +271,31 @@ def read_statement(stated: Any) -> Statement:
     if stated.get("horizon") is not None:
         horizon = float(_numbers(stated, "horizon", (), math.ulp(0), sys.float_info.max))
 
+    offset = stated.get("offset", False)
+    require(isinstance(offset, bool), "offset is neither true nor false")
+
+    points = _ranges(stated, "points", (n_features,), MOST_POINTS, whole=True)
+    row_limits = _ranges(stated, "row_limits", (n_rows,), sys.float_info.max, open_ends=True)
+    magnitudes = np.zeros((n_rows, n_features))
+    if stated.get("magnitudes") is not None:
+        magnitudes = _numbers(stated, "magnitudes", (n_rows, n_features), 0, MOST_VALUE)
+    require((row_limits.low[magnitudes.any(axis=1)] == -math.inf).all(), "magnitudes have a lower limit")
+
     return Statement(
         features=tuple(names),
         risks=_read_risks(stated.get("risks"), n_features),
         horizon=horizon,
+        offset=offset,
         scale=scale,
         size=size,
         intercept=intercept,
-        points=_ranges(stated, "points", (n_features,), MOST_POINTS, whole=True),
+        points=points,
         penalty=_numbers(stated, "penalty", (n_features,), 0, MOST_PENALTY),
+        costs=_read_costs(stated.get("costs"), points),
         groups=_numbers(stated, "groups", (n_groups, n_features), 0, 1, whole=True) == 1,
         rows=_numbers(stated, "rows", (n_rows, n_terms), -MOST_VALUE, MOST_VALUE),
-        row_limits=_ranges(stated, "row_limits", (n_rows,), sys.float_info.max, open_ends=True),
+        magnitudes=magnitudes,
+        row_limits=row_limits,
         examples=_numbers(stated, "examples", (n_examples, n_features), -MOST_VALUE, MOST_VALUE),
         example_limits=_ranges(stated, "example_limits", (n_examples,), MOST_LOG_ODDS, open_ends=True),
     )
@@ -283,6 +313,30 @@ def _read_risks(stated: Any, n_features: int) -> Reference | str | None:
     )
 
 
+def _read_costs(stated: Any, points: Range) -> tuple[tuple[float, ...], ...]:
+    """The file has tables of costs, each for features that share a range. An infinite cost bars a value."""
+    by_feature: list[tuple[float, ...]] = [()] * len(points.low)
+    require(stated is None or isinstance(stated, list), "costs is not a list")
+    n_costs = 0
+    for table in stated or []:
+        _require_known(table, ("features", "costs"), "a table of costs")
+        features = _numbers(table, "features", (len(table["features"]),), 0, len(by_feature) - 1, whole=True)
+        low, high = (int(ends[int(features[0])]) for ends in points)
+        costs = _array(table, "costs", (high - low + 1,))
+        _require_within(costs[costs != math.inf], "costs", 0, MOST_PENALTY, whole=False)
+        require(not low <= 0 <= high or costs[-low] == 0, "costs has one for no points")
+        n_costs += len(features) * len(costs)
+        require(n_costs <= MOST_COSTS, "it has too many costs")
+        shared = tuple(costs.tolist())
+        for j in features.astype(int):
+            require(not by_feature[j], "costs has two tables for one feature")
+            require(
+                (points.low[j], points.high[j]) == (low, high), "costs has one table for different ranges"
+            )
+            by_feature[j] = shared
+    return tuple(by_feature)
+
+
 def _read_model(stated: Any, n_features: int) -> Model:
     _require_known(stated, [field.name for field in fields(Model)], "its model")
     return Model(
@@ -297,13 +351,14 @@ def _read_tree(entries: Any) -> list[Entry]:
 
     The first entry is added: a split with no cuts, whose one part is the root.
     """
+    entries = [_with_numbered_sets(entry) if entry[0] == "choose" else entry for entry in entries]
     every_pair = [pair for entry in entries for pair in entry[1:]]
     numbers = _numbers({"tree": every_pair}, "tree", (len(every_pair), 2), -1e30, 1e30)
     start = 0
     tree = [Entry("split", numbers[:0], [])]
     waiting = [tree[0]]  # a split, once for each of its parts that is still to come
     for kind, *pairs in entries:
-        require(waiting and kind in ("split", "plane", "leaf"), "its tree has an entry out of place")
+        require(waiting and kind in _KINDS, "its tree has an entry out of place")
         require(len(tree) <= MOST_ENTRIES and len(waiting) <= MOST_WAITING, "its tree is too large")
         entry = Entry(kind, numbers[start : start + len(pairs)], [])
         start += len(pairs)
@@ -311,8 +366,17 @@ def _read_tree(entries: Any) -> list[Entry]:
         tree.append(entry)
         if kind == "split":
             waiting += [entry] * (len(pairs) + 1)
+        elif kind == "choose":
+            waiting += [entry] * (len(np.unique(entry.pairs[:, 1])) + 1)
     require(not waiting, "a branch of its tree is missing")
     return tree
+
+
+def _with_numbered_sets(entry: Any) -> list[Any]:
+    """The sets of a "choose" entry as pairs of a coordinate and the number of its set."""
+    kind, *sets = entry
+    require(all(isinstance(each, list) and each for each in sets), "its tree has a choice that is no set")
+    return [kind, *([coordinate, number] for number, each in enumerate(sets) for coordinate in each)]
 
 
 def _require_known(stated: Any, keys: Collection[str], what: str) -> None:

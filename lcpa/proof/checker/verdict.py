@@ -24,7 +24,7 @@ class LabelLosses(NamedTuple):
 
     risks: float
     card: float | None
-    event_rate: float  # of giving every row that one risk
+    event_rate: float  # of giving every row that one risk, with no offset
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +64,7 @@ def check(proof: Proof, table: Table, statement: Statement, progress: Progress, 
         require(bound >= proof.bound * (1 - 1e-6) - 1e-6, f"the proof shows only {bound:.10g}")
     else:
         # With no loss and no penalty, a feasible model has the objective 0. A bound above 0 leaves none.
-        no_weights = np.zeros_like(space.root.event_weights)
-        space.root = replace(space.root, event_weights=no_weights, other_weights=no_weights)
-        space.penalty = np.zeros_like(space.penalty)
+        space.drop_objective()
         shown = _least_objective(space, 1e-7, proof, progress, cores)
         require(shown > 0, "the proof does not show that no model is feasible")
         bound = math.inf
@@ -92,6 +90,7 @@ def _label_losses(table: Table, statement: Statement, model: Model | None) -> La
 def require_same_table(proof: Proof, table: Table) -> None:
     parts = "rows, labels or weights" if table.risks is None else "rows, labels, weights or risks"
     parts += ", or other follow-up" * (table.label_weights is not None)
+    parts += ", or another offset" * (table.offsets is not None)
     require(proof.digest == table.digest, f"it was written for other {parts}")
 
 
@@ -105,13 +104,17 @@ def _require_same_problem(proof: Proof, table: Table, statement: Statement) -> N
         (statement.horizon is None) == (table.label_weights is None),
         "the table and the statement disagree on whether there is a horizon",
     )
+    require(
+        statement.offset == (table.offsets is not None), "the table and the statement disagree on an offset"
+    )
     require_same_table(proof, table)
     n_features = table.values.shape[1]
     require(len(statement.features) == n_features, f"it is not for a table with {n_features} features")
     for field in fields(Statement):
         if field.name != "features":  # a name does not change a problem
             given: Any = getattr(statement, field.name)
-            same = np.array_equal(given, getattr(proof.statement, field.name))
+            own = getattr(proof.statement, field.name)
+            same = given == own if field.name == "costs" else np.array_equal(given, own)
             require(same, f"it is for a problem that differs in {field.name!r}")
 
 

@@ -13,7 +13,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 import numpy as np
 from numpy import ndarray as Array
 
-from .readers import LINKS, Reference, Statement
+from .readers import LINKS, Reference, Statement, Table
 from .rules.space import LARGEST_TERM
 from .verdict import OPTIMAL, Verdict
 
@@ -75,7 +75,8 @@ def card(verdict: Verdict) -> str:
     model = verdict.model
     if model is None:
         return ""
-    lines = [f"Card: {formula(model.scale, model.intercept)}, where the score adds points x feature."]
+    log_odds = formula(model.scale, model.intercept, verdict.statement.offset)
+    lines = [f"Card: {log_odds}, where the score adds points x feature."]
     for j in np.flatnonzero(model.points).tolist():
         lines.append(f"  {model.points[j]:+3.0f}  {_names(verdict.statement, [j])}")
     if not model.points.any():
@@ -83,9 +84,9 @@ def card(verdict: Verdict) -> str:
     return "\n".join(lines)
 
 
-def formula(scale: float, intercept: float) -> str:
+def formula(scale: float, intercept: float, offset: bool) -> str:
     sign = "-" if intercept < 0 else "+"
-    return f"log-odds = {number(scale)} x (score {sign} {number(abs(intercept))})"
+    return f"log-odds = {number(scale)} x (score {sign} {number(abs(intercept))}){' + offset' * offset}"
 
 
 def problem(verdict: Verdict) -> str:
@@ -97,10 +98,12 @@ def problem(verdict: Verdict) -> str:
         f"Table: {len(table.values):,} rows, {np.count_nonzero(table.labels):,} events, "
         f"and a total weight of {number(table.total_weight)}.",
         *_horizon(statement),
+        *_offset(table),
         f"Objective: the weighted mean {loss}, plus a penalty for each feature used.",
         f"Size: {number(statement.size.low)} to {number(statement.size.high)} features.",
         *_scale(statement, verdict.shift),
         *_features(statement, variables),
+        *_costs(statement),
         *_constraints(statement, variables),
         *_risk_ranges(statement),
         *_reference(statement),
@@ -199,11 +202,29 @@ def _features(statement: Statement, variables: list[list[int]]) -> Iterator[str]
         yield f"  One variable each: {_names(statement, single)}"
 
 
+def _costs(statement: Statement) -> Iterator[str]:
+    alike: dict[tuple[float, tuple[float, ...]], list[int]] = {}
+    for j, costs in enumerate(statement.costs):
+        if any(costs):
+            alike.setdefault((statement.points.low[j], costs), []).append(j)
+    for (low, costs), features in alike.items():
+        each = [
+            f"{number(low + i)} {'is barred' if cost == math.inf else 'costs ' + number(cost)}"
+            for i, cost in enumerate(costs)
+            if cost
+        ]
+        yield f"Points, beyond the penalty, of [{_names(statement, features)}]: {', '.join(each)}."
+
+
 def _constraints(statement: Statement, variables: list[list[int]]) -> Iterator[str]:
     n_features = len(statement.features)
-    for row, low, high in zip(statement.rows, *statement.row_limits, strict=True):
+    for row, magnitudes, low, high in zip(
+        statement.rows, statement.magnitudes, *statement.row_limits, strict=True
+    ):
         on_points, on_uses, on_groups = np.split(row, [n_features, 2 * n_features])
         terms = _points_terms(statement, on_points)
+        for factor, features in _by_weight(magnitudes):
+            terms.append(f"{factor}the total magnitude of the points of [{_names(statement, features)}]")
         for factor, features in _by_weight(on_uses):
             terms.append(f"{factor}the number used of [{_names(statement, features)}]")
         for factor, groups in _by_weight(on_groups):
@@ -213,7 +234,9 @@ def _constraints(statement: Statement, variables: list[list[int]]) -> Iterator[s
             else:
                 sets = " ".join(f"[{_names(statement, features)}]" for features in members)
                 terms.append(f"{factor}the number of sets used of {sets}")
-        if (row % 1 == 0).all():  # the sum is whole, so these limits mean exactly the same
+        if (
+            np.append(row, magnitudes) % 1 == 0
+        ).all():  # the sum is whole, so these limits mean exactly the same
             low = np.ceil(low) + 0.0
             high = np.floor(high)
         yield f"Constraint, that this is {_span(low, high)}: {' + '.join(terms) or '0'}."
@@ -232,6 +255,12 @@ def _horizon(statement: Statement) -> Iterator[str]:
         yield f"Horizon: the labels and risks are of the event by the time {number(statement.horizon)}."
 
 
+def _offset(table: Table) -> Iterator[str]:
+    if table.offsets is not None:
+        span = f"from {number(table.offsets.min())} to {number(table.offsets.max())}"
+        yield f"Offset: the table's, {span}, is added to each row's log-odds. A risk range's case has none."
+
+
 def _reference(statement: Statement) -> Iterator[str]:
     """A line for each column and comparison, with the coefficients in the order of the names."""
     reference = statement.risks
@@ -239,6 +268,7 @@ def _reference(statement: Statement) -> Iterator[str]:
         return
     link = LINKS[reference.link].formula
     terms = " plus these features times their coefficients" if any(reference.coef) else ""
+    terms = " plus its offset" * statement.offset + terms
     yield f"Reference: a row's risk is {link}, where t is {number(reference.intercept)}{terms}."
     by_start: dict[tuple[str, ...], list[int]] = {}
     for j in np.flatnonzero(reference.coef).tolist():

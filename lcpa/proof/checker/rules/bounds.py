@@ -4,6 +4,7 @@ At log-odds s, a cell with weight w, of which e is events, has the loss w log(1 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
@@ -15,18 +16,32 @@ from .space import LARGEST_TERM, Space
 BLOCK = 512  # sums over cells run in blocks of this many, which limits their rounding
 
 
-def height(space: Space, boxes: Boxes, rare: Array) -> Array:
+class Bounds(NamedTuple):
+    loss: Array  # [box]
+    objective: Array  # [box]
+
+
+def entropy(rare: Array) -> Array:
+    """Of risks up to a half."""
+    return rare * np.log(1 / rare.clip(1e-300, 1) - 1) - np.log(1 - rare)
+
+
+def height(space: Space, boxes: Boxes, rare: Array, offsets: Array | float = 0.0) -> Array:
     """h(q), the least of log(1 + exp(s)) - q s over the log-odds s that the boxes' models can give.
 
-    Since h(q) = h(1 - q), it takes `rare`, the smaller of the two, and minimises log(1 + exp(-t)) + rare t.
-    Over all t that is the entropy. Where every score is whole, t is a multiple of the scale, and a convex
-    function is least at one of the two multiples beside its real minimum.
+    With `rare` the smaller of q and 1 - q, that is the least of log(1 + exp(-t)) + rare t, where t is s if
+    q is over a half and otherwise -s. `offsets` must have t's sign. Over all t the least is the entropy.
+    Where every score is whole, t is an offset plus a multiple of the scale, and a convex function is least at
+    one of the two such values beside its real minimum.
     """
+    if not (space.scale > 0 and space.whole[boxes.columns].all()):
+        return entropy(rare)
     best = np.log(1 / rare.clip(1e-300, 1) - 1)
-    whole_scores = space.scale > 0 and space.whole[boxes.columns].all()
-    if not whole_scores:
-        return rare * best - np.log(1 - rare)
-    below = np.floor(best / space.scale) * space.scale
+    if space.largest_offset:
+        below = offsets + np.floor((best - offsets) / space.scale) * space.scale
+        above = below + space.scale
+        return np.minimum(np.logaddexp(0, -below) + rare * below, np.logaddexp(0, -above) + rare * above)
+    below = np.floor(best / space.scale) * space.scale  # which is not negative, so nothing overflows
     odds = np.exp(-below)
     at_below = np.log(1 + odds)
     at_above = np.log(1 + odds * math.exp(-space.scale)) + rare * space.scale
@@ -51,8 +66,8 @@ def rounding_share(space: Space, n_cells: int) -> float:
     return (additions + 64) * UNIT
 
 
-def plane(space: Space, boxes: Boxes, risks: Array, prices: Array) -> Array:
-    """Plane: each box's bound by weak duality, from any `risks` [box, cell] and `prices` [box, risk range].
+def plane(space: Space, boxes: Boxes, risks: Array, prices: Array) -> Bounds:
+    """Plane: each box's bounds by weak duality, from any `risks` [box, cell] and `prices` [box, risk range].
 
     For any risk q, a cell's loss is at least w h(q) + (w q - e) s, by the definition of h. A feasible model
     has each example's log-odds within its limits, so price * (log-odds - limit) is never positive, with the
@@ -60,16 +75,21 @@ def plane(space: Space, boxes: Boxes, risks: Array, prices: Array) -> Array:
 
         loss >= constant + scale * (slope . points),
 
-    which is linear in the points, so it is least at the ends of their ranges.
+    which is linear in the points, so it is least at the ends of their ranges. Offsets go into the constant.
     """
     risks = risks.clip(0, 1)
     weights = boxes.event_weights + boxes.other_weights
     rounding = rounding_share(space, len(boxes.cells))
 
-    heights = height(space, boxes, np.minimum(risks, 1 - risks))
+    signed_offsets = np.where(risks > 0.5, boxes.offsets, -boxes.offsets) if space.largest_offset else 0.0
+    heights = height(space, boxes, np.minimum(risks, 1 - risks), signed_offsets)
     constant = cell_mean(space, weights * heights, np.ones(len(boxes.cells)))
-    constant -= rounding  # no height exceeds 1
-    slope = cell_mean(space, weights * risks - boxes.event_weights, boxes.cells)
+    constant -= rounding  # no height exceeds 1 plus the magnitude of its offset
+    residuals = weights * risks - boxes.event_weights
+    if space.largest_offset:
+        constant += cell_mean(space, residuals, boxes.offsets)
+        constant -= rounding * (3 * cell_mean(space, weights, abs(boxes.offsets)) + space.scale)
+    slope = cell_mean(space, residuals, boxes.cells)
     slope_error = rounding * space.magnitude[boxes.columns]
 
     if len(space.examples):
@@ -86,20 +106,35 @@ def plane(space: Space, boxes: Boxes, risks: Array, prices: Array) -> Array:
     terms = np.minimum(at_low, at_high)
     least = _least_sum(space, boxes, terms)
     if space.scale:
-        return constant + space.scale * least
+        with_penalties = _with_penalties(space, boxes, terms, slope, slope_error)
+        return Bounds(constant + space.scale * least, constant + _least_sum(space, boxes, with_penalties))
 
     # A free scale's intercept is any real number up to LARGEST_TERM log-odds.
     constant -= LARGEST_TERM * (abs(slope[:, 0]) + slope_error[:, 0])
-    return constant + _least_at_any_scale(space, boxes, terms, least)
+    loss = constant + _least_at_any_scale(space, boxes, terms, least)
+    return Bounds(loss, loss)
+
+
+def _with_penalties(space: Space, boxes: Boxes, terms: Array, slope: Array, slope_error: Array) -> Array:
+    """Under a fixed scale, the least that each column adds to the objective if it is used.
+
+    A cost need not be linear, so there every value is tried.
+    """
+    totals = space.scale * terms
+    if space.costs.tables:
+        priced = space.costs.applies[boxes.columns] & (boxes.may_use > 0)
+        largest = np.maximum(-boxes.least_points, boxes.most_points)
+        totals[priced] = space.costs.least(boxes, priced, space.scale * slope[priced])
+        totals[priced] -= 2 * space.scale * (slope_error * largest)[priced]
+    return totals + space.penalty[boxes.columns]
 
 
 def _least_sum(space: Space, boxes: Boxes, terms: Array) -> Array:
     """The columns that must be used add their terms. Of the others, only as many as there is room for can
     add anything, and at worst those are the most negative."""
-    required = np.vecdot(terms, boxes.must_use)
+    required = terms.sum(axis=1, where=boxes.must_use > 0)
     optional = np.sort(np.minimum(terms, 0) * (1 - boxes.must_use), axis=1)
-    room = space.max_size + 1 - boxes.must_use.sum(axis=1)  # the intercept takes no room
-    fits = np.arange(boxes.n_columns) < room[:, None]
+    fits = np.arange(boxes.n_columns) < boxes.room[:, None]
     return required + (optional * fits).sum(axis=1)
 
 

@@ -24,8 +24,10 @@ def count(space: Space, box: Boxes, enough: float) -> Counted:
     """Count: cover one box by every way to keep as many optional 0/1 features as there is room for.
 
     A model with room for r more features uses a subset of some r of them, so it is in one of the new boxes.
+    Those r meet each of its choices, since the subset does.
     A new box's columns divide the rows into cells, and no model beats the best log-odds for each cell on its
-    own, which give the loss w h(e / w). Where the rule does not apply, the result is the box as it was.
+    own, which give the loss w h(e / w). Where the rule does not apply, as with an offset, the result is the
+    box as it was.
 
     A box is not made if the chord under h already bounds its loss by `enough`.
     """
@@ -33,14 +35,21 @@ def count(space: Space, box: Boxes, enough: float) -> Counted:
     (may_use,) = box.may_use
     required = np.flatnonzero(must_use)
     optional = np.flatnonzero(may_use > must_use)
-    room = space.max_size + 1 - len(required)  # the intercept takes no room
-    if not 0 < room <= len(optional) or not space.binary[box.columns[0][optional]].all():
+    (room,) = box.room.astype(int).tolist()
+    if (
+        not 0 < room <= len(optional)
+        or not space.binary[box.columns[0][optional]].all()
+        or space.largest_offset
+    ):
         return Counted(box, np.inf)
     optional = optional[np.argsort(space.magnitude[box.columns[0][optional]])]  # the rarest first is quickest
     values = (box.cells == 1).take([*optional, 0], axis=1)  # the last column is all ones
 
     # A new cell is a pattern of the kept features, within a run of cells that are equal on the required ones.
     kept = _subsets(len(optional), room)  # [new box, room]
+    for choice in box.choices[0]:
+        if choice.any() and not choice[required].any():
+            kept = kept[choice[optional][kept].any(axis=1)]
     patterns = np.array(list(product((0, 1), repeat=room)))  # [pattern, room]
     required_values = box.cells[:, required]
     order, starts = equal_rows(required_values)
@@ -74,9 +83,12 @@ def count(space: Space, box: Boxes, enough: float) -> Counted:
         low=box.low[0][own],
         high=box.high[0][own],
         bound=np.fmax(box.bound, bound),
+        floor=box.floor.repeat(len(made)),
         cells=cells,
+        offsets=np.zeros(len(cells)),
         event_weights=event_weights,
         other_weights=other_weights,
+        choices=np.zeros((len(made), 0, chosen.shape[1]), bool),
     )
     return Counted(boxes, rest)
 

@@ -9,11 +9,13 @@ from uuid import UUID, uuid4
 import numpy as np
 from numpy import ndarray as Array
 
-from . import bounds, counting, dividing
-from .boxes import Boxes
-from .space import Space
+from ..readers import require
+from . import blocks, bounds, counting, dividing, listing, minorant
+from .boxes import Boxes, Minorants, Replaced
+from .costs import Costs
+from .space import SHORTFALL, Space
 
-Holder = TypeVar("Holder", Boxes, Space)
+Holder = TypeVar("Holder")
 
 
 class Cover:
@@ -84,6 +86,11 @@ class Cover:
         self._exchange(boxes, [parts.boxes])
         return parts
 
+    def choose(self, box: Boxes, sets: Array) -> dividing.Parts:
+        parts = dividing.choose(self.space, box, sets)
+        self._exchange(box, [parts.boxes])
+        return parts
+
     def merge(self, boxes: Boxes) -> Boxes:
         merged = dividing.merge(self.space, boxes)
         self._exchange(boxes, [merged])
@@ -97,17 +104,41 @@ class Cover:
         self.closed = min(self.closed, float(least))
         return counted
 
+    def minorise(
+        self, boxes: Boxes, centres: Array, reaches: Array, limits: Array
+    ) -> tuple[Boxes, minorant.Made]:
+        made = minorant.make(self.space, boxes, centres, reaches, limits)
+        new = replace(boxes, minorants=made.minorants)
+        self._exchange(boxes, [new])
+        return new, made
+
+    def split_by_block(self, boxes: Boxes, chosen: blocks.Blocks, enough: float, most: Array) -> Replaced:
+        return self._replace(boxes, blocks.split(self.space, boxes, chosen, enough, most), enough)
+
+    def list_points(self, boxes: Boxes, order: Array, enough: float, most: listing.Most) -> Replaced:
+        return self._replace(boxes, listing.list_points(self.space, boxes, order, enough, most), enough)
+
+    def _replace(self, old: Boxes, new: Replaced, enough: float) -> Replaced:
+        """The models that are in none of the new boxes have an objective of at least `enough`."""
+        require(enough >= 0, "the search asked for a bound that is not a number")
+        self._exchange(old, [new.boxes])
+        self.closed = min(self.closed, enough * SHORTFALL)
+        return new
+
     def plane(self, boxes: Boxes, which: Array, risks: Array, prices: Array) -> None:
         """Raise the bounds of some of the boxes, where the plane gives a higher one."""
         found = bounds.plane(self.space, boxes.take(which), risks, prices)
-        raised = boxes.bound.copy()
-        raised[which] = np.fmax(raised[which], found)
-        raised.flags.writeable = False
-        object.__setattr__(boxes, "bound", raised)  # the only change that a batch ever has
+        for name, bound in (("bound", found.loss), ("floor", found.objective)):
+            raised = getattr(boxes, name).copy()
+            raised[which] = np.fmax(raised[which], bound)
+            raised.flags.writeable = False
+            object.__setattr__(boxes, name, raised)  # the only change that a batch ever has
 
 
 def _read_only(holder: Holder) -> Holder:
-    for value in vars(holder).values():
+    for value in holder if isinstance(holder, list | tuple) else vars(holder).values():
         if isinstance(value, np.ndarray):
             value.flags.writeable = False
+        elif isinstance(value, Minorants | Costs | list | tuple):
+            _read_only(value)
     return holder

@@ -26,6 +26,8 @@ def broken_limits(statement: Statement, model: Model) -> Iterator[str]:
     used = points != 0
     if ((points % 1 != 0) | (points < statement.points.low) | (points > statement.points.high)).any():
         yield "the ranges of points"
+    elif math.inf in _costs(statement, model):
+        yield "a bar on some points"
     if not statement.size.low <= used.sum() <= statement.size.high:
         yield "the size"
 
@@ -37,8 +39,9 @@ def broken_limits(statement: Statement, model: Model) -> Iterator[str]:
             yield "the range of the intercept"
 
     used_groups = statement.groups[:, used].any(axis=1)
-    coordinates = np.concatenate([points, used, used_groups])
-    for weights, low, high in zip(statement.rows, *statement.row_limits, strict=True):
+    coordinates = np.concatenate([points, used, used_groups, abs(points)])
+    rows = np.hstack([statement.rows, statement.magnitudes])
+    for weights, low, high in zip(rows, *statement.row_limits, strict=True):
         if not float(low) <= exact_dot(weights, coordinates) <= float(high):
             yield "a constraint"
 
@@ -51,21 +54,31 @@ def broken_limits(statement: Statement, model: Model) -> Iterator[str]:
 
 
 def objective(table: Table, statement: Statement, model: Model, weights: Weights) -> float:
-    return mean_loss(table, model, weights) + math.fsum(statement.penalty[model.points != 0])
+    penalties = [*statement.penalty[model.points != 0], *_costs(statement, model)]
+    return mean_loss(table, model, weights) + math.fsum(penalties)
+
+
+def _costs(statement: Statement, model: Model) -> list[float]:
+    """The points must be whole, and within their ranges."""
+    places = (model.points - statement.points.low).astype(int)
+    return [costs[place] for costs, place in zip(statement.costs, places, strict=True) if costs]
 
 
 def mean_loss(table: Table, model: Model, weights: Weights) -> float:
     """The weighted mean loss of a model whose points are whole.
 
-    All the terms of the last sums are positive, so the result is right to about 1e-15 of itself.
+    All the terms of the last sums are positive, so the result is right to about 1e-15 of itself. An offset
+    can cancel a score, which adds 2 UNIT of the offset: at most 2e-10.
     """
     used = np.flatnonzero(model.points)
     values = table.values[:, used]
-    order, starts = equal_rows(values)
+    offsets = np.zeros(len(values)) if table.offsets is None else table.offsets
+    order, starts = equal_rows(np.column_stack([values, offsets]))
     event_shares = np.add.reduceat(weights.events[order], starts) / table.total_weight
     other_shares = np.add.reduceat(weights.others[order], starts) / table.total_weight
 
     log_odds = model.scale * _scores(values[order[starts]], model.points[used], model.intercept)
+    log_odds += offsets[order[starts]]
     losses = event_shares * np.logaddexp(0, -log_odds) + other_shares * np.logaddexp(0, log_odds)
     return math.fsum(losses)
 

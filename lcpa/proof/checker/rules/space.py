@@ -2,6 +2,7 @@
 
 import copy
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy import ndarray as Array
@@ -9,10 +10,14 @@ from numpy import ndarray as Array
 from ..readers import Range, Statement, Table
 from .arithmetic import UNIT
 from .boxes import Boxes
+from .costs import Costs
 from .targets import Weights
 
 LARGEST_INTERCEPT = 2.0**53  # past this, doubles skip whole numbers
 LARGEST_TERM = 1000.0  # a free scale is covered until a term's mean magnitude reaches this, in log-odds
+SHORTFALL = (
+    1 - 1e-12
+)  # covers the rounding of penalties, and the few UNIT by which a row's weights may be off
 SATURATED = 800  # log-odds at which a row's loss can fall by less than the smallest double
 
 
@@ -25,7 +30,9 @@ class Space:
         self.n_columns = len(statement.features) + 1
         self.n_groups = len(statement.groups)
         self.penalty = np.append(0.0, statement.penalty)  # [column]
+        self.costs = Costs(statement)
         self.member = np.insert(statement.groups.T, 0, False, axis=0).astype(float)  # [column, group]
+        self.groups_are_disjoint = bool(self.member.sum(axis=1).max() <= 1)
 
         self.shift = _shift(table.values, statement)  # [feature]
         cells = np.ones((len(table.values), self.n_columns))
@@ -34,6 +41,9 @@ class Space:
         self.example_limits = statement.example_limits
         self.whole = (np.rint(cells) == cells).all(axis=0)  # [column]: whether all its values are
         self.binary = self.whole & (cells.min(axis=0) >= 0) & (cells.max(axis=0) <= 1)  # [column]
+
+        offsets = np.zeros(len(cells)) if table.offsets is None else table.offsets
+        self.largest_offset = float(abs(offsets).max())
 
         # The weights are scaled by a power of two to a total under 1, and rounded down to multiples of UNIT.
         # That only lowers a loss, and makes every sum and difference of weights exact.
@@ -46,22 +56,37 @@ class Space:
         example_sizes = abs(self.examples).max(axis=0, initial=1e-30)
         self.magnitude = (event_weights + other_weights) @ sizes / self.total_weight + example_sizes
 
-        # Every constraint as: coordinates . terms[:, i] <= limits[i]
-        self.terms, self.limits = self._inequalities(statement)
+        # Every constraint as: coordinates . terms[:, i] + |points| . magnitude_terms[:, i] <= limits[i]
+        self.terms, self.magnitude_terms, self.limits = self._inequalities(statement)
 
-        intercept = _intercept_range(statement, np.maximum(sizes.max(axis=0), example_sizes))
+        largest_values = np.maximum(sizes.max(axis=0), example_sizes)
+        intercept = _intercept_range(statement, largest_values, self.largest_offset)
         n_uses = len(statement.features) + self.n_groups
-        low = np.concatenate([[intercept.low], statement.points.low, [1], np.zeros(n_uses)])
-        high = np.concatenate([[intercept.high], statement.points.high, [1], np.ones(n_uses)])
+        low = np.concatenate(
+            [[intercept.low], statement.points.low, [1], np.zeros(n_uses), [statement.size.low]]
+        )
+        high = np.concatenate(
+            [[intercept.high], statement.points.high, [1], np.ones(n_uses), [statement.size.high]]
+        )
         self.root = Boxes(
             columns=np.arange(self.n_columns)[None],
             low=low[None],
             high=high[None],
             bound=np.zeros(1),  # no loss is negative
+            floor=np.zeros(1),
             cells=cells,
+            offsets=offsets.copy(),
             event_weights=event_weights[None],
             other_weights=other_weights[None],
+            choices=np.zeros((1, 0, self.n_columns), bool),
         )
+
+    def drop_objective(self) -> None:
+        """Give every feasible model the objective 0."""
+        no_weights = np.zeros_like(self.root.event_weights)
+        self.root = replace(self.root, event_weights=no_weights, other_weights=no_weights)
+        self.penalty = np.zeros_like(self.penalty)
+        self.costs.keep_only_bars()
 
     def without_root(self) -> "Space":
         """All that another process needs. The root is as large as the table."""
@@ -69,13 +94,12 @@ class Space:
         vars(other).pop("root", None)
         return other
 
-    def _inequalities(self, statement: Statement) -> tuple[Array, Array]:
-        """The linear constraints, the size, and the risk ranges if a fixed scale makes them linear."""
+    def _inequalities(self, statement: Statement) -> tuple[Array, Array, Array]:
+        """The linear constraints, and the risk ranges if a fixed scale makes them linear."""
         n_features = self.n_columns - 1
-        linear = np.insert(statement.rows, [0, n_features], 0, axis=1)  # the intercept has no part in them
-        size = np.zeros((1, linear.shape[1]))
-        size[0, self.n_columns + 1 : 2 * self.n_columns] = 1
-        blocks = [(linear, statement.row_limits), (size, statement.size)]
+        # The intercept and the size have no part in them.
+        linear = np.insert(statement.rows, [0, n_features, statement.rows.shape[1]], 0, axis=1)
+        blocks = [(linear, statement.row_limits)]
         if self.scale:
             log_odds = np.zeros((len(self.examples), linear.shape[1]))
             log_odds[:, : self.n_columns] = self.scale * self.examples
@@ -87,13 +111,26 @@ class Space:
         terms = np.vstack([-rows, rows])
         limits = np.hstack([-low, high])
         finite = np.isfinite(limits)
-        return np.ascontiguousarray(terms[finite].T), limits[finite]
+        on_magnitudes = np.zeros((len(terms), self.n_columns))  # whose constraints have only an upper limit
+        on_magnitudes[len(rows) : len(rows) + len(linear), 1:] = statement.magnitudes
+        return np.ascontiguousarray(terms[finite].T), on_magnitudes[finite].T, limits[finite]
+
+    def paid(self, boxes: Boxes) -> Array:
+        """What the features that must be used pay, each with the cheapest points in its range."""
+        paid = self.penalty[boxes.columns] * boxes.must_use
+        if self.costs.tables:
+            priced = self.costs.applies[boxes.columns] & (boxes.must_use > 0)
+            paid[priced] += self.costs.least(boxes, priced)
+        return paid.sum(axis=1)
+
+    def least_penalty(self, boxes: Boxes) -> Array:
+        """That, and the lowest penalty for each further feature that the least size asks for."""
+        further = np.maximum(boxes.least_size + 1 - boxes.must_use.sum(axis=1), 0)
+        return self.paid(boxes) + further * self.penalty[1:].min()
 
     def least_objective(self, boxes: Boxes) -> Array:
-        """Each box's bound on the objective: a feature that must be used pays its penalty."""
-        penalties = np.vecdot(self.penalty[boxes.columns], boxes.must_use)
-        # The factor covers the rounding of this sum, and the few UNIT by which a row's weights may be off.
-        return (boxes.bound + penalties) * (1 - 1e-12)
+        """Each box's bound on the objective."""
+        return np.fmax(boxes.bound + self.least_penalty(boxes), boxes.floor) * SHORTFALL
 
 
 def _shift(values: Array, statement: Statement) -> Array:
@@ -109,7 +146,7 @@ def _shift(values: Array, statement: Statement) -> Array:
     return np.where(distance < abs(first) / 2, first, 0.0)
 
 
-def _intercept_range(statement: Statement, largest_values: Array) -> Range:
+def _intercept_range(statement: Statement, largest_values: Array, largest_offset: float) -> Range:
     """A finite range that holds the best intercept for any points.
 
     Past `reach`, the log-odds of all rows and examples have one sign and exceed SATURATED. So a further step
@@ -121,6 +158,6 @@ def _intercept_range(statement: Statement, largest_values: Array) -> Range:
     if math.isfinite(statement.intercept.low):
         return statement.intercept
     largest_points = np.maximum(-statement.points.low, statement.points.high)
-    reach = 2 * largest_points @ largest_values[1:] + SATURATED / statement.scale
+    reach = 2 * largest_points @ largest_values[1:] + (SATURATED + largest_offset) / statement.scale
     reach = min(math.ceil(reach), LARGEST_INTERCEPT)
     return Range(-reach, reach)

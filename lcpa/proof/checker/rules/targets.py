@@ -46,11 +46,12 @@ def target_weights(table: Table, statement: Statement) -> Range:
 
 
 def reference_scores(table: Table, reference: Reference) -> Range:
-    """For each row, a range that holds the exact intercept + coef . row.
+    """For each row, a range that holds the exact intercept + coef . row, plus any offset.
 
     The first row's score is exact until it is rounded, once. The others are measured from it, so that a far
     column keeps its digits. A term then passes through a subtraction, a product, an addition for each
-    feature, and the widening. Each errs by at most a UNIT of the magnitudes; four more are to spare.
+    feature and the offset, and the widening. Each errs by at most a UNIT of the magnitudes; three more are to
+    spare.
     """
     coef = np.array(reference.coef)
     first_row = table.values[0]
@@ -63,6 +64,9 @@ def reference_scores(table: Table, reference: Reference) -> Range:
         differences = table.values[rows] - first_row
         scores[rows] += differences @ coef
         magnitudes[rows] += abs(differences) @ abs(coef)
+    if table.offsets is not None:
+        scores += table.offsets
+        magnitudes += abs(table.offsets)
     errors = (len(first_row) + 7) * UNIT * magnitudes
     require((errors <= 1e-7 * (1 + abs(scores))).all(), "rounding hides the risks of its reference")
     return Range(scores - errors, scores + errors)

@@ -20,15 +20,18 @@ class Cuts(NamedTuple):
     values: Array  # [box, cut]
 
 
-def on_features(boxes: Boxes, here: Expansion, slack: Array, observed_gain: Array, coarse: Array) -> Cuts:
+def on_features(
+    boxes: Boxes, taken: Array, here: Expansion, slack: Array, observed_gain: Array, coarse: Array
+) -> Cuts:
     """Cut on the use of the strongest features, until a plane can be expected to close the rest.
 
-    here: the loss at the fit of the features that must be used
+    taken: [box, column], the features that must be used, and the alternatives of choices
+    here: the loss at their fit
     slack: by how much that loss exceeds the goal
     observed_gain: what all the optional features gained in a relaxation that failed; NaN if none was tried
     coarse: [box, column], those for which even one point is likely too much
     """
-    order, gains = _weakest_first(boxes, here, coarse)
+    order, gains = _weakest_first(boxes, taken > 0, here, coarse)
     total = np.cumsum(gains.clip(0), axis=1) + 1e-300
     failed = ~np.isnan(observed_gain)
     caution = 1.1 * np.where(failed, (observed_gain / total[:, -1]).clip(0.3, 10), 1)
@@ -43,8 +46,8 @@ def on_features(boxes: Boxes, here: Expansion, slack: Array, observed_gain: Arra
     return Cuts(boxes.n_columns + order[:, needed], np.where(is_cut[:, needed], 1, IDLE_CUT))
 
 
-def _weakest_first(boxes: Boxes, here: Expansion, coarse: Array) -> tuple[Array, Array]:
-    """Eliminate the columns that must be used, then always the one that gains least in the quadratic model.
+def _weakest_first(boxes: Boxes, required: Array, here: Expansion, coarse: Array) -> tuple[Array, Array]:
+    """Eliminate the required columns, then always the one that gains least in the quadratic model.
 
     Return their order and their gains, with -1 for a column that is not optional. This overwrites `here`.
     """
@@ -52,7 +55,6 @@ def _weakest_first(boxes: Boxes, here: Expansion, coarse: Array) -> tuple[Array,
     hessian = here.hessian
     pivots = hessian.diagonal(0, 1, 2)  # a view, which follows the elimination
     floor = 1e-9 * pivots + 1e-300
-    required = boxes.must_use > 0
     postponed = coarse & ~required
     left = boxes.may_use > 0
     each = np.arange(len(boxes))
@@ -71,6 +73,17 @@ def _weakest_first(boxes: Boxes, here: Expansion, coarse: Array) -> tuple[Array,
         slope -= factor * slope[each, j, None]
         hessian -= factor[..., None] * row[:, None]
     return order, gains
+
+
+def on_alternatives(boxes: Boxes) -> Cuts:
+    """Cut on the use of each feature of the largest choice."""
+    if not boxes.choices.size:
+        return Cuts(np.zeros((len(boxes), 0), int), np.zeros((len(boxes), 0)))
+    largest = boxes.choices[np.arange(len(boxes)), boxes.choices.sum(axis=2).argmax(axis=1)]
+    columns = np.argsort(~largest, axis=1, kind="stable")[:, : largest.sum(axis=1).max()]
+    return Cuts(
+        boxes.n_columns + columns, np.where(np.take_along_axis(largest, columns, axis=1), 1, IDLE_CUT)
+    )
 
 
 def by_elimination(steps: Elimination, places: Array, needed: Array, margin: Array, failed: Array) -> Cuts:

@@ -7,10 +7,11 @@ from numpy import ndarray as Array
 
 from ..rules.boxes import Boxes
 from ..rules.cover import Cover
+from ..rules.space import Space
 from .newton import Expansion, Point, Region, expand, newton_step, times
+from .planning import TOLERANCE, Planner
 from .progress import Progress
 
-TOLERANCE = 7e-9  # a box is closed once its bound is this near to the claim
 STIFFNESS = 200.0  # of the augmented Lagrangian that holds an example within its limits
 HUGE_SCALE = 1e40  # stands for a free scale that no range of points restrains
 MOST_STEPS = 60
@@ -28,12 +29,32 @@ class _Step(NamedTuple):
 
 
 class Fitter:
-    def __init__(self, cover: Cover, progress: Progress) -> None:
+    def __init__(self, cover: Cover, planner: Planner, progress: Progress) -> None:
+        self.planner = planner
         self.cover = cover
         self.space = cover.space
         self.progress = progress
         # Earlier fits of the other columns: from 0, Newton's method crawls where a column has a long tail.
         self.recalled = np.zeros(self.space.n_columns)
+        self.ridge = _ridge(self.space)
+
+    def goal(self, boxes: Boxes) -> Array:
+        """What a fit must reach to prove the claim. The cost of the fewest points is not counted twice."""
+        goal = self.planner.goal(boxes)
+        if not self.ridge.any():
+            return goal
+        fewest_points = np.maximum(np.maximum(boxes.least_points, -boxes.most_points), boxes.must_use)
+        return goal + np.vecdot(self.ridge[boxes.columns], (self.space.scale * fewest_points) ** 2)
+
+    def with_ridge(self, here: Expansion, columns: Array, coef: Array) -> Expansion:
+        if not self.ridge.any():
+            return here
+        ridge = self.ridge[columns]
+        return here._replace(
+            loss=here.loss + np.vecdot(ridge, coef * coef),
+            slope=here.slope + 2 * ridge * coef,
+            hessian=here.hessian + 2 * ridge[:, None] * np.eye(columns.shape[1]),
+        )
 
     def lift(self, boxes: Boxes) -> float:
         """The most that whole scores add to a plane, per unit of curvature."""
@@ -43,13 +64,15 @@ class Fitter:
         """The weights of events and of non-events, as shares of the total."""
         return boxes.event_weights / self.space.total_weight, boxes.other_weights / self.space.total_weight
 
-    def fit(self, boxes: Boxes, best: Point, allowed: Array, goal: Array) -> Fit:
-        """Fit the `allowed` columns, until it is clear whether the loss reaches `goal`.
+    def fit(self, boxes: Boxes, best: Point, allowed: Array) -> Fit:
+        """Fit the `allowed` columns, until it is clear whether the loss reaches the goal.
 
         `best` holds the starts, and is left with the results. Planes are offered only if the allowed columns
         are all that the boxes may use.
         """
         space = self.space
+        goal = self.goal(boxes)
+        least_penalty = space.least_penalty(boxes)
         entire = np.array_equal(allowed, boxes.may_use)
         region, restart_scale = self._start(boxes, best, allowed)
         lift = self.lift(boxes)
@@ -68,7 +91,8 @@ class Fitter:
             point = _within(trial.take(rows), own_region)
             events = all_events if len(all_events) == 1 else all_events[rows]
             others = all_others if len(all_others) == 1 else all_others[rows]
-            here = expand(cells, events, others, point.coef, allowed[rows])
+            here = expand(cells, boxes.offsets, events, others, point.coef, allowed[rows])
+            here = self.with_ridge(here, boxes.columns[rows], point.coef)
             old_prices = paid[rows]
             move, prices, excess = self._step(boxes.columns[rows], point, own_region, here, old_prices)
 
@@ -97,10 +121,10 @@ class Fitter:
                 self.cover.plane(boxes, rows[hopeful], risks, prices[hopeful])
 
             gain += 10 * repricing
-            missing = goal[rows] - boxes.bound[rows]
+            missing = self.planner.aim - np.maximum(boxes.bound + least_penalty, boxes.floor)[rows]
             converged = gain < 1e-20
             decided = (gain < 0.03 * abs(gap)) & ((gap > TOLERANCE) | (not entire))
-            out_of_reach = np.maximum(gain, loss - boxes.bound[rows]) < 0.03 * missing
+            out_of_reach = np.maximum(gain, loss - goal[rows] + missing) < 0.03 * missing
             reached = missing < np.where(gain < 1e-13, TOLERANCE, 1e-11)
             done = improved & (converged | decided | out_of_reach | reached)
 
@@ -114,7 +138,7 @@ class Fitter:
 
             # After a poor start, begin again at a scale that keeps the risks moderate.
             if attempt == 0:
-                poor = rows[loss > 1]
+                poor = rows[loss > 1 + space.largest_offset]
                 trial.coef[poor] = 0
                 trial.scale[poor] = restart_scale[poor]
                 value[poor] = np.inf
@@ -177,6 +201,21 @@ class Fitter:
                 break
         outside = before - before.clip(low, high)
         return _Step(move, STIFFNESS * (after - ends) * binds, STIFFNESS * np.vecdot(outside, outside) / 2)
+
+
+def _ridge(space: Space) -> Array:
+    """[column]: a weight on the square of its coefficient, which stands in for the costs of its points.
+
+    Only under a fixed scale do the coefficients tell the points. The few nearest to 0 matter most.
+    """
+    ridge = np.zeros(space.n_columns)
+    for table in space.costs.tables if space.scale else ():
+        near = np.flatnonzero(table.costs < np.inf)
+        near = near[np.argsort(abs(table.values[near]), kind="stable")[:6]]
+        squares = (space.scale * table.values[near]) ** 2
+        rises = squares - squares.min(initial=np.inf)
+        ridge[table.has_it] = table.costs[near] @ rises / (rises @ rises) if rises.any() else 0
+    return ridge
 
 
 def _within(point: Point, region: Region) -> Point:

@@ -46,9 +46,12 @@ def times(matrices: Array, vectors: Array) -> Array:
     return (matrices @ vectors[..., None])[..., 0]
 
 
-def expand(cells: Array, events: Array, others: Array, coef: Array, active: Array) -> Expansion:
+def expand(
+    cells: Array, offsets: Array, events: Array, others: Array, coef: Array, active: Array
+) -> Expansion:
     """`events` and `others` are shares of the total weight. The Hessian need hold only `active` columns."""
     scores = coef @ cells.T
+    scores += offsets
     weights = events + others
     positive = scores > 0
     sizes = abs(scores)

@@ -10,9 +10,9 @@ from ..rules.boxes import Boxes
 from .newton import Point
 from .quadratic import Quadratic
 
-# What to do next with a box. Each but CLOSE is a method of the guide.
-CLOSE, FOLLOW, COUNT, CHOOSE, RELAX, ASSESS, PREDICT, ESTIMATE = range(-1, 7)
-N_ACTIONS = 7
+# What to do next with a box. The guide has a function for each but CLOSE.
+CLOSE, FOLLOW, COUNT, CHOOSE, RELAX, ASSESS, PREDICT, ESTIMATE, MINORISE, SCAN, DECIDE = range(-1, 10)
+N_ACTIONS = 10
 
 
 class Predicted(Enum):
@@ -30,16 +30,18 @@ class Notes:
     action: Array
     entry: Array  # its place in the file's tree, or -1
     relaxed: Array  # the loss of its relaxation, or NaN if that has not been tried
+    tightness: Array  # the share of the loss's curvature that its minorant keeps
 
     # For the whole batch:
     predicted: Predicted = Predicted.NOTHING
     model: Quadratic | None = None  # on the batch's present cells and columns
+    ranks: Array | None = None  # [column of the table]: its block, in the order in which they are decided
 
     @classmethod
     def blank(cls, boxes: Boxes, action: int, entry: int = -1) -> "Notes":
         n = len(boxes)
         point = Point(np.zeros((n, boxes.n_columns)), np.zeros(n))
-        return cls(point, np.full(n, action), np.full(n, entry), np.full(n, np.nan))
+        return cls(point, np.full(n, action), np.full(n, entry), np.full(n, np.nan), np.zeros(n))
 
     def take(self, which: Array) -> "Notes":
         return replace(
@@ -48,4 +50,5 @@ class Notes:
             action=self.action[which],
             entry=self.entry[which],
             relaxed=self.relaxed[which],
+            tightness=self.tightness[which],
         )

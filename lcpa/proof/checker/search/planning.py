@@ -7,9 +7,24 @@ from numpy import ndarray as Array
 
 from ..rules.boxes import Boxes
 from ..rules.space import Space
-from .fitting import TOLERANCE
-from .notes import ASSESS, CHOOSE, CLOSE, COUNT, ESTIMATE, FOLLOW, N_ACTIONS, PREDICT, RELAX, Notes, Predicted
+from .notes import (
+    ASSESS,
+    CHOOSE,
+    CLOSE,
+    COUNT,
+    ESTIMATE,
+    FOLLOW,
+    MINORISE,
+    N_ACTIONS,
+    PREDICT,
+    RELAX,
+    SCAN,
+    Notes,
+    Predicted,
+)
 
+TOLERANCE = 7e-9  # a box is closed once its bound is this near to the claim
+_LINES_A_FAMILY = 1.39
 _REAL_PENALTY = 1e-4  # from this on, choosing a feature raises a bound enough to be worth a split
 
 
@@ -24,14 +39,15 @@ class Planner:
     def __init__(self, space: Space, claim: float) -> None:
         self.space = space
         self.claim = claim
+        self.aim = claim * (1 - 1e-12)
         self.enough = claim * (1 - 2e-12) - TOLERANCE  # a bound on the objective that closes a box
         self.coarse = space.scale * space.magnitude > 5  # even one point is likely too much for such a column
 
-        on_groups = space.terms[2 * space.n_columns :] > 0  # [group, limit]
+        on_groups = space.terms[2 * space.n_columns : -1] > 0  # [group, limit]
         self.most_groups = space.limits[on_groups.any(axis=0)].min(initial=np.inf)
         # Each column's group or -1, if the groups do not overlap and one limit counts them all.
         self.variable_of = None
-        if space.n_groups and on_groups.all(axis=0).any() and space.member.sum(axis=1).max() <= 1:
+        if space.n_groups and on_groups.all(axis=0).any() and space.groups_are_disjoint:
             self.variable_of = np.where(space.member.any(axis=1), space.member.argmax(axis=1), -1)
 
     def is_closed(self, boxes: Boxes) -> Array:
@@ -39,18 +55,15 @@ class Planner:
 
     def goal(self, boxes: Boxes) -> Array:
         """The loss that would prove the claim for each box."""
-        return self.enough + TOLERANCE - self.space.least_objective(boxes) + boxes.bound
-
-    def room(self, boxes: Boxes) -> Array:
-        """How many more features each box can use."""
-        return self.space.max_size + 1 - boxes.must_use.sum(axis=1)
+        return self.aim - self.space.least_penalty(boxes)
 
     def undecided(self, boxes: Boxes) -> Undecided:
         n_used = boxes.must_use_group.sum(axis=1)
         too_many_groups = boxes.may_use_group.sum(axis=1) > np.maximum(n_used, self.most_groups)
-        groups = too_many_groups & (self.most_groups - n_used < self.room(boxes))
+        groups = too_many_groups & (self.most_groups - n_used < boxes.room)
 
-        features = boxes.may_use.sum(axis=1) > self.space.max_size + 1
+        features = boxes.may_use.sum(axis=1) > boxes.most_size + 1
+        features &= boxes.may_use.sum(axis=1) > boxes.must_use.sum(axis=1) + boxes.choices.sum(axis=(1, 2))
         if self.space.penalty.max() >= _REAL_PENALTY:
             penalties = self.space.penalty[boxes.columns] * (boxes.may_use - boxes.must_use)
             features |= penalties.max(axis=1) >= _REAL_PENALTY
@@ -67,7 +80,7 @@ class Planner:
         action = np.where(self.is_closed(boxes), CLOSE, notes.action)
         if len(boxes) < 2 or action[0] == CLOSE or (action != action[0]).any():
             return action
-        return N_ACTIONS * self._batches(boxes, action[0]) + action
+        return N_ACTIONS * self._batches(boxes, notes, action[0]) + action
 
     def _way_to_choose(self, boxes: Boxes, notes: Notes) -> Array:
         undecided = self.undecided(boxes)
@@ -77,6 +90,31 @@ class Planner:
             # A set of groups that the shared model has not closed gets a model of its own.
             return np.where(undecided.groups, PREDICT, np.where(np.isnan(notes.relaxed), ESTIMATE, ASSESS))
         return np.where(undecided.features, np.where(self.countable(boxes), COUNT, CHOOSE), RELAX)
+
+    def families(self, boxes: Boxes) -> Array:
+        """[column]: a number that it shares with the other features of its variable.
+
+        Where no limit names the variables, neighbours belong together if one implies or excludes the other.
+        """
+        if self.variable_of is not None and (self.variable_of[1:] >= 0).all():
+            return self.variable_of[boxes.columns[0]]
+        ones = boxes.cells.sum(axis=0)
+        both = np.vecdot(boxes.cells[:, 1:].T, boxes.cells[:, :-1].T)
+        related = (both == 0) | (both == np.minimum(ones[1:], ones[:-1]))
+        related[:1] = False  # the intercept's
+        return np.append(0, np.cumsum(~related))
+
+    def scannable(self, box: Boxes) -> bool:
+        """Whether a minorant applies, and nearly every block will have lines, so that a scan pays."""
+        if (
+            self.space.scale
+            or box.choices.any()
+            or self.undecided(box).groups[0]
+            or not self._all_binary(box)[0]
+        ):
+            return False
+        n_families = len(np.unique(self.families(box))) - 1
+        return _LINES_A_FAMILY * n_families <= self.space.max_size
 
     def predictable(self, box: Boxes) -> Predicted:
         """What a quadratic model could choose among in one box, if it fits well enough."""
@@ -93,19 +131,25 @@ class Planner:
 
     def countable(self, boxes: Boxes) -> Array:
         """Whether the Count rule would fit in memory, and leave far fewer cells than there are."""
-        room = self.room(boxes)
-        cells_after = 2 ** min(self.space.max_size, 30)
+        room = boxes.room
+        cells_after = 2 ** np.minimum(boxes.most_size, 30)
         n_sets = (boxes.may_use - boxes.must_use).sum(axis=1) ** room
         worthwhile = (len(boxes.cells) + 128 >= 4 * cells_after) & (n_sets > 60)
         orders = np.where(room == 3, 6, room)  # in which `n_sets` has each subset
         fits = n_sets * cells_after <= orders * 2**22
-        return self._all_binary(boxes) & (room <= 3) & worthwhile & fits
+        return self._all_binary(boxes) & (room <= 3) & worthwhile & fits & (not self.space.largest_offset)
 
-    def _batches(self, boxes: Boxes, action: int) -> Array:
+    def _batches(self, boxes: Boxes, notes: Notes, action: int) -> Array:
         """A batch for each box. Boxes with the same few columns get their own, if merging cells repays it."""
         each = np.arange(len(boxes))
-        if action == ASSESS:
+        if action == ASSESS or (action == MINORISE and (notes.ranks is None or not _alike(boxes))):
             return each
+        if action == SCAN:
+            assert boxes.minorants is not None
+            # A minorant's tables take as much time and memory as 16 boxes.
+            return (each + 16 * boxes.minorants.of_box) // 1024
+        if action == MINORISE:
+            return each // max(2**18 // (len(boxes.cells) * int(boxes.may_use[0].sum())), 1)
         if action == PREDICT:
             return each // max(2**21 // (boxes.n_columns * boxes.low.shape[1]), 1)
         if action == ESTIMATE:
@@ -114,7 +158,11 @@ class Planner:
         n_cells = len(boxes.cells)
         n_columns = boxes.may_use.any(axis=0).sum()
         own_columns = boxes.may_use.sum(axis=1)
-        own_cells = np.where(self._all_binary(boxes), np.minimum(2**own_columns / 2, n_cells), n_cells)
+        own_cells = np.where(
+            self._all_binary(boxes) & (not self.space.largest_offset),
+            np.minimum(2**own_columns / 2, n_cells),
+            n_cells,
+        )
         saved = _fit_nanoseconds(n_cells, n_columns) - _fit_nanoseconds(own_cells, own_columns)
         if saved.clip(0).sum() > 4e5:
             key = boxes.may_use @ np.cos(np.arange(boxes.n_columns) ** 2)
@@ -129,6 +177,12 @@ class Planner:
             2 * boxes.low.shape[1] * (len(self.space.limits) + self.space.n_groups + 2 * n_columns)
         )
         return each // max(min(2**16 // n_cells, 2**23 // numbers_a_box), 1)
+
+
+def _alike(boxes: Boxes) -> bool:
+    """Whether they have decided the same columns."""
+    optional = boxes.may_use > boxes.must_use
+    return bool((optional == optional[0]).all())
 
 
 def _fit_nanoseconds(n_cells: Any, n_columns: Any) -> Any:
