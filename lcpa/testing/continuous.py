@@ -36,10 +36,11 @@ class ContinuousBatch:
         self._ends = [ends[self._features] for ends in problem.coef_bounds]
         self._design = self._terms(rows.values)
         self._reach = float(np.abs(np.vstack([rows.values, ranges.examples])).max())
-        weights, limits = zip(*self._linear_limits(ranges, coefs), strict=True)
-        ends = np.concatenate(limits)
-        self._weights = np.hstack(weights)[:, ends < np.inf]
-        self._limits = np.tile(ends[ends < np.inf], (len(coefs), 1))
+        groups = list(self._linear_limits(ranges, coefs))
+        limits = np.hstack([np.broadcast_to(ends, weights.shape[:2]) for weights, ends in groups])
+        finite = limits[0] < np.inf
+        self._weights = np.hstack([weights for weights, _ in groups])[:, finite]
+        self._limits = limits[:, finite]
 
     def _linear_limits(self, ranges: RiskRanges, coefs: Floats) -> Iterator[tuple[Floats, Floats]]:
         """Groups of limits that read weights @ (intercept, coefficients, scale) <= limit, for each vector."""
@@ -48,10 +49,11 @@ class ContinuousBatch:
         yield examples, ranges.highs + slack
         yield -examples, slack - ranges.lows
         weights, most = limits_on(self._problem, coefs, self._features)
+        on_sign = (np.count_nonzero(weights, axis=1) == 1) & (most == 0)
         weights, zeros = np.broadcast_to(weights, (len(coefs), *weights.shape)), np.zeros(most.shape)
-        yield np.dstack([zeros, weights, -most - _SLACK * free]), zeros[0]
-        if free:
-            yield np.dstack([zeros, weights, -most]), zeros[0] + _SLACK
+        yield np.dstack([zeros, weights, -most - _SLACK * free]), zeros
+        if free:  # a used coefficient is not 0, so a limit on its sign is strict
+            yield np.dstack([zeros, weights, -most]), np.where(on_sign, -(_SLACK**2), _SLACK)
 
     def _terms(self, values: Floats) -> Floats:
         """By vector and row, what each unknown is multiplied by."""
@@ -93,9 +95,7 @@ class ContinuousBatch:
         return loss, intercept, scales, coefs
 
     def _by_vector(self, *columns: Any) -> Floats:
-        return np.column_stack([np.broadcast_to(column, len(self._whole)) for column in columns]).astype(
-            float
-        )
+        return np.column_stack([np.full(len(self._whole), column, np.float64) for column in columns])
 
     def _minimise(self, low: Floats, high: Floats, unknown: slice) -> tuple[Floats, Floats]:
         """The other unknowns are held at `low`."""

@@ -57,7 +57,7 @@ class StopAfter:
 
 def rounding(value):
     """How far two correct floating-point evaluations of an objective can differ."""
-    return 1e-12 * max(1.0, value) if math.isfinite(value) else 0.0
+    return 1e-12 * max(1.0, abs(value)) if math.isfinite(value) else 0.0
 
 
 def same(value):

@@ -14,14 +14,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from promises import UNAIDED, assert_valid, model_of, planted, same, solve
+from promises import UNAIDED, assert_valid, model_of, planted, same, solve, variants
 from scipy import sparse
 
 import lcpa
 from lcpa import Problem
-from lcpa.constraints import Accept, AtLeast, AtMost, Linear, OperatingPoint
+from lcpa.constraints import Accept, AtLeast, AtMost, Linear, MaxPoints, OperatingPoint
 from lcpa.engine.certified.domain import Domain
 from lcpa.engine.certified.jobs import JobRunner
 from lcpa.engine.checkpoint import file_format, parts
@@ -97,7 +97,8 @@ def solved():
     return problem, solve(problem)
 
 
-@given(problems(scale="any"), st.sampled_from([1, 3]), st.booleans())
+@settings(max_examples=2 * settings.default.max_examples)
+@given(problems(scale="any") | variants(), st.sampled_from([1, 3]), st.booleans())
 def test_small_problems_in_many_pieces(tmp_path_factory, problem, pool_size, aids):
     path, oracle = tmp_path_factory.mktemp("cut") / "search.ckpt", brute_force(problem, pool_size)
     results = in_pieces(problem, path, 1, 500, pool_size=pool_size, **({} if aids else UNAIDED))
@@ -122,6 +123,13 @@ KINDS = {
     "free scale": lambda: Problem(*planted(300, 20, "mixed"), max_size=4, scale="free"),
     "no size limit": lambda: Problem(*planted(300, 12), max_size=None, l0_penalty=0.003),
     "bounds without 0": lambda: Problem(*planted(300, 24, "real"), coef_bounds={3: (1, 4), 9: (-2, -1)}),
+    "costs on points": lambda: Problem(*planted(300, 24), point_penalty=lambda p: 1e-3 * p * p),
+    "an offset and real points": lambda: Problem(
+        *planted(300, 16, "mixed"),
+        offset=np.cos(np.arange(300)),
+        continuous=[3],
+        coef_bounds={3: (-1.5, 2.25)},
+    ),
     "columns far from 0": lambda: Problem(*far_from_zero(), max_size=6),
     "variables": lambda: Problem(*banded()[:2], variables=banded()[2], max_variables=3, scale="free"),
     "operating point": lambda: Problem(
@@ -215,7 +223,7 @@ def test_an_exception_saves_the_search(solved, path):
 
 KILLED = """
 import os, pathlib, sys
-from promises import planted, solve
+from promises import variants, planted, solve
 from lcpa import Problem
 from lcpa.engine.checkpoint import keeper
 from lcpa.engine.native import tuning
@@ -274,6 +282,9 @@ OTHERS = [
     ("coef_bounds", {"coef_bounds": {5: (-5, 4)}}),
     ("intercept_bounds", {"intercept_bounds": (-9, 9)}),
     ("l0_penalty", {"l0_penalty": {0: 2e-6}}),
+    ("point_penalty", {"point_penalty": {0: abs}}),
+    ("offset", {"offset": GROUPS}),
+    ("constraints", {"constraints": [*RULES, MaxPoints(9)]}),
     ("scale", {"scale": "free"}),
     ("constraints", {"max_variables": 2, "max_size": 3, "variables": {"v": [0, 1]}}),
     ("constraints", {"constraints": RULES[1:]}),
@@ -292,6 +303,15 @@ def test_another_problem_is_refused_and_the_file_kept(path, name, changes):
     with pytest.raises(ValueError, match=f"another problem, which differs in its {name}"):
         solve(small(**changes), checkpoint=path)
     assert path.read_bytes() == before
+
+
+def test_other_costs_offsets_or_continuous_features_are_refused(path):
+    given = {"constraints": (), "point_penalty": {0: abs}, "offset": GROUPS, "continuous": [1]}
+    solve(small(**given), checkpoint=path)
+    assert piece(small(**given | {"point_penalty": {0: lambda p: abs(p)}}), path, math.inf)[1] == 0
+    for name, other in {"point_penalty": {0: np.square}, "offset": -GROUPS, "continuous": [2]}.items():
+        with pytest.raises(ValueError, match=f"differs in its {name};"):
+            solve(small(**given | {name: other}), checkpoint=path)
 
 
 @pytest.mark.parametrize("same_numbers", [np.asfortranarray(X * 1.0), X.astype(bool), sparse.csr_array(X)])

@@ -132,7 +132,7 @@ CONFLICTS = [
 
 @pytest.mark.parametrize(("keywords", "causes"), CONFLICTS)
 def test_a_conflict_names_its_causes(keywords, causes):
-    result = solve(Problem(*planted(100, 8), **keywords))
+    result = solve(Problem(*planted(100, 40), **keywords))
     assert (result.status, set(result.conflict)) == ("infeasible", causes)
 
 
