@@ -57,3 +57,11 @@ def test_a_large_pool_builds_only_the_cards_that_are_asked_for(monkeypatch):
     result = solve(Problem(*planted(200, 30), max_size=2), pool_size=300)
     assert (len(result.pool), len(result.model.alternatives), len(built)) == (300, 299, 1)
     assert result.pool[-1].points == result.model.alternatives[-1].points
+
+
+def test_a_stop_before_a_pool_of_copies_has_grown_is_not_optimal():
+    X, y = planted(100, 3, seed=2)
+    problem = Problem(np.repeat(X, 2, axis=1), y, max_size=1)
+    result = solve(problem, pool_size=2, callback=lambda entry: entry.gap == 0, **UNAIDED)
+    assert (result.status, len(result.pool)) == ("interrupted", 1)
+    assert len(solve(problem, pool_size=2).pool) == 2

@@ -146,7 +146,9 @@ class State:
         return self.stats.rounds >= (self.settings.max_rounds or math.inf)
 
     def status(self) -> Status:
-        certify, gap = self.settings.certify, self._bound.gap()
+        # A pool that has yet to grow says nothing of the members that it lacks.
+        gap = math.inf if self.lacks_members() and self.can_grow() else self._bound.gap()
+        certify = self.settings.certify
         if self.lower_bound == math.inf:
             return Status.INFEASIBLE
         if certify and gap == 0:
