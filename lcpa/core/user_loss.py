@@ -47,7 +47,8 @@ def evaluate(loss: LossFunction, scores: Floats) -> tuple[float, Floats]:
         fault = "a gradient with NaN" if math.isfinite(number) else "NaN" if math.isnan(number) else "-inf"
         raise LossError(
             f"the loss returned {fault} at scores from {scores.min():.6g} to {scores.max():.6g}. It must be "
-            "defined at any scores, and may return inf where it overflows"
+            "defined at any scores, and may return inf where it overflows: np.logaddexp and "
+            "scipy.special.expit help with that"
         )
     return math.inf, gradient
 

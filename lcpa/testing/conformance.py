@@ -12,11 +12,12 @@ import numpy as np
 
 from lcpa.core import tolerances
 from lcpa.core.adapter import Adapter, Ending, Limits, Model, Outcome, Row, Vector
-from lcpa.core.constraints import AtLeast
+from lcpa.core.constraints import AtLeast, MaxPoints
 from lcpa.core.problem import Problem
 from lcpa.engine.mip import audit
 from lcpa.engine.mip.registry import resolve
 from lcpa.engine.solve import solve
+from lcpa.losses import Poisson
 from lcpa.testing import mip_cases
 from lcpa.testing.enumeration import brute_force
 from lcpa.testing.mip_cases import Case
@@ -185,7 +186,18 @@ class _Suite:
         y = rng.random(60) < 1 / (1 + np.exp(1 - X @ [2, -1, 0]))
         plain = Problem(X, y, max_size=2, coef_bounds=(-2, 2), intercept_bounds=(-3, 3))
         constrained = plain.replace(constraints=[AtLeast([2], 1)])
-        for problem, cuts in ((plain, "loss"), (constrained, "all"), (constrained, "lattice")):
+        variant = plain.replace(
+            coef_bounds={0: (-0.5, 1.25), 1: (-2, 2), 2: (-2, 2)},
+            continuous=[0],
+            point_penalty={1: lambda p: 0.002 * p * p, 2: lambda p: math.inf if p == -1 else 0.0},
+            constraints=[MaxPoints(3)],
+        )
+        counts = Problem(
+            X, loss=Poisson(rng.poisson(np.exp(X @ [1, -1, 0]))), max_size=2, coef_bounds=(-2, 2)
+        )
+        solves = [(plain, "loss"), (constrained, "all"), (constrained, "lattice")]
+        solves += [(variant, "loss"), (variant, "lattice"), (counts, "lattice")]
+        for problem, cuts in solves:
             narrow = cuts == "lattice"  # so that an adapter's use of a node's bounds is tried
             result = solve(problem, backend=self.adapter, cuts=cuts, heuristics=False, tightening=narrow)
             optimum = brute_force(problem).objective

@@ -36,8 +36,25 @@ def solvable(integers_only: bool) -> Iterator[Case]:
     else:
         rows = [_row([0.5, 1], low=1.25), _row([-0.75, 1], low=-1)]
         yield Case("a continuous column", _model([-5, 0], [5, 10], [0, 1], rows, integer=[True, False]), 0.5)
+        yield _linked_reals()
+    yield _value_columns()
     for seed in range(8):
         yield _random(seed)
+
+
+def _linked_reals() -> Case:
+    """Continuous coefficients beside their indicators, of which one may be used. The best is at a negative
+    bound that is no whole number, and a third column is fixed at a fraction."""
+    rows = [_row([1, 0, 0, 1.75, 0], low=0), _row([0, 1, 0, 0, -0.5], high=0), _row([0, 0, 0, 1, 1], high=1)]
+    low, high = [-1.75, 0, 0.25, 0, 0], [0.5, 0.5, 0.25, 1, 1]
+    model = _model(low, high, [1, -3, 1, 0.125, 0.125], rows, integer=[False] * 3 + [True] * 2)
+    return Case("continuous columns with indicators", model, -1.375)
+
+
+def _value_columns() -> Case:
+    """Points from the set {-2, 1, 5}, with a column for each value, tied by equations."""
+    rows = [_row([-1, 0, -2, 1, 5], 0, 0), _row([0, -1, 1, 1, 1], 0, 0), _row([1, 0, 0, 0, 0], high=4)]
+    return Case("equations", _model([-2, 0, 0, 0, 0], [5, 1, 1, 1, 1], [-3, 1, 0, 1, 2], rows), -1.0)
 
 
 def near_ties(integers_only: bool) -> Iterator[Case]:

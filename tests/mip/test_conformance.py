@@ -4,6 +4,7 @@ import contextlib
 import math
 from dataclasses import replace
 
+import numpy as np
 import pyscipopt
 import pytest
 
@@ -68,6 +69,14 @@ def ignores_the_oracle(solve, model, limits, oracle):
     return solve(model, limits, HiddenRows())
 
 
+def rounds_every_bound(solve, model, *rest):
+    return solve(replace(model, low=model.low.round(), high=model.high.round()), *rest)
+
+
+def starts_real_columns_at_zero(solve, model, *rest):
+    return solve(replace(model, low=np.where(model.integer, model.low, model.low.clip(0))), *rest)
+
+
 @pytest.mark.parametrize(
     ("base", "fault", "promise"),
     [
@@ -80,6 +89,8 @@ def ignores_the_oracle(solve, model, limits, oracle):
         (ScipAdapter, swallows_errors, "errors"),
         (HighsAdapter, never_says_infeasible, "infeasibility"),
         (HighsAdapter, gives_no_bound, "optimum"),
+        (HighsAdapter, rounds_every_bound, "rows"),
+        (HighsAdapter, starts_real_columns_at_zero, "bound"),
         (ScipAdapter, ignores_the_oracle, "lazy rows"),
     ],
 )

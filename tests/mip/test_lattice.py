@@ -1,6 +1,7 @@
 """`cuts="lattice"`: what the oracle says of a node is true, and the solver's own tree makes the proof."""
 
 import itertools
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +9,10 @@ import pytest
 from scipy.optimize import linprog, minimize
 
 import lcpa
-from lcpa.constraints import Accept, AtLeast, Linear, MaxGroups, RiskRange
+from lcpa.constraints import Accept, AtLeast, Linear, MaxGroups, MaxPoints, RiskRange
 from lcpa.core.adapter import Adapter, Ending, NodeOracle, Outcome
 from lcpa.engine.certified.run import Run
-from lcpa.engine.mip import audit, queries
+from lcpa.engine.mip import audit, choices, queries
 from lcpa.solvers.scip import ScipAdapter
 from lcpa.testing import brute_force
 
@@ -23,6 +24,9 @@ KINDS = {
     "one-sided": {"coef_bounds": {0: (0, 2), 1: (-2, 0), 2: (1, 2), 3: (-1, 1), 4: (-1, 1)}},
     "groups": {"constraints": [MaxGroups([[0, 1], [2, 3]], 1), AtLeast([3, 4], 1)]},
     "priced": {"constraints": [RiskRange({0: 1}, 0.1, 0.4), Linear({1: 1, 2: 1}, high=0)], "scale": 0.6},
+    "ridge": {"point_penalty": lambda p: 0.004 * p * p, "constraints": [MaxPoints(4)]},
+    "barred": {"point_penalty": lambda p: math.inf if p == 1 else 0.002},
+    "offset": {"offset": np.linspace(-1, 0.7, 150)},
 }
 
 
@@ -58,20 +62,23 @@ def random_node(model, rng, features):
             high[used] = 0
     for j in np.flatnonzero(rng.random(features + 1) < 0.15):
         low[j], high[j] = np.sort(rng.integers(low[j], high[j] + 1, 2))
+    for j, name in enumerate(model.names):
+        low[j] += name.startswith("choice") and rng.random() < 0.5
     return low, high
 
 
 @pytest.mark.parametrize("columns", ["binary", "whole", "real"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_advice_loses_no_model_under_the_cutoff(columns, kind):
+def test_advice_loses_no_model_under_the_cutoff(monkeypatch, columns, kind):
+    monkeypatch.setattr("lcpa.engine.mip.drivers.similar_features", lambda run: [(0, 3), (1, 4)])
     problem = lcpa.Problem(*table(columns, len(kind)), **RANGES | KINDS[kind])
     ends = zip([*problem.low, -2], [*problem.high, 1], strict=True)
     points = np.array(list(itertools.product(*(range(low, high + 1) for low, high in ends))), dtype=float)
     points = points[np.count_nonzero(points[:, :-1], axis=1) <= 3]
     points = points[[not problem.violated(point[:-1], point[-1]) for point in points]]
-    logits = problem.scale * (points[:, :-1] @ problem.X.T + points[:, -1:])
+    logits = problem.scale * (points[:, :-1] @ problem.X.T + points[:, -1:]) + KINDS[kind].get("offset", 0)
     losses = np.logaddexp(0, np.where(problem.y, -logits, logits)).mean(axis=1)
-    objectives = losses + (points[:, :-1] != 0) @ problem.penalties
+    objectives = losses + [problem.penalty(np.flatnonzero(p), p[p != 0]) for p in points[:, :-1]]
     start = points[np.argsort(objectives)[12]]  # so that a dozen models are under the cutoff
     seen = set()
 
@@ -96,6 +103,29 @@ def test_advice_loses_no_model_under_the_cutoff(columns, kind):
     initial = lcpa.Scorecard(start[:-1].astype(int), start[-1], problem.scale, problem.feature_names)
     lcpa.solve(problem, backend=Asking(ask), cuts="lattice", heuristics=False, initial=initial)
     assert seen == {"branch", "narrowed"}
+
+
+def thresholds(seed, variables=5, rows=400):
+    rng = np.random.default_rng(seed)
+    latent = rng.normal(size=(rows, variables))
+    X = np.hstack([latent[:, [j]] > [-0.6, -0.2, 0.2, 0.6] for j in range(variables)])
+    return X, latent @ rng.normal(size=variables) + rng.logistic(size=rows) > 0
+
+
+def test_the_thresholds_of_a_variable_form_a_choice():
+    found = []
+    backend = Asking(lambda model, oracle: found.extend(oracle.cuts.master.choices))
+    lcpa.solve(lcpa.Problem(*thresholds(0)), backend=backend, cuts="lattice", tightening=False)
+    assert sorted(found) == [tuple(range(first, first + 4)) for first in range(0, 20, 4)]
+
+
+@pytest.mark.parametrize("aided", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tree_on_choices_finds_the_optimum(monkeypatch, seed, aided):
+    monkeypatch.setattr(choices, "MOST_FEATURES", 17 + seed)
+    problem = lcpa.Problem(*thresholds(seed), max_size=3, coef_bounds=(-2, 2))
+    result = lcpa.solve(problem, backend="scip", cuts="lattice", heuristics=aided, tightening=aided)
+    assert (result.status, result.objective) == ("optimal", pytest.approx(lcpa.solve(problem).objective))
 
 
 @pytest.mark.parametrize("max_size", [1, 3, 30])

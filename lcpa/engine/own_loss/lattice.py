@@ -5,7 +5,8 @@ cell's loss F is convex, so its slopes at a few scores bound each step F(k + 1) 
 any total k, and any slope q from the step into k to the step out of it. Then F(t) >= F(k) + q (t - k) at
 every whole t. Summed over the cells this is a plane, whose height is one call of the loss.
 
-That the loss is such a sum is tested, and not proved: first on cards of every size, and then at each plane.
+That the loss is such a sum is tested, and not proved: on random cards, at each total of the table, and
+at each plane.
 """
 
 import math
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 from lcpa.base.arrays import is_sparse
 from lcpa.core.problem import Problem
 from lcpa.core.user_loss import Floats, LossError
+from lcpa.engine.own_loss.row_test import SAME_SLOPE, RowTest
 from lcpa.engine.own_loss.tangents import CONTRADICTION, Plane, Tangents, refuse_depth
 
 # The most slopes taken between two totals. The bounds on a step are apart by the slope's rise over this.
@@ -24,8 +26,6 @@ from lcpa.engine.own_loss.tangents import CONTRADICTION, Plane, Tangents, refuse
 _SAMPLES = 40
 # Limits on the totals that are tabulated, and on the numbers in the table or in the cells' features.
 _FEWEST_TOTALS, _MOST_TOTALS, _MOST_NUMBERS = 24, 1024, 30_000_000
-# Two slopes of a row or a cell are the same if they differ by this share of the largest.
-_SAME_SLOPE = 1e-12
 
 # What the table holds for a total and a cell:
 INTO, OUT_OF = 0, 1  # at least the step into the total, and at most the step out of it
@@ -37,9 +37,15 @@ class Lattice:
     """`columns` has a row for each feature and then the intercept, with its value in each cell."""
 
     def __init__(
-        self, tangents: Tangents, offset: Floats, cell_of_row: NDArray[np.intp], columns: Floats
+        self,
+        tangents: Tangents,
+        row_test: RowTest,
+        offset: Floats,
+        cell_of_row: NDArray[np.intp],
+        columns: Floats,
     ) -> None:
         self._tangents, self._offset, self._cell_of_row, self.columns = tangents, offset, cell_of_row, columns
+        self._row_test = row_test
         self._cells = np.arange(columns.shape[1])
         capacity = min(_MOST_TOTALS, _MOST_NUMBERS // (7 * len(self._cells)))
         self._table = np.empty((capacity * len(self._cells), 7))
@@ -57,7 +63,9 @@ class Lattice:
     @classmethod
     def of(cls, problem: Problem, tangents: Tangents, whole_columns: bool) -> Self | None:
         """None unless every total is whole, the loss acts as a sum over rows, and the tables are small."""
-        if problem.has_continuous or not whole_columns or not _acts_by_row(problem, tangents):
+        if problem.has_continuous or not whole_columns:
+            return None
+        if not (row_test := RowTest(tangents)).passes_on_random_cards():
             return None
         offset = np.zeros(problem.n_rows) if problem.offset is None else problem.offset
         keys = problem.X @ np.random.default_rng(0).random(problem.n_features)
@@ -68,7 +76,7 @@ class Lattice:
         if (cells[cell_of_row] != problem.X).sum():  # rows that differ had the same key
             return None
         columns = np.vstack([cells.T.toarray() if is_sparse(cells) else cells.T, np.ones(len(members))])
-        return cls(tangents, offset, cell_of_row, np.ascontiguousarray(columns))
+        return cls(tangents, row_test, offset, cell_of_row, np.ascontiguousarray(columns))
 
     def entries(self, totals: Floats) -> Floats | None:
         """The table's entries for each cell at its whole total. None if one is out of the table's reach."""
@@ -95,7 +103,7 @@ class Lattice:
         if not value < 1e200:
             return None
         steepness = float(np.abs(gradient).sum())
-        if np.abs(self._by_cell(gradient) - entries[AT]).max() > _SAME_SLOPE * tangents.scale * steepness:
+        if np.abs(self._by_cell(gradient) - entries[AT]).max() > SAME_SLOPE * tangents.scale * steepness:
             raise LossError(
                 "the loss acted as a sum over the rows when it was tested, and now does not, so its lattice "
                 "planes may not hold. Use cuts='loss'"
@@ -113,13 +121,16 @@ class Lattice:
         """Each cell's slope, for one point."""
         return np.multiply(np.bincount(self._cell_of_row, gradient), self._tangents.scale, dtype=np.float64)
 
-    def _with_all_at(self, total: float) -> tuple[float, Floats]:
-        value, gradient = self._tangents.of_scores(self._offset + self._tangents.scale * total)
-        return (value, self._by_cell(gradient)) if value < 1e100 else (math.inf, np.zeros(len(self._cells)))
+    def _slopes_at(self, total: float) -> Floats:
+        """With every row at this total."""
+        return self._by_cell(self._tangents.of_scores(self._offset + self._tangents.scale * total)[1])
 
     def _at_whole(self, total: int) -> tuple[float, Floats]:
+        """The loss and the cells' slopes with every row at this total. The loss is given as infinite if it
+        overflows there, or does not act by row, so that the table ends before it."""
         if total not in self._slopes:
-            self._slopes[total] = self._with_all_at(total)
+            value, gradient = self._row_test.answer_if_by_row(self._offset + self._tangents.scale * total)
+            self._slopes[total] = (value, self._by_cell(gradient)) if value < 1e100 else (math.inf, gradient)
         return self._slopes[total]
 
     def _step_from(self, total: int) -> tuple[Floats, Floats]:
@@ -131,9 +142,7 @@ class Lattice:
             self._usual_rise = self._usual_rise or rise
             share = min(rise / self._usual_rise, 1.0) if rise > 0 and self._usual_rise > 0 else 0.0
             parts = max(math.ceil(_SAMPLES * math.sqrt(share)), 1)
-            slopes = np.array(
-                [first, *(self._with_all_at(total + i / parts)[1] for i in range(1, parts)), last]
-            )
+            slopes = np.array([first, *(self._slopes_at(total + i / parts) for i in range(1, parts)), last])
             least, most = slopes[:-1].mean(axis=0), slopes[1:].mean(axis=0)
             allowed = CONTRADICTION * (1 + abs(start) + abs(end) + float(np.abs(slopes).max(axis=0).sum()))
             falls = float(np.maximum(-np.diff(slopes, axis=0), 0).sum()) / parts
@@ -142,7 +151,7 @@ class Lattice:
         return self._steps[total]
 
     def _tabulate(self, total: int, towards_known: int) -> bool:
-        """Return False if the loss overflows next to this total."""
+        """Return False if the table cannot reach the totals next to this one."""
         values, slopes = zip(*map(self._at_whole, (total - 1, total, total + 1)), strict=True)
         if math.inf in values:
             return False
@@ -171,23 +180,3 @@ def allowed_slopes(entries: Floats, slopes: Floats) -> tuple[Floats, float]:
     slopes = np.minimum(np.maximum(slopes, entries[BEFORE]), entries[AFTER])
     excess = np.maximum(np.maximum(slopes - entries[OUT_OF], entries[INTO] - slopes), 0)
     return slopes, float(np.add.reduce(excess))
-
-
-def _acts_by_row(problem: Problem, tangents: Tangents) -> bool:
-    """Whether each row keeps its slope when the others take their scores from another card."""
-    rng, last = np.random.default_rng(0), tangents.lowest.point
-    before = tangents.scores(last)
-    slopes_before, agreed = tangents.of_scores(before)[1].copy(), 0
-    for spread in (0.5, 1, 2, 4, 8, 16):  # about the most that the card moves a score
-        direction = rng.normal(size=len(last)) / np.maximum(tangents.sizes, 1)
-        moves = tangents.scores(last + direction) - before
-        after = before + spread * moves / max(float(np.abs(moves).max()), 1e-100)
-        value, slopes = tangents.of_scores(after)
-        changed = rng.permutation(problem.n_rows) % 2 == 0
-        expected = np.where(changed, slopes, slopes_before)
-        mixed_value, mixed = tangents.of_scores(np.where(changed, after, before))
-        if max(value, mixed_value) < math.inf:
-            if np.abs(mixed - expected).max() > _SAME_SLOPE * np.abs(expected).max():
-                return False
-            agreed += 1
-    return agreed > 2

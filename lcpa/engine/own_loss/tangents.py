@@ -16,6 +16,7 @@ CONTRADICTION = 1e-10
 _RECENT = 256
 # The answers that are kept for the check of a best model hold at most this many numbers.
 _MOST_KEPT = 1 << 21
+_EPSILON = float(np.finfo(float).eps)
 _MOST_CACHED = 64  # answers, for points that are asked about twice
 _PROBED_FEATURES = 8  # along which the gradient is tested before any bound rests on it
 
@@ -50,7 +51,7 @@ class Tangents:
         self._intercept_first, self._intercept_last = (np.roll(np.arange(count), step) for step in (1, -1))
         self.largest_offset = 0.0 if problem.offset is None else float(np.abs(problem.offset).max())
         # Of a sum over the rows or the features, whose errors add up about as a random walk's steps do.
-        self.rounding = float(np.finfo(float).eps) * (32 + math.sqrt(problem.n_rows + count))
+        self.rounding = _EPSILON * (32 + math.sqrt(problem.n_rows + count))
         self.calls = 0
         self._cache: dict[bytes, Tangent] = {}
         # A row of `_planes` times a row of `_points` is positive only if that point is under that plane.
@@ -87,14 +88,17 @@ class Tangents:
         steepness, extent = float(np.abs(gradient).sum()), float(self.sizes @ np.abs(point))
         size = abs(value) + steepness * (self.scale * extent + self.largest_offset)
         constant = value - float(slopes @ point)
-        plane = Plane(constant - 2 * self.rounding * size, slopes, self.rounding * self.scale * steepness)
+        # Rounding a large score changes its slope too, however well the function is written.
+        blur = _EPSILON * self.scale * extent
+        rounding, allowed = self.rounding + blur, CONTRADICTION + 500 * blur
+        plane = Plane(constant - 2 * rounding * size, slopes, rounding * self.scale * steepness)
         tangent = Tangent(point, value, plane)
 
         place = self._kept % len(self._planes)
         self._kept += 1
         as_plane, as_point = self._planes[place], self._points[place]
         as_plane[:-3], as_point[:-3] = slopes, point
-        as_plane[-3:] = constant - CONTRADICTION * (1 + size), -CONTRADICTION * self.scale * steepness, -1
+        as_plane[-3:] = constant - allowed * (1 + size), -allowed * self.scale * steepness, -1
         as_point[-3:] = 1, extent, value + CONTRADICTION * abs(value)
         recent = slice(max(place - _RECENT, 0), place)
         _refuse_if_under(self._planes[recent] @ as_point)
