@@ -15,11 +15,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lcpa.base.arrays import is_sparse
+from lcpa.core.centring import column
 from lcpa.core.problem import Problem
 from lcpa.core.user_loss import Floats, LossError
 from lcpa.engine.own_loss.row_test import SAME_SLOPE, RowTest
 from lcpa.engine.own_loss.tangents import CONTRADICTION, Plane, Tangents, refuse_depth
+from lcpa_ext.records import Stopped, Timer
 
 # The most slopes taken between two totals. The bounds on a step are apart by the slope's rise over this.
 # With 16, compas needs three times the nodes.
@@ -31,24 +32,29 @@ _FEWEST_TOTALS, _MOST_TOTALS, _MOST_NUMBERS = 24, 1024, 30_000_000
 INTO, OUT_OF = 0, 1  # at least the step into the total, and at most the step out of it
 BEFORE, AT, AFTER = 2, 3, 4  # the slopes at the total before, at this one and at the next
 DOUBT, LOSS = 5, 6  # for steering only: how far apart the bounds on a step are, and about the cell's loss
+_ENTRIES = 7
 
 
 class Lattice:
-    """`columns` has a row for each feature and then the intercept, with its value in each cell."""
+    """`columns` has a row for each feature and then the intercept, with its value in each cell.
+
+    Building it and extending its table may raise `Stopped`.
+    """
 
     def __init__(
         self,
         tangents: Tangents,
         row_test: RowTest,
-        offset: Floats,
         cell_of_row: NDArray[np.intp],
         columns: Floats,
+        timer: Timer,
     ) -> None:
-        self._tangents, self._offset, self._cell_of_row, self.columns = tangents, offset, cell_of_row, columns
-        self._row_test = row_test
+        self._tangents, self._row_test, self._timer = tangents, row_test, timer
+        self._cell_of_row, self.columns = cell_of_row, columns
+        self._offset = np.zeros(len(cell_of_row)) if tangents.offset is None else tangents.offset
         self._cells = np.arange(columns.shape[1])
-        capacity = min(_MOST_TOTALS, _MOST_NUMBERS // (7 * len(self._cells)))
-        self._table = np.empty((capacity * len(self._cells), 7))
+        capacity = min(_MOST_TOTALS, _MOST_NUMBERS // (_ENTRIES * len(self._cells)))
+        self._table = np.empty((capacity * len(self._cells), _ENTRIES))
         centre = round(float(tangents.lowest.point @ columns.mean(axis=1)))
         self._ends = (
             centre - capacity // 2,
@@ -61,22 +67,25 @@ class Lattice:
         self._usual_rise = 0.0
 
     @classmethod
-    def of(cls, problem: Problem, tangents: Tangents, whole_columns: bool) -> Self | None:
+    def of(cls, problem: Problem, tangents: Tangents, whole_columns: bool, timer: Timer) -> Self | None:
         """None unless every total is whole, the loss acts as a sum over rows, and the tables are small."""
         if problem.has_continuous or not whole_columns:
             return None
         if not (row_test := RowTest(tangents)).passes_on_random_cards():
             return None
-        offset = np.zeros(problem.n_rows) if problem.offset is None else problem.offset
-        keys = problem.X @ np.random.default_rng(0).random(problem.n_features)
+        keys = tangents.totals(np.random.default_rng(0).random(problem.n_features + 1))
         _, members, cell_of_row = np.unique(keys, return_index=True, return_inverse=True)
-        if len(members) * max(problem.n_features, 7 * _FEWEST_TOTALS) > _MOST_NUMBERS:
+        if len(members) * max(problem.n_features, _ENTRIES * _FEWEST_TOTALS) > _MOST_NUMBERS:
             return None
-        cells = problem.X[members]
-        if (cells[cell_of_row] != problem.X).sum():  # rows that differ had the same key
-            return None
-        columns = np.vstack([cells.T.toarray() if is_sparse(cells) else cells.T, np.ones(len(members))])
-        return cls(tangents, row_test, offset, cell_of_row, np.ascontiguousarray(columns))
+        columns = np.ones((problem.n_features + 1, len(members)))
+        for j in range(problem.n_features):
+            values = column(problem.X, j)
+            columns[j] = values[members]
+            if timer.stopped():
+                raise Stopped
+            if (columns[j][cell_of_row] != values).any():  # rows that differ had the same key
+                return None
+        return cls(tangents, row_test, cell_of_row, columns, timer)
 
     def entries(self, totals: Floats) -> Floats | None:
         """The table's entries for each cell at its whole total. None if one is out of the table's reach."""
@@ -123,6 +132,8 @@ class Lattice:
 
     def _slopes_at(self, total: float) -> Floats:
         """With every row at this total."""
+        if self._timer.stopped():
+            raise Stopped
         return self._by_cell(self._tangents.of_scores(self._offset + self._tangents.scale * total)[1])
 
     def _at_whole(self, total: int) -> tuple[float, Floats]:

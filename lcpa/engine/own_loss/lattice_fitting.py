@@ -19,6 +19,8 @@ _WIDTHS = (1.0, 0.25, 0.06)  # at 1 the loss is smooth
 # A stage ends once its step would gain under this share of the distance to the limit. At 0.3 more nodes stay
 # open that could be closed.
 _ACCURACY = 0.08
+# A cell between two kinks counts with this share of a kink's curvature, since a step may carry it over one.
+_BETWEEN_KINKS = 0.2
 _MOST_STEPS = 25  # in a stage
 _MOST_SHORTENINGS = 8
 _LONGEST_MOVE = 16.0  # of a total in one step, since each new total has to be tabulated
@@ -32,37 +34,42 @@ class Proposal(NamedTuple):
     slopes: Floats  # by cell
 
 
-class _Place(NamedTuple):
-    """Values, with each cell's nearest whole total, its distance from that, and the table's entries there."""
+class _Place:
+    """Values, with each cell's nearest whole total, the table's entries there, and its slope at a width."""
 
-    values: Floats
-    totals: Floats
-    fractions: Floats
-    entries: Floats
+    def __init__(
+        self, values: Floats, totals: Floats, fractions: Floats, entries: Floats, width: float
+    ) -> None:
+        self.values, self.totals, self.entries, self._fractions = values, totals, entries, fractions
+        self._rises = entries[OUT_OF] - entries[INTO]
+        self.round_kinks(width)
 
-    def slopes(self, width: float) -> Floats:
-        into, out_of = self.entries[INTO], self.entries[OUT_OF]
-        shares = np.minimum(np.maximum(self.fractions / width + 0.5, 0), 1)
-        return into + (out_of - into) * shares + self.entries[DOUBT] * self.fractions
+    def round_kinks(self, width: float) -> None:
+        self.width, self._positions = width, self._fractions / width + 0.5
+        self._shares = np.minimum(np.maximum(self._positions, 0), 1)
+        self.slopes = self.entries[INTO] + self._rises * self._shares + self.entries[DOUBT] * self._fractions
 
-    def curvatures(self, width: float) -> Floats:
-        rises = self.entries[OUT_OF] - self.entries[INTO]
-        return self.entries[DOUBT] + rises * (np.abs(self.fractions) <= width / 2) / width
+    def curvatures(self) -> Floats:
+        on_kink = self._shares == self._positions
+        return self.entries[DOUBT] + self._rises * np.where(on_kink, 1 / self.width, _BETWEEN_KINKS)
 
     def loss(self) -> float:
-        sides = np.where(self.fractions > 0, self.entries[OUT_OF], self.entries[INTO])
-        return float(np.add.reduce(self.entries[LOSS]) + sides @ self.fractions)
+        """With the kinks."""
+        straight = self.entries[INTO] @ self._fractions + self._rises @ np.maximum(self._fractions, 0)
+        return float(np.add.reduce(self.entries[LOSS]) + straight)
 
 
 def propose(lattice: Lattice, box: Box, stepper: Stepper, limit: float) -> Proposal | None:
     """It ends once its plane should reach `limit`, or none can. None if a total is beyond the table."""
     fit, best, highest = _Fit(lattice, box, stepper), None, -math.inf
-    place = fit.place_of(stepper.feasible(box.start))
+    place = fit.place_of(stepper.feasible(box.start), _WIDTHS[0])
     for width in _WIDTHS:
+        if place is not None and place.width != width:
+            place.round_kinks(width)
         for _ in range(_MOST_STEPS):
             if place is None:
                 return best
-            slopes, curvatures = place.slopes(width), place.curvatures(width)
+            slopes, curvatures = place.slopes, place.curvatures()
             step, fall = fit.step(place, slopes, curvatures)
             moves, objective = step @ fit.columns, place.loss() + stepper.cost(place.values)
             is_near = not fall > _ACCURACY * min(abs(limit - objective), abs(objective) + 1)
@@ -77,7 +84,7 @@ def propose(lattice: Lattice, box: Box, stepper: Stepper, limit: float) -> Propo
                     return best
                 if is_near:
                     break
-            place = fit.along(place, step, moves, float(slopes @ moves), fall, width)
+            place = fit.along(place, step, moves, float(slopes @ moves), fall)
     return best
 
 
@@ -86,11 +93,11 @@ class _Fit:
         self._lattice, self._box, self._stepper = lattice, box, stepper
         self.columns = lattice.columns[box.features]
 
-    def place_of(self, values: Floats) -> _Place | None:
+    def place_of(self, values: Floats, width: float) -> _Place | None:
         exact = values @ self.columns
         totals = np.rint(exact)
         entries = self._lattice.entries(totals)
-        return None if entries is None else _Place(values, totals, exact - totals, entries)
+        return None if entries is None else _Place(values, totals, exact - totals, entries, width)
 
     def step(self, place: _Place, slopes: Floats, curvatures: Floats) -> tuple[Floats, float]:
         hessian = (self.columns * curvatures) @ self.columns.T
@@ -98,14 +105,12 @@ class _Fit:
         diagonal += 1e-7 * diagonal + (1e-12 * diagonal[0] + 1e-100)  # for columns that depend on one another
         return self._stepper.step(place.values, self.columns @ slopes, hessian)
 
-    def along(
-        self, place: _Place, step: Floats, moves: Floats, slope: float, fall: float, width: float
-    ) -> _Place | None:
+    def along(self, place: _Place, step: Floats, moves: Floats, slope: float, fall: float) -> _Place | None:
         """The objective's slope along the step rises from `-fall`. Stop not far beyond where it passes 0."""
         length = _LONGEST_MOVE / max(float(np.maximum.reduce(np.abs(moves))), _LONGEST_MOVE)
         for _ in range(_MOST_SHORTENINGS):
-            trial = self.place_of(place.values + length * step)
-            if trial is None or (rise := float(trial.slopes(width) @ moves) - slope) <= 1.5 * fall:
+            trial = self.place_of(place.values + length * step, place.width)
+            if trial is None or (rise := float(trial.slopes @ moves) - slope) <= 1.8 * fall:
                 break
             length *= max(fall / rise, 0.1)
         return trial

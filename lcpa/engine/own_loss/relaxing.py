@@ -38,7 +38,7 @@ class Relaxation(NamedTuple):
 
 
 class Relaxer:
-    """Each method gives a plane even if the clock has stopped."""
+    """Once the clock stops `on_lattice` may raise `Stopped`, and the others give the plane that they have."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Relaxer:
 
     @cached_property
     def _lattice(self) -> Lattice | None:
-        return Lattice.of(self._problem, self._tangents, self._whole_columns)
+        return Lattice.of(self._problem, self._tangents, self._whole_columns, self._timer)
 
     def usable_plane(self, point: Floats) -> Plane:
         """The tangent at `point`, or if the loss is huge there, one that still lifts it above the cutoff."""

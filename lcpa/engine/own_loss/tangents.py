@@ -45,7 +45,7 @@ class Tangents:
 
     def __init__(self, problem: Problem, design: Design, sizes: Floats) -> None:
         assert problem.loss is not None
-        self._loss, self._design, self._offset = problem.loss, design, problem.offset
+        self._loss, self._design, self.offset = problem.loss, design, problem.offset
         self.scale, self.sizes = float(problem.scale), np.append(sizes, 1.0)
         count = len(self.sizes)
         self._intercept_first, self._intercept_last = (np.roll(np.arange(count), step) for step in (1, -1))
@@ -62,9 +62,13 @@ class Tangents:
         self.lowest = self._first_tangent(problem)
         self._probe(problem)
 
+    def totals(self, point: Floats) -> Floats:
+        """Each row's points and intercept, added up."""
+        return self._design.scores(point[self._intercept_first])
+
     def scores(self, point: Floats) -> Floats:
-        scores = self._design.scores(self.scale * point[self._intercept_first])
-        return scores if self._offset is None else scores + self._offset
+        scores = self.totals(self.scale * point)
+        return scores if self.offset is None else scores + self.offset
 
     def of_scores(self, scores: Floats) -> tuple[float, Floats]:
         """The user's answer, checked for its form only."""
