@@ -5,7 +5,7 @@
 # alike.
 
 cdef enum:
-    MOST_BLOCK = 10  # columns
+    MOST_BLOCK = 12  # columns
     BLOCK_ENTRIES = (MOST_BLOCK + 1) * (MOST_BLOCK + 2) // 2
 
 

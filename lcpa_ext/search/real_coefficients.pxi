@@ -1,7 +1,11 @@
 # Nodes in which only continuous coefficients, and perhaps a free scale and intercept, are still open.
 #
 # Their relaxation, with the constraints priced, is the problem itself. So its minimum is offered, and its
-# plane closes the node. Under a limit on magnitudes, each coefficient's sign is settled first.
+# plane closes the node.
+
+cdef enum:
+    NARROW_REAL_RANGE = 100  # log-odds, over which a plane's rounding comes to about 1e-11
+
 
 cdef int offer_near_values(Search* s, const Node* node) except -1 nogil:
     """Fix each coefficient in turn as near to its relaxed value as the constraints allow, and offer that."""
@@ -65,26 +69,45 @@ cdef bint is_closed_by_offering(Search* s, Node* node) except -1 nogil:
     return is_closed(&here, node)
 
 
-cdef bint split_by_real_sign(Search* s, const Node* node) except -1 nogil:
-    """A chosen coefficient is on one side of 0 or the other. Return False if each has only one side."""
+cdef int cut_real_range(Search* s, const Node* node, int j, double points) except -1 nogil:
+    """The two parts share the cut, and so cover the range. The one with the relaxed value goes first."""
     cdef Mark mark = s.w.memory.top
-    cdef Node side
-    cdef int largest = 0, turn, j
-    for j in range(1, node.count):
-        if node.columns[j].low < 0 < node.columns[j].high:
-            if not largest or fabs(node.columns[j].value) > fabs(node.columns[largest].value):
-                largest = j
-    if not largest:
-        return False
+    cdef Node part
+    cdef int turn
     for turn in range(2):
-        copy_node(s.w, node, node.count, &side)
-        if (turn == 0) == (node.columns[largest].value < 0):
-            side.columns[largest].high = 0
+        copy_node(s.w, node, node.count, &part)
+        if (turn == 0) == (relaxed_points(node, j) < points):
+            part.columns[j].high = points
         else:
-            side.columns[largest].low = 0
-        visit(s, &side, NULL)
+            part.columns[j].low = points
+        visit(s, &part, NULL)
         s.w.memory.top = mark
-    return True
+    return 0
+
+
+cdef bint split_real_range(Search* s, const Node* node) except -1 nogil:
+    """Cut a range where that can close the node, and return whether there was such a place.
+
+    Under a fixed scale a plane's rounding counts over the whole range, so one that is far wider than its
+    value is cut outside that. Under a limit on magnitudes, the largest coefficient's sign is settled.
+    """
+    cdef const Column* column
+    cdef double far
+    cdef int largest = 0, j
+    for j in range(1, node.count):
+        column = &node.columns[j]
+        far = INFINITY
+        if not node.problem.free_scale and column.size > 0:
+            far = (2 * fabs(column.value) + NARROW_REAL_RANGE / column.size) / node.scale
+        if column.low < far < column.high or column.low < -far < column.high:
+            cut_real_range(s, node, j, far if column.low < far < column.high else -far)
+            return True
+        if limits_points(node) and column.low < 0 < column.high:
+            if not largest or fabs(column.value) > fabs(node.columns[largest].value):
+                largest = j
+    if largest:
+        cut_real_range(s, node, largest, 0)
+    return largest > 0
 
 
 cdef int search_real_coefficients(Search* s, Node* node) except -1 nogil:
@@ -95,6 +118,6 @@ cdef int search_real_coefficients(Search* s, Node* node) except -1 nogil:
     if not closed and relax_with_constraints(s.w, node):
         closed = is_closed_by_offering(s, node)
     s.w.memory.top = mark
-    if not (closed or (limits_points(node) and split_by_real_sign(s, node))):
+    if not (closed or split_real_range(s, node)):
         s.goal.unproved = min(s.goal.unproved, node.bound + least_penalty(node))
     return 0

@@ -19,16 +19,15 @@ cdef int search_model(Search* s, Node* node) except -1 nogil:
     return close_ray(s.w, s.goal, s.root, node, loss)
 
 
-cdef bint is_closed_with_costs(Search* s, Goal* goal, const Node* node) except -1 nogil:
-    """For a support whose points differ in cost, which its plain relaxation does not see."""
+cdef bint is_closed_with_costs(Search* s, Goal* goal, Node* node) except -1 nogil:
+    """Relax a support again with its points' costs, which the plain relaxation does not see. It is then split
+    around the new values."""
     cdef Mark mark = s.w.memory.top
     cdef BudgetRelaxation r = budget_relaxation(loss_limit(goal, node), BUDGET_ACCURACY, on_lattice(node))
-    cdef Node trial
-    if not has_costs_to_relax(node):
+    if node.problem.free_scale or node.chosen < node.count or not has_costs_to_relax(node):
         return False
     r.passes = 1
-    copy_node(s.w, node, node.count, &trial)
-    relax_within_budget(s.w, &trial, &trial, &r)
+    relax_within_budget(s.w, node, node, &r)
     s.w.memory.top = mark
     return is_closed_by_objective(goal, node, r.objective)
 
@@ -58,8 +57,9 @@ cdef int split_values(Search* s, Node* node, const Expansion* given) except -1 n
     if not (is_closed(here, node) or loses_ties(here, node)):
         if is_single(node) if has_real_range(node) else has_one_choice_of_points(node):
             search_model(s, node)
-        elif not (lists and (is_closed_with_costs(s, here, node) or search_listed_points(s, node, &relaxed))):
-            split_three_ways(s, node, &relaxed.newton.e, mark)
+        elif not is_closed_with_costs(s, here, node):
+            if not (lists and search_listed_points(s, node, &relaxed)):
+                split_three_ways(s, node, &relaxed.newton.e, mark)
     s.w.memory.top = mark
     return 0
 

@@ -1,5 +1,10 @@
 # Advice on the bound by blocks: when to use it, the blocks and their order, and how long to scan.
 
+cdef enum:
+    # Columns. Each one more doubles a block's table, which pays only to keep a family whole.
+    USUAL_BLOCK = 10
+
+
 cdef int count_families(const Node* node) noexcept nogil:
     """A feature with none counts as one."""
     cdef int count = 0, j, k
@@ -78,7 +83,9 @@ cdef int block_size(const Node* node, int first) noexcept nogil:
     cdef int size = 1, blocks
     while first + size < node.count and node.columns[first + size].family == node.columns[first].family:
         size += 1
-    blocks = (size + MOST_BLOCK - 1) // MOST_BLOCK
+    if size <= MOST_BLOCK and node.columns[first].family >= 0:
+        return size
+    blocks = (size + USUAL_BLOCK - 1) // USUAL_BLOCK
     return (size + blocks - 1) // blocks
 
 

@@ -10,7 +10,7 @@ cdef bint has_costs_to_relax(const Node* node) noexcept nogil:
     sum."""
     cdef double magnitude = 0, points
     cdef int j
-    if node.problem.free_scale or not (node.problem.extra_costs != NULL or limits_points(node)):
+    if node.problem.extra_costs == NULL and not limits_points(node):
         return False
     for j in range(1, node.count):
         points = relaxed_points(node, j)
