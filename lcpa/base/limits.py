@@ -11,10 +11,11 @@ from typing import Any
 
 MAX_FEATURES = 100_000
 MAX_POINTS = 10_000  # magnitude of a coefficient bound
+MIN_REAL_BOUND = 1e-30  # magnitude of a continuous coefficient's bound, unless that is 0
 MAX_INTERCEPT = 1_000_000  # magnitude of an intercept bound
 MAX_WHOLE = 2**53 - 1  # magnitude of any whole intercept: past it, doubles skip whole numbers
 MAX_VALUE = 1e12  # magnitude of an entry of X, or of a number in a constraint
-MAX_OFFSET = 1e6  # magnitude of a row's offset, in log-odds
+MAX_OFFSET = 1e3  # magnitude of a row's offset, in log-odds
 MIN_SCALE = 1e-12
 MAX_SCALE = 1e6
 MAX_FREE_SCALE = 1e100  # the most that a card holds
@@ -59,7 +60,13 @@ def whole_range(bounds: Any, name: str, limit: int) -> tuple[int, int]:
 
 def real_range(bounds: Any, name: str, limit: int) -> tuple[float, float]:
     """The same, as floats."""
-    return _range(bounds, name, limit, real)
+    ends = _range(bounds, name, limit, real)
+    for end in ends:
+        if 0 < abs(end) < MIN_REAL_BOUND:
+            raise ValueError(
+                f"an end of {name} must be 0 or at least {MIN_REAL_BOUND} in magnitude, not {end}"
+            )
+    return ends
 
 
 def _range(bounds: Any, name: str, limit: int, read: Callable[..., Any]) -> tuple[Any, Any]:

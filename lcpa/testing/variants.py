@@ -80,7 +80,8 @@ def random_offset(rng: np.random.Generator, y: NDArray[np.bool_], extreme: bool)
     ]
     if extreme:
         most = limits.MAX_OFFSET
-        kinds += [most * signs * few, -most * signs * few, most - np.abs(noise), 1000 * noise, 1e-12 * noise]
+        kinds += [most * signs * few, -most * signs * few, most - np.abs(noise), 1e-12 * noise]
+        kinds.append(np.clip(most / 3 * noise, -most, most))
     return kinds[rng.integers(len(kinds))].tolist()
 
 

@@ -32,6 +32,10 @@ FAULTS = {
     "Listed points": ("enter_place", "lattice.levels[p].untried &= lattice.levels[p].untried - 1"),
     "Choices": ("add_choice", "if size > 1: node.columns[node.chosen - size].high = 0"),
     "Reduced costs": ("drop_by_slopes", "node.count = min(node.count, node.chosen + 2)"),
+    "Plane with penalties": ("least_objective", "value *= 1.03"),
+    "Costs of points": ("apply_costs", "node.columns[j].surcharge *= 2"),
+    "Offsets in a plane": ("shifted_row_height", "value = value * 1.05"),
+    "Mean offsets": ("mean_offset_error", "value = -0.02"),
     "Penalty": ("least_penalty", "value *= 2"),
     "Size that the penalty allows": ("affordable_features", "value = min(value, 2.0)"),
     "Probing": ("remove_end", "node.columns[j].low = node.columns[j].high = 0"),
@@ -90,23 +94,26 @@ def separable(seed):
     return lcpa.Problem(X, y, max_size=3, coef_bounds=(-1, 1), scale=3.0)
 
 
+def ridge(seed):
+    """Points that cost much, on labels that nearly separate."""
+    return separable(seed).replace(coef_bounds=(-2, 2), scale=1.5, point_penalty=lambda p: 0.01 * p * p)
+
+
+def offsets(seed):
+    """Enough rows that those with nearly equal offsets merge."""
+    import lcpa
+
+    rng = np.random.default_rng(seed)
+    X, offset = rng.random((800, 8)) < 0.4, rng.normal(0, 0.5, 800)
+    y = X @ rng.normal(0, 1, 8) + offset + rng.logistic(size=800) > 0
+    return lcpa.Problem(X, y, max_size=3, offset=offset)
+
+
 def build(folder):
     copy_sources(folder)
     for number, (name, fault) in enumerate(FAULTS.values(), 1):
         wrap_in_place(folder, name, after=[f"if is_broken({number}):", f"    {fault}"])
     compile_copy(folder, SWITCH)
-
-
-def false_proof(problem, optimum, path):
-    """Write the proof of a false result, if the fault gives one. Some splits are made only without a log."""
-    import lcpa
-    from lcpa.proof.writer import write_proof
-
-    if lcpa.solve(problem, threads=1, heuristics=False, proof=path).lower_bound > optimum + 1e-7:
-        return True
-    result = lcpa.solve(problem, threads=1, heuristics=False)
-    write_proof(path, problem, result, [])
-    return result.lower_bound > optimum + 1e-7
 
 
 def try_faults(folder, wanted=5):
@@ -119,7 +126,7 @@ def try_faults(folder, wanted=5):
     # These problems are so small that the search would end before it probed the root.
     tuning.SHORTEST_JOB = tuning.SHORTEST_JOB_PER_ROW = 1
     tuning.PROBING_AFTER, tuning.PROBING_SHARE = 0, 1e9
-    kinds = (*KINDS.values(), neighbours, counts, smooth_risks, separable)
+    kinds = (*KINDS.values(), neighbours, counts, smooth_risks, separable, ridge, offsets)
     problems = [make(seed) for seed in range(12) for make in kinds]
     optima = [lcpa.solve(problem, threads=1).objective for problem in problems]
     passed = True
@@ -127,7 +134,8 @@ def try_faults(folder, wanted=5):
     for number, name in enumerate(FAULTS, 1):
         os.environ["LCPA_FAULT"], false, refused = str(number), 0, 0
         for problem, optimum in zip(problems, optima, strict=True):
-            if false_proof(problem, optimum, folder / "proof"):
+            result = lcpa.solve(problem, threads=1, heuristics=False, proof=folder / "proof")
+            if result.lower_bound > optimum + 1e-7:
                 false += 1
                 try:
                     lcpa.check_proof(folder / "proof", problem)

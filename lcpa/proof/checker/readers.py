@@ -38,7 +38,7 @@ LEAST_SCALE = 1e-12
 MOST_SCALE = 1e6
 MOST_PENALTY = 1e6
 MOST_COSTS = 5_000_000  # one for each value of each feature that has any
-MOST_OFFSET = 1e6
+MOST_OFFSET = 1e3
 MOST_LOG_ODDS = 750  # of a risk range's limit: no risk that a double can hold is further out
 MOST_IN_MODEL = 1e100  # of a free scale, its inverse, and its intercept; and of a reference's numbers
 
