@@ -5,10 +5,13 @@ from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from typing import Any
 
-from lcpa.base.digest import data_digest
+import numpy as np
+
+from lcpa.base.arrays import is_sparse
 from lcpa.core.problem import Problem
 from lcpa.proof.checker.readers import IN_TABLE, MOST_FEATURES, MOST_TERMS
 
+_BLOCK = 1 << 16  # values that a cache holds
 _MOST_VALUES = 200_000_000  # in the table, which the checker holds as doubles, a few times over
 
 
@@ -90,15 +93,27 @@ def _risks_of(problem: Problem) -> dict[str, Any] | str | None:
 
 
 def table_digest(problem: Problem) -> str:
-    """It covers the risks unless the statement gives them, any weights for censoring, and any offset."""
-    digest = data_digest(problem.X, problem.y, problem.weights)
-    risks = problem.risks if _risks_of(problem) == IN_TABLE else None
-    label_weights = None if problem.follow_up is None else problem.follow_up.label_weights
-    for column in (risks, label_weights, problem.offset):
-        if column is not None:
-            own = sha256((column + 0.0).astype("<f8").data).digest()
-            digest = sha256(bytes.fromhex(digest) + own).hexdigest()
-    return digest
+    """The checker's `Table.digest`, without a copy of the table. Stated risks are not in it."""
+    ones, others, values = sha256(), sha256(), sha256()
+    X = problem.X.tocsr() if is_sparse(problem.X) else problem.X
+    step = 8 * max(_BLOCK // (8 * problem.n_features), 1)  # rows that fill whole bytes
+    for start in range(0, problem.n_rows, step):
+        block = X[start : start + step].toarray() if is_sparse(X) else X[start : start + step]
+        is_one = block == 1
+        is_other = (block != 0) ^ is_one
+        ones.update(np.packbits(is_one).data)
+        others.update(np.packbits(is_other).data)
+        if is_other.any():
+            values.update(block[is_other].astype("<f8").data)
+    columns = (
+        np.ones(problem.n_rows) if problem.weights is None else problem.weights,
+        problem.risks if _risks_of(problem) == IN_TABLE else None,
+        None if problem.follow_up is None else problem.follow_up.label_weights,
+        problem.offset,
+    )
+    parts = [sha256(np.array(X.shape, "<i8").data), ones, others, values, sha256(problem.y.astype("u1").data)]
+    parts += [sha256((column + 0.0).astype("<f8").data) for column in columns if column is not None]
+    return sha256(b"".join(part.digest() for part in parts)).hexdigest()
 
 
 def plain(values: Iterable[float]) -> list[float | str]:

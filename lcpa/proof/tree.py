@@ -1,42 +1,42 @@
-"""Turn a search's log into a proof's tree. Where the log says nothing, the tree has a leaf."""
+"""Turn a search's log into a proof's tree. Where the log says nothing, the tree has a leaf.
 
-import math
+A set of features or of variables is held as the bits of an int.
+"""
+
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from lcpa.core.constraints import Inequality
 from lcpa.core.problem import Problem
 from lcpa.proof.checker.readers import MOST_ENTRIES, MOST_WAITING
-from lcpa_ext.records import FEATURE, VALUE, Step, StepKind, Task
+from lcpa_ext.records import FEATURE, Step, StepKind, Task
 
-_MOST_PAIRS = 500_000  # in a tree, which keeps a file under the checker's limit on bytes
+_MOST_NUMBERS = 1_000_000  # in a tree, which keeps a file under the checker's limit on bytes
+_SPLITS = (
+    StepKind.SUPPORTS,
+    StepKind.ALTERNATIVES,
+    StepKind.CHOICE,
+    StepKind.VARIABLE,
+    StepKind.SIZE,
+    StepKind.BLOCKS,
+)
 
 Entry = list[Any]
-Choices = frozenset[frozenset[int]]
+Choices = frozenset[int]  # disjoint sets of features, of each of which one is used
+Decided = tuple[int, int, int]  # the features that are used, the variables that are, and the most features
 
 
 class _Node(NamedTuple):
-    chosen: frozenset[int]  # features that are used
-    required: frozenset[int]  # variables that are used
-    max_size: int
-    choices: Choices  # disjoint sets of features, of each of which one is used
-    free: frozenset[int]  # the other features that may be
-
-    @property
-    def decided(self) -> tuple[frozenset[int], frozenset[int], int]:
-        return self.chosen, self.required, self.max_size
+    decided: Decided
+    choices: Choices
+    free: int  # the other features that may be used
 
 
 class _Split(NamedTuple):
     entry: Entry
-    parts: list[_Node]
-
-
-_UNLOGGED = _Node(frozenset(), frozenset(), -1, frozenset(), frozenset())  # a part that no step is for
+    parts: list[_Node | None]  # None for a part that the log has no step for
 
 
 def tree_of(problem: Problem, steps: Sequence[Step], variables: Inequality | None) -> list[Entry]:
@@ -44,16 +44,19 @@ def tree_of(problem: Problem, steps: Sequence[Step], variables: Inequality | Non
 
     `variables` is the row whose groups the search branched on.
     """
-    log, entries, pairs = _Log(problem, steps, variables), list[Entry](), 0
+    log, entries, numbers = _Log(problem, steps, variables), list[Entry](), 0
+    leaf = ["leaf"]
     waiting = [log.root]
     while waiting:
-        entry, parts = log.entry_for(waiting.pop())
-        open_parts = len(waiting) + len(parts)
-        if pairs > _MOST_PAIRS or open_parts > min(MOST_WAITING, MOST_ENTRIES - len(entries) - 1):
-            entry, parts = ["leaf"], []
-        entries.append(entry)
-        waiting += reversed(parts)
-        pairs += sum(map(len, entry[1:])) if entry[0] == "choose" else len(entry)
+        node = waiting.pop()
+        split = node and log.split_of(node)
+        room = min(MOST_WAITING, MOST_ENTRIES - len(entries) - 1) - len(waiting)
+        if split is None or numbers > _MOST_NUMBERS or len(split.parts) > room:
+            entries.append(leaf)
+        else:
+            entries.append(split.entry)
+            waiting += reversed(split.parts)
+            numbers += sum(map(len, split.entry[1:]))
     return entries
 
 
@@ -62,50 +65,52 @@ class _Log:
     or dropped one part after another. Then the one with most free features came first, and is listed last."""
 
     def __init__(self, problem: Problem, steps: Sequence[Step], variables: Inequality | None) -> None:
-        self._count, self._groups = problem.n_features, variables.groups if variables else ()
-        self._most_variables = variables.high if variables else math.inf
-        self._variable_of = {j: g for g, group in enumerate(self._groups) for j in group}
+        count, groups = problem.n_features, variables.groups if variables else ()
+        self._members = [_bits(group) for group in groups]
+        self._most_variables = variables.high if variables else count + 1
+        self._variable_of = {j: g for g, group in enumerate(groups) for j in group}
+
+        # Coordinates in the file.
         before = takewhile(lambda row: row is not variables, problem.rows)
-        self._first_group = 2 * self._count + 2 + sum(len(row.groups) for row in before)
-        self._size = 2 * self._count + 2 + sum(len(row.groups) for row in problem.rows)
+        self._first_use = count + 2
+        self._first_group = 2 * count + 2 + sum(len(row.groups) for row in before)
+        self._size = 2 * count + 2 + sum(len(row.groups) for row in problem.rows)
 
         max_size = min(problem.max_size, max((step.task.max_size for step in steps), default=0))
-        self.root = _Node(frozenset(), frozenset(), max_size, frozenset(), frozenset(range(self._count)))
-        self._planes: dict[_Node, Task] = {}
-        self._splits: dict[Any, dict[Choices, list[Step]]] = defaultdict(dict)
-        in_order = sorted(steps, key=lambda step: len(step.task.ranges), reverse=True)
-        for step in reversed(in_order):
+        self._steps: dict[Decided, dict[Choices, list[Step]]] = defaultdict(dict)
+        splits = [step for step in steps if step.kind in _SPLITS]
+        splits.sort(key=lambda step: len(step.task.ranges), reverse=True)
+        for step in reversed(splits):
             task = step.task
-            chosen, free = _features(task)
-            choices = frozenset(map(frozenset, task.choices))
+            choices = [*map(_bits, task.choices)]
             if step.kind == StepKind.CHOICE:  # which the task no longer holds
-                choices |= {frozenset(free[: step.number])}
-            size = min(task.max_size, max_size)
-            node = self._narrowed(
-                _Node(frozenset(chosen), frozenset(task.required), size, choices, frozenset(free))
-            )
-            if step.kind == StepKind.PLANE:
-                self._planes[node] = task
-            elif step.kind != StepKind.POINTS:
-                self._splits[node.decided].setdefault(choices, []).append(step)
+                choices.append(_bits(_free(task)[: step.number]))
+            decided = (0, _bits(task.required), min(task.max_size, max_size))
+            for j in task.ranges[1 : task.chosen, FEATURE].tolist():
+                decided = self._with_feature(decided, int(j))
+            self._steps[decided].setdefault(frozenset(choices), []).append(step)
+        self.root = self._node((0, 0, max_size), frozenset(), (1 << count) - 1)
 
-    def _narrowed(self, node: _Node) -> _Node:
-        """Without the features that it has no room for, and with its chosen features' variables."""
-        required, free = node.required, node.free
-        if self._groups:
-            required |= {self._variable_of[j] for j in node.chosen if j in self._variable_of}
-        if len(node.chosen) + len(node.choices) >= node.max_size:
-            free = frozenset()
-        elif len(required) >= self._most_variables:
-            free = frozenset(
-                j for j in free if j not in self._variable_of or self._variable_of[j] in required
-            )
-        return _Node(node.chosen, required, node.max_size, node.choices, free)
+    def _with_feature(self, decided: Decided, j: int) -> Decided:
+        chosen, required, max_size = decided
+        if j in self._variable_of:
+            required |= 1 << self._variable_of[j]
+        return chosen | 1 << j, required, max_size
 
-    def entry_for(self, node: _Node) -> _Split:
-        steps = self._splits.get(node.decided, {}).get(node.choices, [])
-        last = len(node.chosen) + 1 >= node.max_size  # the checker closes such nodes sooner in batches
-        while steps and not last and node not in self._planes:
+    def _node(self, decided: Decided, choices: Choices, free: int) -> _Node | None:
+        """Without the features that it has no room for. The checker closes a last feature best in batches."""
+        chosen, required, max_size = decided
+        if decided not in self._steps or chosen.bit_count() + 1 >= max_size:
+            return None
+        if required.bit_count() >= self._most_variables:
+            free &= ~sum(members for g, members in enumerate(self._members) if not required >> g & 1)
+        return _Node(decided, choices, free)
+
+    def split_of(self, node: _Node) -> _Split | None:
+        steps = self._steps[node.decided].get(node.choices)
+        if steps is None:
+            return self._restated(node)
+        while steps:
             match steps[-1].kind:
                 case StepKind.BLOCKS:  # the checker makes its own minorants
                     return _Split(["blocks"], [])
@@ -119,84 +124,91 @@ class _Log:
                     split = self._by_features(node, steps)
             if len(split.parts) > 1:
                 return split
-        task = self._planes.get(node)
-        if task is None:
-            return self._restated(node) or _Split(["leaf"], [])
-        columns = (task.ranges[:, FEATURE].astype(int) + 1) % (self._count + 1)
-        values = np.nan_to_num(task.ranges[:, VALUE]).clip(-1e20, 1e20).round(5)
-        return _Split(["plane", *zip(columns.tolist(), values.tolist(), strict=True)], [])
+        return None
 
     def _restated(self, node: _Node) -> _Split | None:
         """The search may go on with a required variable's features as a choice, and logs no step for that."""
-        logged = self._splits.get(node.decided, {})
-        for variable in sorted(node.required) if logged else ():
-            own = node.free.intersection(self._groups[variable])
-            if len(own) > 1 and any(own in choices and node.choices < choices for choices in logged):
-                return self._taking(node, [sorted(own)])
+        _, required, _ = node.decided
+        for variable in _members(required):
+            own = node.free & self._members[variable]
+            if any(own in choices and node.choices < choices for choices in self._steps[node.decided]):
+                return self._taking(node, [_members(own)])
         return None
 
     def _by_variables(self, node: _Node, steps: list[Step]) -> _Split:
-        cuts, parts = [], []
+        """For the last place, every variable that is left gets a part."""
+        (chosen, required, max_size), choices, free = node
+        variables = []
         while steps and steps[-1].kind == StepKind.VARIABLE:
-            variable = steps.pop().number
-            cuts.append([self._first_group + variable, 1])
-            parts.append(self._narrowed(node._replace(required=node.required | {variable})))
-            node = node._replace(free=node.free.difference(self._groups[variable]))
-        return _Split(["split", *cuts], [*parts, node])
+            step = steps.pop()
+            variables.append(step.number)
+        if required.bit_count() + 1 >= self._most_variables:
+            left = dict.fromkeys(self._variable_of[j] for j in _free(step.task) if j in self._variable_of)
+            variables += [g for g in left if g != step.number and not required >> g & 1]
+        parts = []
+        for variable in variables:
+            parts.append(self._node((chosen, required | 1 << variable, max_size), choices, free))
+            free &= ~self._members[variable]
+        parts.append(node._replace(free=free))
+        return _Split(["split", *([self._first_group + variable, 1] for variable in variables)], parts)
 
     def _by_size(self, node: _Node, steps: list[Step]) -> _Split:
         """The first part has the sizes that cost too much to be searched."""
+        (chosen, required, _), choices, free = node
         sizes = sorted({step.number for step in steps if step.kind == StepKind.SIZE}, reverse=True)
         steps[:] = [step for step in steps if step.kind != StepKind.SIZE]
-        parts = [self._narrowed(node._replace(max_size=size)) for size in sizes]
-        return _Split(["split", *([self._size, size + 1] for size in sizes)], [_UNLOGGED, *parts])
+        parts = [self._node((chosen, required, size), choices, free) for size in sizes]
+        return _Split(["split", *([self._size, size + 1] for size in sizes)], [None, *parts])
 
     def _by_alternatives(self, node: _Node, steps: list[Step]) -> _Split:
         """The part that uses none of them is empty."""
         step = steps.pop()
-        alternatives = _features(step.task)[1][: step.number]
-        released = node._replace(
-            choices=node.choices - {frozenset(alternatives)}, free=node.free.union(alternatives)
-        )
+        alternatives = _free(step.task)[: step.number]
+        choice = _bits(alternatives)
+        released = _Node(node.decided, node.choices - {choice}, node.free | choice)
         entry, parts = self._taking(released, [[j] for j in alternatives])
-        return _Split(entry, [*parts[:-1], _UNLOGGED])
+        return _Split(entry, [*parts[:-1], None])
 
     def _by_features(self, node: _Node, steps: list[Step]) -> _Split:
         """Features that the search dropped without a step, as by probing, are split on first."""
-        step = steps.pop()
-        order = _features(step.task)[1]
-        sets = [[j] for j in sorted(node.free.difference(order))]
-        tail = set(order[len(order) - step.number :]) if step.kind == StepKind.SUPPORTS else set()
-        if step.kind == StepKind.ALTERNATIVES:
-            steps.append(step)
+        order = _free(steps[-1].task)
+        sets = [[j] for j in _members(node.free & ~_bits(order))]
+        tail = order[len(order) - steps.pop().number :] if steps[-1].kind == StepKind.SUPPORTS else []
         while steps and steps[-1].kind == StepKind.ALTERNATIVES:
             step = steps.pop()
-            left = _features(step.task)[1]
+            left = _free(step.task)
             sets.append(left[: step.number])
             order = left[step.number :]
-        rest = set(_features(steps[-1].task)[1]) if steps else tail
+        rest = set(_free(steps[-1].task) if steps else tail)
         sets += [[j] for j in order if j not in rest]
-        return self._taking(node, [own for each in sets if (own := [j for j in each if j in node.free])])
+        return self._taking(node, [own for each in sets if (own := [j for j in each if node.free >> j & 1])])
 
     def _taking(self, node: _Node, sets: list[list[int]]) -> _Split:
         """A part that uses some of each set of free features and none of the earlier ones, and the rest."""
-        chosen, required, max_size, choices, free = node
+        decided, choices, free = node
         parts = []
         for own in sets:
-            free = free.difference(own)
             if len(own) == 1:
-                parts.append(self._narrowed(_Node(chosen.union(own), required, max_size, choices, free)))
+                free &= ~(1 << own[0])
+                parts.append(self._node(self._with_feature(decided, own[0]), choices, free))
             else:
-                parts.append(
-                    self._narrowed(_Node(chosen, required, max_size, choices | {frozenset(own)}, free))
-                )
+                free &= ~_bits(own)
+                parts.append(self._node(decided, choices | {_bits(own)}, free))
         parts.append(node._replace(free=free))
         if all(len(own) == 1 for own in sets):
-            return _Split(["split", *([self._count + 2 + j, 1] for (j,) in sets)], parts)
+            return _Split(["split", *([self._first_use + j, 1] for (j,) in sets)], parts)
         return _Split(["choose", *([1 + j for j in own] for own in sets)], parts)
 
 
-def _features(task: Task) -> tuple[list[int], list[int]]:
-    """The chosen ones, and the free ones in the order of the search. A choice's alternatives are neither."""
-    features = task.ranges[:, FEATURE].astype(int).tolist()
-    return features[1 : task.chosen], features[task.chosen + sum(map(len, task.choices)) :]
+def _free(task: Task) -> list[int]:
+    """In the order of the search. A choice's alternatives are not among them."""
+    first = task.chosen + sum(map(len, task.choices))
+    return list(task.ranges[first:, FEATURE].astype(int).tolist())
+
+
+def _bits(members: Iterable[int]) -> int:
+    return sum(1 << member for member in members)
+
+
+def _members(bits: int) -> list[int]:
+    return [member for member in range(bits.bit_length()) if bits >> member & 1]

@@ -18,7 +18,6 @@ from hypothesis import strategies as st
 from scipy.special import entr
 
 import lcpa
-from lcpa.base.digest import data_digest
 from lcpa.constraints import AtMost
 from lcpa.engine.certified import tightening
 from lcpa.engine.certified.conclusions import narrow_domain
@@ -30,7 +29,7 @@ from lcpa.proof.checker.rules.space import Space
 from lcpa.proof.checker.rules.targets import target_weights
 from lcpa.proof.checker.search import progress
 from lcpa.proof.checking import check_table
-from lcpa.proof.statement import statement_of
+from lcpa.proof.statement import statement_of, table_digest
 from lcpa.testing import brute_force
 
 
@@ -83,7 +82,7 @@ def swap_the_data(data, proof, problem):
     """The digest and the statement are forged too, so that only the mathematics is left to object."""
     y = np.random.default_rng(data.draw(st.integers(0, 99))).permutation(problem.y)
     other = lcpa.Problem(problem.X, y, max_size=2, coef_bounds=(-2, 2), scale=problem.scale)
-    proof.update(table=data_digest(other.X, other.y, None), statement=statement_of(other), model=None)
+    proof.update(table=table_digest(other), statement=statement_of(other), model=None)
     return other
 
 

@@ -184,16 +184,19 @@ def test_blocks_and_lists_keep_each_card_under_the_bound(spoil):
     assert n_exact > (3 if spoil else 24)  # so the rules did close most cards
 
 
-def test_a_minorant_says_nothing_past_its_limit():
-    problem, points, _, objectives = enumerated(7)
-    cover = Cover(space_of(problem))
-    boxes = minorised(cover, cover.merge(cover.space.root), objectives.min(), None, spoil=False)
-    enough = boxes.minorants.limit[0] + 1e-6
-    assert enough > 0.1
-    blocks = blocking.blocks(boxes, np.array([-1, 0, 0, 0, 1, 1, 2]))
-    boxes = cover.split_by_block(boxes, blocks, enough, np.array([99])).boxes
-    cover.list_points(boxes, blocking.listing_order(boxes, np.ones((len(boxes), 7))), enough, Most(999, 999))
-    assert held(cover, points).all() and (objectives > enough).any()
+@pytest.mark.parametrize("rule", ["blocks", "list"])
+def test_a_minorant_says_nothing_past_its_limit(rule):
+    problem, points, coef, objectives = enumerated(3)
+    for excess, closes in [(-1e-6, True), (1e-6, False)]:
+        cover = Cover(space_of(problem))
+        box = minorised(cover, cover.merge(cover.space.root), objectives.min(), None, spoil=False)
+        enough = box.minorants.limit[0] + excess
+        if rule == "blocks":
+            blocks = blocking.blocks(box, np.array([-1, 0, 0, 0, 0, 0, 0]))
+            cover.split_by_block(box, blocks, enough, np.array([99]))
+        else:
+            cover.list_points(box, blocking.listing_order(box, coef[:1]), enough, Most(9999, 9999))
+        assert held(cover, points).all() != closes
 
 
 @pytest.mark.parametrize("seed", SEEDS)

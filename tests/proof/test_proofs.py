@@ -59,7 +59,7 @@ def test_a_proof_holds_the_search_tree(path):
     problem = examples.thresholds(0, max_variables=4, max_size=7, scale="free")
     proved(problem, path)
     tree = checker.load(path)["tree"]
-    assert {entry[0] for entry in tree} >= {"split", "plane", "blocks", "leaf"}
+    assert {entry[0] for entry in tree} >= {"split", "blocks", "leaf"}
     assert tree[0][0] == "split"
     assert tree[0][1][0] >= 2 * problem.n_features + 2  # the root is split on a variable
 

@@ -14,11 +14,11 @@ import numpy as np
 from numpy import ndarray as Array
 
 FORMAT = "lcpa-proof"
-VERSION = 2  # version 1 is the same, without choices in its tree and these keys in its statement:
+VERSION = 2  # version 1 has another digest, and lacks these keys in its statement:
 _NEW_IN_VERSION_2 = ("risks", "horizon", "offset", "costs", "magnitudes")
 IN_TABLE = "table"  # as a statement's `risks`: they are a column of the table
 
-_KINDS = ("split", "choose", "plane", "blocks", "leaf")  # of a tree's entries
+_KINDS = ("split", "choose", "blocks", "leaf", "plane")  # of a tree's entries; the last is read as a leaf
 
 # Limits on the size of a file.
 MOST_BYTES = 2**25
@@ -71,7 +71,23 @@ class Table:
     risks: Array | None  # [row], if the statement says that they are in the table
     label_weights: Array | None  # [row], if it has a horizon: the labels' weights, which allow for censoring
     offsets: Array | None  # [row], if it has an offset
-    digest: str  # by which a proof names the table
+
+    def digest(self, version: int) -> str:
+        """By which a proof of that version names the table."""
+        if version == 1:
+            places = np.flatnonzero(self.values)
+            of_values = [sha256(places.astype("<i8").data), sha256(self.values.take(places).data)]
+        else:
+            is_other = (self.values != 0) & (self.values != 1)
+            marks = (np.packbits(self.values == 1), np.packbits(is_other), self.values[is_other])
+            of_values = [sha256(each.data) for each in marks]
+        columns = (self.labels.astype("u1"), self.weights, self.risks, self.label_weights, self.offsets)
+        parts = [
+            sha256(np.array(self.values.shape, "<i8").data),
+            *of_values,
+            *(sha256(column.data) for column in columns if column is not None),
+        ]
+        return sha256(b"".join(part.digest() for part in parts)).hexdigest()
 
     @property
     def total_weight(self) -> float:
@@ -160,12 +176,13 @@ class Entry(NamedTuple):
     """A node of the tree, which only advises the search."""
 
     kind: str  # one of _KINDS
-    pairs: Array  # [pair, 2]: coordinates, each with a cut, the number of its set, or a coefficient
+    pairs: Array  # [pair, 2]: coordinates, each with a cut or the number of its set
     parts: list[int]  # of a split or a choice: where in the tree their parts' subtrees start
 
 
 @dataclass(frozen=True, eq=False)
 class Proof:
+    version: int
     digest: str  # of the table
     statement: Statement
     bound: float  # the claim; infinite if it is that no model is feasible
@@ -185,24 +202,15 @@ def read_table(
     weights = _read_weights(weights)
     require(values.min() >= -MOST_VALUE and values.max() <= MOST_VALUE, "the table has a value out of range")
     require(np.isin(labels, (0, 1)).all(), "the table has a label that is not 0 or 1")
-
-    events = labels == 1
-    places = np.flatnonzero(values)
-    shape = np.array(values.shape, "<i8")
-    parts = [shape, places.astype("<i8"), values.take(places), events.astype("u1"), weights]
-    digest = sha256(b"".join(sha256(part.data).digest() for part in parts))
     if risks is not None:
         risks = np.asarray(risks, "<f8") + 0.0
         require(risks.min() >= 0 and risks.max() <= 1, "the table has a risk that is not from 0 to 1")
-        digest = sha256(digest.digest() + sha256(risks.data).digest())
     if label_weights is not None:
         label_weights = _read_weights(label_weights)
-        digest = sha256(digest.digest() + sha256(label_weights.data).digest())
     if offsets is not None:
         offsets = np.asarray(offsets, "<f8") + 0.0
         require(abs(offsets).max() <= MOST_OFFSET, "the table has an offset out of range")
-        digest = sha256(digest.digest() + sha256(offsets.data).digest())
-    return Table(values, events.astype(float), weights, risks, label_weights, offsets, digest.hexdigest())
+    return Table(values, (labels == 1).astype(float), weights, risks, label_weights, offsets)
 
 
 def _read_weights(given: Array) -> Array:
@@ -239,7 +247,9 @@ def read_proof(content: dict[str, Any]) -> Proof:
         model = None
         if content["model"] is not None:
             model = _read_model(content["model"], len(statement.features))
-        return Proof(str(content["table"]), statement, bound, model, _read_tree(content["tree"]))
+        return Proof(
+            content["version"], str(content["table"]), statement, bound, model, _read_tree(content["tree"])
+        )
 
 
 def read_statement(stated: Any) -> Statement:

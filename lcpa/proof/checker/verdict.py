@@ -91,7 +91,7 @@ def require_same_table(proof: Proof, table: Table) -> None:
     parts = "rows, labels or weights" if table.risks is None else "rows, labels, weights or risks"
     parts += ", or other follow-up" * (table.label_weights is not None)
     parts += ", or another offset" * (table.offsets is not None)
-    require(proof.digest == table.digest, f"it was written for other {parts}")
+    require(proof.digest == table.digest(proof.version), f"it was written for other {parts}")
 
 
 def _require_same_problem(proof: Proof, table: Table, statement: Statement) -> None:

@@ -26,10 +26,6 @@ def follow(tree: list[Entry], agenda: Agenda, box: Boxes, notes: Notes) -> None:
         notes.entry[i] = -1
         if part.kind == "blocks":
             notes.action[i] = MINORISE
-        elif part.kind == "plane":
-            notes.action[i] = RELAX
-            start = dict(part.pairs.tolist())
-            notes.point.coef[i] = [start.get(column, 0) for column in box.columns[0].tolist()]
         elif _is_on_groups(agenda, entry) and not agenda.space.scale:
             notes.action[i] = ASSESS
 
