@@ -115,6 +115,20 @@ def test_a_constraint_can_hold_continuous_coefficients_back():
     assert (result.status, result.objective) == ("optimal", pytest.approx(on_the_limit.fun, abs=1e-8))
 
 
+def test_a_continuous_year_is_proved_though_it_cannot_be_centred():
+    years = np.column_stack([2000 + 10 * X[:, 0] + np.arange(ROWS) % 7, X[:, 1]])
+    problem = lcpa.Problem(years, loss=logistic, continuous=[0], **SMALL)
+    result, built_in = lcpa.solve(problem), lcpa.solve(lcpa.Problem(years, Y, continuous=[0], **SMALL))
+    assert (result.status, result.objective) == ("optimal", pytest.approx(built_in.objective, abs=1e-8))
+
+
+@pytest.mark.parametrize("tightening", [False, True])
+def test_constraints_that_fail_only_together_are_infeasible(tightening):
+    rules = [Linear({a: 1, b: -1}, low=0.01) for a, b in ((0, 1), (1, 2), (2, 0))]
+    problem = lcpa.Problem(X / 2, loss=absolute, continuous=[0, 1, 2], constraints=rules)
+    assert lcpa.solve(problem, heuristics=False, tightening=tightening).status == "infeasible"
+
+
 def test_a_table_wider_than_a_fit_moves_is_proved_too(monkeypatch):
     for module in ("curvature", "descent", "branching", "relaxing"):
         monkeypatch.setattr(f"lcpa.engine.own_loss.{module}.MOST_COLUMNS", 3)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from lcpa.core import tolerances
 from lcpa.core.problem import Problem
 from lcpa.core.user_loss import Floats
 from lcpa.engine.data.cost_table import CostTable
@@ -77,17 +78,17 @@ class Descent:
         def visit(point: Floats) -> None:
             nonlocal best, left
             seen.add(point.tobytes())
-            objective = self._tangents.at(point).value + float(
-                self._costs.of(box.features[1:], point[box.features[1:]]).sum()
-            )
+            loss, features = self._tangents.at(point).value, box.features[1:]
+            objective = loss + float(self._costs.of(features, point[features]).sum())
             self._offer(point)
-            if self._tangents.at(point).value < math.inf:
+            if loss < math.inf:
                 heapq.heappush(queue, (objective, point.tobytes()))
-            if (rank := (not self._allows(point), objective + 1e-9 * (1 + abs(objective)))) < best:
-                best, left = (rank[0], objective), patience
+            infeasible = not self._allows(point)
+            if (infeasible, objective + tolerances.GAIN * (1 + abs(objective))) < best:
+                best, left = (infeasible, objective), patience
 
         for start in starts:
-            visit(start + 0.0)
+            visit(start + 0.0)  # adding 0 turns -0.0 into 0.0
         for _ in range(_MOST_MODELS):
             if not (queue and left) or self._timer.stopped():
                 return
@@ -127,6 +128,7 @@ class Descent:
     ) -> Iterable[Floats]:
         """The values after each of the most promising moves. The first column is the intercept."""
         problem, whole = self._problem, self._whole[columns]
+        # The first half of a move: nothing, or a used feature is dropped or goes by one point.
         used = 1 + np.flatnonzero(values[1:])
         units = np.eye(len(values))[np.roll(used, len(self._expanded))[:_MOST_FIRST]]
         firsts = values + np.vstack([0 * values, -units * values, units, -units])
@@ -147,12 +149,12 @@ class Descent:
         changes = changes + steps * (pulls[:, 1:] + steps * own / 2)
         changes += shifts * (intercept_pulls + shifts * hessian[0, 0] / 2)
 
-        costs = np.minimum(self._costs.of(columns[1:], now), 1e100)  # a barred value can be left again
-        others = np.where(costs < 1e100, costs, 0).sum(axis=1, keepdims=True) - np.where(
-            costs < 1e100, costs, 0
-        )
-        changes += others + self._costs.of(columns[1:], targets)
-        changes[:, (costs == 1e100).sum(axis=1, keepdims=True) > (costs == 1e100)] = math.inf
+        # The other features keep their costs. If one of those is barred, so is the move.
+        costs = self._costs.of(columns[1:], now)
+        barred = costs == math.inf
+        costs[barred] = 0
+        changes += costs.sum(axis=1, keepdims=True) - costs + self._costs.of(columns[1:], targets)
+        changes[:, barred.sum(axis=1, keepdims=True) > barred] = math.inf
         sizes = np.count_nonzero(now, axis=1, keepdims=True) - (now != 0) + (targets != 0)
         changes[(sizes > problem.max_size) | (sizes < min(problem.min_size, len(used) + 1))] = math.inf
         for place in np.argsort(changes, axis=None, kind="stable")[:_TRIED].tolist():

@@ -56,12 +56,9 @@ class Lattice:
         capacity = min(_MOST_TOTALS, _MOST_NUMBERS // (_ENTRIES * len(self._cells)))
         self._table = np.empty((capacity * len(self._cells), _ENTRIES))
         centre = round(float(tangents.lowest.point @ columns.mean(axis=1)))
-        self._ends = (
-            centre - capacity // 2,
-            centre + (capacity - 1) // 2,
-        )  # of the totals that there is room for
-        self._first, self._last = centre, centre - 1  # of those tabulated
-        self._origin = self._ends[0]
+        self._origin = centre - capacity // 2  # the total of the table's first row
+        self._ends = self._origin, self._origin + capacity - 1  # of the totals that it may reach
+        self._first, self._last = centre, centre - 1  # of those that it holds
         self._slopes: dict[int, tuple[float, Floats]] = {}
         self._steps: dict[int, tuple[Floats, Floats]] = {}
         self._usual_rise = 0.0
@@ -118,12 +115,10 @@ class Lattice:
                 "planes may not hold. Use cuts='loss'"
             )
         slopes, excess = allowed_slopes(entries, slopes)
-        error = tangents.rounding * (
-            tangents.scale * steepness + float(np.abs(entries[BEFORE : AFTER + 1]).sum())
-        )
-        rounding = tangents.rounding * abs(value) + error * (
-            1 + float(np.abs(totals).max()) + tangents.largest_offset / tangents.scale
-        )
+        # The slopes' rounding counts over the way from 0 to these totals, and then over a model's own terms.
+        steepest = tangents.scale * steepness + float(np.abs(entries[BEFORE : AFTER + 1]).sum())
+        furthest = 1 + float(np.abs(totals).max()) + tangents.largest_offset / tangents.scale
+        error, rounding = tangents.rounding * steepest, tangents.rounding * (abs(value) + steepest * furthest)
         return Plane(value - float(slopes @ totals) - excess - 2 * rounding, self.columns @ slopes, 2 * error)
 
     def _by_cell(self, gradient: Floats) -> Floats:

@@ -120,6 +120,8 @@ class LossSearcher:
         if box is None:
             return None
         relaxed = self._relaxer.relax(box, math.inf, 0.0, with_costs=False)
+        if relaxed.bound == math.inf:  # the constraints cannot hold together
+            return None
         return box.task_at(relaxed.point)._replace(bound=max(task.bound, relaxed.bound))
 
     def plan(self, task: Task, with_tail: bool) -> tuple[list[int], int]:

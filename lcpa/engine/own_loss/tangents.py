@@ -85,15 +85,16 @@ class Tangents:
         return tangent
 
     def _evaluate(self, point: Floats) -> Tangent:
-        value, gradient = self.of_scores(self.scores(point))
+        scores = self.scores(point)
+        # Rounding a large score changes its slope too, however well the function is written.
+        blur = _EPSILON * float(np.maximum.reduce(np.abs(scores)))
+        value, gradient = self.of_scores(scores)
         if not value < 1e200:  # the products below could overflow
             return Tangent(point, math.inf, Plane(-math.inf, np.zeros(len(point)), 0.0))
         slopes = self.scale * self._design.sums(gradient)[self._intercept_last]
         steepness, extent = float(np.abs(gradient).sum()), float(self.sizes @ np.abs(point))
         size = abs(value) + steepness * (self.scale * extent + self.largest_offset)
         constant = value - float(slopes @ point)
-        # Rounding a large score changes its slope too, however well the function is written.
-        blur = _EPSILON * self.scale * extent
         rounding, allowed = self.rounding + blur, CONTRADICTION + 500 * blur
         plane = Plane(constant - 2 * rounding * size, slopes, rounding * self.scale * steepness)
         tangent = Tangent(point, value, plane)
