@@ -8,11 +8,13 @@ disjoint sets of columns, such that M - D is positive definite. Then
 So each block can find its best subset of each size alone, and a knapsack shares out the room that is left.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
 
+from .arithmetic import UNIT
 from .boxes import Boxes, Replaced, times_own, unchanged
 from .space import Space
 
@@ -50,7 +52,10 @@ def split(space: Space, boxes: Boxes, blocks: Blocks, enough: float, most_parts:
     rest = minorants.matrix.copy()
     for block, curvature in zip(columns, curvatures, strict=True):
         rest[:, block[:, None], block] -= curvature
-    if not all(map(_is_positive_definite, [rest, *curvatures])):
+    # A block must have this much to spare, so that no pivot fails whichever of its columns are eliminated.
+    to_spare = 4 * MOST_IN_BLOCK**2 * UNIT * minorants.matrix[:, :1, :1]
+    lowered = [curvature - to_spare * np.eye(curvature.shape[1]) for curvature in curvatures]
+    if not all(map(_is_positive_definite, [rest, *lowered])):
         return unchanged(boxes)
 
     # The tangent plane. What slope is left on the columns that may be used counts against it.
@@ -104,34 +109,49 @@ def _subsets(
 ) -> _Subsets:
     """The subsets of one block that some of the boxes have room for.
 
-    If x is 0 outside a subset, the least of (x - y)' D (x - y) is y' P y, where P is what is left of D when
-    the subset's columns are eliminated. A subset is first numbered by its bits.
+    With x at 0, (x - y)' D (x - y) is y' D y. Each column that is then let go takes a square off its least.
     """
     assert boxes.minorants is not None
     needed, own = np.unique(boxes.minorants.of_box[which], return_inverse=True)
-    size = len(block)
-    forms = np.empty((len(needed), size, size, 2**size))  # [minorant, column, column, subset]
-    forms[..., 0] = curvature[needed]
-    for j in range(size):
-        without = forms[..., : 2**j]
-        pivots = np.where(without[:, j, j] > 0, without[:, j, j], np.nan)
-        taken = without[:, :, j, None] * (without[:, j] / pivots[:, None])[:, None]
-        np.subtract(without, taken, out=forms[..., 2**j : 2 ** (j + 1)])
-
-    sizes = np.bitwise_count(np.arange(2**size))
-    most = boxes.room[which].max(initial=0)
-    order = np.argsort(sizes, kind="stable")[: np.count_nonzero(sizes <= most)]
-    members = order[:, None] >> np.arange(size) & 1
-    y = points[which[:, None], block]
-    products = (y[..., None] * y[:, None] / 2).reshape(len(y), size * size)
-    costs = times_own(products, forms.take(order, axis=3).reshape(len(needed), size * size, len(order)), own)
+    curvature = curvature[needed] / 2
     columns = boxes.columns[0]
-    costs += members @ space.penalty[columns[block]]
+    y = points[which[:, None], block]
+    costs = times_own(y, _last_factors(curvature), own)  # [box, subset], which is numbered by its bits
+    costs *= costs
+    costs[:, 0] = np.vecdot(y, np.vecdot(curvature[own], y[:, None]))
+    for j, penalty in enumerate(space.penalty[columns[block]]):
+        with_j = costs[:, 2**j : 2 ** (j + 1)]  # a view
+        np.subtract(costs[:, : 2**j] + penalty, with_j, out=with_j)
 
     # No model leaves the block empty if it has all the columns of a group that must be used.
     only_here = ~np.delete(space.member[columns], block, axis=0).any(axis=0)
     costs[boxes.must_use_group[which[:, None], only_here].any(axis=1), 0] = np.inf
-    return _Subsets(members, np.flatnonzero(np.diff(sizes[order], prepend=255)), costs)
+
+    order, members, starts = _by_size(len(block), int(boxes.room[which].max(initial=0)))
+    return _Subsets(members, starts, costs.take(order, axis=1))
+
+
+def _last_factors(matrices: Array) -> Array:
+    """[matrix, column, subset]: the last row of the Cholesky factor, when the subset's columns are eliminated
+    in order. Subsets that start alike share that work."""
+    n_matrices, size, _ = matrices.shape
+    factors = np.zeros((n_matrices, size, 2**size))
+    rows = matrices[..., None]  # [matrix, row from j on, column, subset of the columns before j]
+    for j in range(size):
+        factor = rows[:, 0] / np.sqrt(rows[:, 0, j, None])
+        factors[..., 2**j : 2 ** (j + 1)] = factor
+        later = rows[:, 1:]
+        rows = np.concatenate([later, later - factor[:, j + 1 :, None] * factor[:, None]], axis=3)
+    return factors
+
+
+@cache
+def _by_size(n_columns: int, most: int) -> tuple[Array, Array, Array]:
+    """The numbers of the subsets of at most `most` columns, and their `members` and `starts`."""
+    sizes = np.bitwise_count(np.arange(2**n_columns))
+    order = np.argsort(sizes, kind="stable")[: np.count_nonzero(sizes <= most)]
+    members = order[:, None] >> np.arange(n_columns) & 1
+    return order, members, np.unique(sizes[order], return_index=True)[1]
 
 
 def _with_block(later: Array, subsets: _Subsets) -> Array:

@@ -173,8 +173,8 @@ def _margin(space: Space, boxes: Boxes, curvature: Array, terms: Array) -> Array
     Elimination with positive pivots gives the exact result for a matrix whose entries are off by a UNIT for
     each place, as a share of the roots of their diagonal entries (Higham, Accuracy and Stability of Numerical
     Algorithms, chapter 10). A product with a vector errs likewise. No bound passes through more than eight
-    such steps, each on a difference of two points, whose magnitudes add up to 2 T. A block's table adds
-    100 products.
+    such steps, each on a difference of two points, whose magnitudes add up to 2 T. The last factors of a
+    block, and their squares, add under 128 operations to a term.
     """
     linear = 1 + space.largest_offset + 2 * terms
     sums = rounding_share(space, len(boxes.cells)) * (linear + curvature * terms**2 / 2)

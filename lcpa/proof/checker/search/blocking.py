@@ -15,6 +15,7 @@ _SHARES = (0.5, 0.6)
 _LAST_SHARE = 0.98
 # Inverses need a larger ridge than a minorant has, where columns depend on others. It is taken out again.
 _RIDGE = 3e-10
+_FLOOR = 1e-13  # more than the rule asks a block to have, and less than a minorant's ridge
 
 
 def ranks(space: Space, boxes: Boxes, coef: Array, families: Array) -> Array:
@@ -103,7 +104,7 @@ def _curvatures(matrices: Array, numbers: Array) -> Array:
     for span in spans:
         block = (taken[:, span, span] + taken[:, span, span].mT) / 2
         block = block @ np.linalg.solve(block + 1e4 * ridge[:, span, span], block)
-        curvatures[:, later[span, None], later[span]] = block
+        curvatures[:, later[span, None], later[span]] = block + _FLOOR / _RIDGE * ridge[:, span, span]
     return curvatures
 
 

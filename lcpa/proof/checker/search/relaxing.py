@@ -10,7 +10,7 @@ from . import branching
 from .agenda import Agenda
 from .branching import IDLE_CUT
 from .newton import expand
-from .notes import CHOOSE, CLOSE, DECIDE, RELAX, Notes, Predicted
+from .notes import ASSESS, CHOOSE, CLOSE, DECIDE, RELAX, Notes, Predicted
 from .planning import TOLERANCE
 
 
@@ -74,4 +74,6 @@ def _branch(agenda: Agenda, boxes: Boxes, notes: Notes, hessian: Array) -> None:
     actions = np.select([to_choose, boxes.choices.any(axis=(1, 2))], [CHOOSE, DECIDE], RELAX)
     cuts.places[actions != RELAX] = boxes.n_columns
     cuts.values[actions != RELAX] = IDLE_CUT
+    if not agenda.space.scale and notes.ranks is None:
+        actions[undecided.groups & (actions == RELAX)] = ASSESS  # with fewer groups, a quicker way may suit
     agenda.split(boxes, notes, cuts, actions[:, None])
