@@ -145,7 +145,8 @@ def bound_from_random_rules(space, rng):
                 np.nan_to_num(rates) if rule == 3 else space.root.event_weights.sum() / space.total_weight
             )
             risks = centre + rng.normal(0, 10 ** rng.uniform(-6, 0), (count, len(boxes.cells)))
-            cover.plane(boxes, np.arange(count), risks, rng.normal(0, 0.1, (count, len(space.examples))))
+            prices = rng.normal(0, 0.1, (count, len(space.examples)))
+            cover.plane(boxes, np.arange(count), risks, prices, rng.choice([0, -1, 0.003, 0.03, 1e9]))
             stack.append(boxes)
     assert set(stack) == cover.open
     return min(cover.closed, *(space.least_objective(boxes).min(initial=np.inf) for boxes in stack))

@@ -19,6 +19,8 @@ import lcpa
 from lcpa.base import limits
 from lcpa.constraints import Accept, AtLeast, AtMost, MaxPoints, OperatingPoint, RiskRange
 from lcpa.core import tolerances
+from lcpa.engine.certified import tightening
+from lcpa.engine.native import tuning
 from lcpa.front.cli import main
 from lcpa.proof import checker, saved_card, writer
 from lcpa.proof.checker import readers, verdict
@@ -91,6 +93,26 @@ def test_an_early_stop_proves_its_own_bound(path, scale, options):
     assert checked.optimal == (result.status == "optimal")
     assert str(checked).startswith("Verified" if checked.optimal else "Not proved optimal")
     assert ("Verified" in str(checked)) == checked.optimal
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"l0_penalty": 0.01}, {"point_penalty": examples.ridge}, {"constraints": [MaxPoints(12)]}],
+    ids=["penalty", "ridge", "most points"],
+)
+def test_an_early_stop_proves_the_bound_that_charges_for_points(path, monkeypatch, settings):
+    raised, bound_by_size_budget = [], tightening.bound_by_size_budget
+
+    def record(run, work):
+        before = run.lower_bound
+        bound_by_size_budget(run, work)
+        raised.append(run.lower_bound - before)
+
+    monkeypatch.setattr(tightening, "bound_by_size_budget", record)
+    monkeypatch.setattr(tuning, "PENALISED_PLANE_AFTER", 0)
+    problem = examples.binary(0, 150, 70, max_size=20, **settings)
+    result, _ = proved(problem, path, gap=0.5)
+    assert raised[0] > 0.02 and result.gap > 0
 
 
 def test_a_resumed_search_gives_a_proof(path, tmp_path):

@@ -231,7 +231,7 @@ class Schedule:
 
     def _bound_by_size_budget(self) -> None:
         run = self._run
-        if run.problem.free_scale or run.settings.proof is not None:  # a proof has no such step
+        if run.problem.free_scale:
             return
         is_weak = run.lower_bound < run.cutoff / 2
         if self._is_penalised() or (is_weak and self._projected_work() > tuning.LONG_SEARCH):

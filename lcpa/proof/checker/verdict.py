@@ -59,13 +59,13 @@ def check(proof: Proof, table: Table, statement: Statement, progress: Progress, 
 
     space = Space(table, statement, weights.low)
     if proof.bound < math.inf:
-        shown = _least_objective(space, proof.bound, proof, progress, cores)
+        shown = _least_objective(space, proof.bound, proof, reached - proof.bound > 1e-6, progress, cores)
         bound = min(shown, proof.bound, reached)
         require(bound >= proof.bound * (1 - 1e-6) - 1e-6, f"the proof shows only {bound:.10g}")
     else:
         # With no loss and no penalty, a feasible model has the objective 0. A bound above 0 leaves none.
         space.drop_objective()
-        shown = _least_objective(space, 1e-7, proof, progress, cores)
+        shown = _least_objective(space, 1e-7, proof, False, progress, cores)
         require(shown > 0, "the proof does not show that no model is feasible")
         bound = math.inf
     on_labels = None if statement.risks is None else _label_losses(table, statement, proof.model)
@@ -118,9 +118,11 @@ def _require_same_problem(proof: Proof, table: Table, statement: Statement) -> N
             require(same, f"it is for a problem that differs in {field.name!r}")
 
 
-def _least_objective(space: Space, goal: float, proof: Proof, progress: Progress, cores: int) -> float:
+def _least_objective(
+    space: Space, goal: float, proof: Proof, has_gap: bool, progress: Progress, cores: int
+) -> float:
     """Let the search work on a cover of all models. Only the cover is believed afterwards."""
     cover = Cover(space)
-    close_all(cover, goal, proof.tree, progress, cores)
+    close_all(cover, goal, proof, has_gap, progress, cores)
     require(cover.is_complete, "the search left some models unbounded")
     return cover.closed

@@ -66,7 +66,7 @@ def rounding_share(space: Space, n_cells: int) -> float:
     return (additions + 64) * UNIT
 
 
-def plane(space: Space, boxes: Boxes, risks: Array, prices: Array) -> Bounds:
+def plane(space: Space, boxes: Boxes, risks: Array, prices: Array, point_price: float) -> Bounds:
     """Plane: each box's bounds by weak duality, from any `risks` [box, cell] and `prices` [box, risk range].
 
     For any risk q, a cell's loss is at least w h(q) + (w q - e) s, by the definition of h. A feasible model
@@ -104,10 +104,10 @@ def plane(space: Space, boxes: Boxes, risks: Array, prices: Array) -> Bounds:
     at_low = slope * boxes.least_points - slope_error * abs(boxes.least_points)
     at_high = slope * boxes.most_points - slope_error * abs(boxes.most_points)
     terms = np.minimum(at_low, at_high)
-    least = _least_sum(space, boxes, terms)
+    least = _least_sum(boxes, terms)
     if space.scale:
-        with_penalties = _with_penalties(space, boxes, terms, slope, slope_error)
-        return Bounds(constant + space.scale * least, constant + _least_sum(space, boxes, with_penalties))
+        charged = _with_penalties(space, boxes, space.scale * slope, space.scale * slope_error, point_price)
+        return Bounds(constant + space.scale * least, constant + charged)
 
     # A free scale's intercept is any real number up to LARGEST_TERM log-odds.
     constant -= LARGEST_TERM * (abs(slope[:, 0]) + slope_error[:, 0])
@@ -115,21 +115,28 @@ def plane(space: Space, boxes: Boxes, risks: Array, prices: Array) -> Bounds:
     return Bounds(loss, loss)
 
 
-def _with_penalties(space: Space, boxes: Boxes, terms: Array, slope: Array, slope_error: Array) -> Array:
-    """Under a fixed scale, the least that each column adds to the objective if it is used.
+def _with_penalties(space: Space, boxes: Boxes, slope: Array, slope_error: Array, price: float) -> Array:
+    """Under a fixed scale, the least of slope . points plus the penalties and the costs.
 
-    A cost need not be linear, so there every value is tried.
+    Under a limit on the points' magnitudes, a price times their excess over it is never positive, so it may
+    be added. A share of 1e-12 covers its rounding. A used feature's term is then linear on each side of 0,
+    and so least at an end of its range, or at 1 or -1. A cost need not be, so there every value is tried.
     """
-    totals = space.scale * terms
+    low = boxes.least_points
+    high = boxes.most_points
+    price = price if price > 0 and space.most_points < math.inf else 0.0
+    per_point = price * (1 - 1e-12) * (boxes.columns > 0) - 2 * slope_error
+    terms = np.minimum(slope * low + per_point * abs(low), slope * high + per_point * abs(high))
+    for points in (np.clip(-1, low, high), np.clip(1, low, high)) if price else ():
+        np.minimum(terms, slope * points + per_point * abs(points), out=terms)
     if space.costs.tables:
         priced = space.costs.applies[boxes.columns] & (boxes.may_use > 0)
-        largest = np.maximum(-boxes.least_points, boxes.most_points)
-        totals[priced] = space.costs.least(boxes, priced, space.scale * slope[priced])
-        totals[priced] -= 2 * space.scale * (slope_error * largest)[priced]
-    return totals + space.penalty[boxes.columns]
+        terms[priced] = space.costs.least(boxes, priced, slope[priced], per_point[priced])
+    allowance = price * (1 + 1e-12) * abs(space.most_points) if price else 0.0
+    return _least_sum(boxes, terms + space.penalty[boxes.columns]) - allowance
 
 
-def _least_sum(space: Space, boxes: Boxes, terms: Array) -> Array:
+def _least_sum(boxes: Boxes, terms: Array) -> Array:
     """The columns that must be used add their terms. Of the others, only as many as there is room for can
     add anything, and at worst those are the most negative."""
     required = terms.sum(axis=1, where=boxes.must_use > 0)

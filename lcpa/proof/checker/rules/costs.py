@@ -36,15 +36,18 @@ class Costs:
             table._replace(costs=np.where(table.costs < np.inf, 0, np.inf)) for table in self.tables
         ]
 
-    def least(self, boxes: Boxes, which: Array, slopes: Array | float = 0.0) -> Array:
-        """The least of cost + slope * points, over the points but 0 in a range.
+    def least(
+        self, boxes: Boxes, which: Array, slopes: Array | float = 0.0, prices: Array | float = 0.0
+    ) -> Array:
+        """The least of cost + slope * points + price * |points|, over the points but 0 in a range.
 
-        `which` [box, column] picks the ranges, from columns that have costs. There is a slope for each.
+        `which` [box, column] picks the ranges, from columns that have costs. Each has a slope and a price.
         """
         columns = boxes.columns[which]
         low = boxes.least_points[which][:, None]
         high = boxes.most_points[which][:, None]
         slopes = np.broadcast_to(slopes, columns.shape)[:, None]
+        prices = np.broadcast_to(prices, columns.shape)[:, None]
         least = np.empty(len(columns))
         for table in self.tables:
             places = np.flatnonzero(table.has_it[columns])
@@ -52,6 +55,6 @@ class Costs:
             for start in range(0, len(places), step):
                 own = places[start : start + step]
                 in_range = (low[own] <= table.values) & (table.values <= high[own])
-                totals = np.where(in_range, table.costs + slopes[own] * table.values, np.inf)
-                least[own] = totals.min(axis=1, initial=np.inf)
+                totals = table.costs + slopes[own] * table.values + prices[own] * abs(table.values)
+                least[own] = totals.min(axis=1, where=in_range, initial=np.inf)
         return least

@@ -125,9 +125,11 @@ class Cover:
         self.closed = min(self.closed, enough * SHORTFALL)
         return new
 
-    def plane(self, boxes: Boxes, which: Array, risks: Array, prices: Array) -> None:
+    def plane(
+        self, boxes: Boxes, which: Array, risks: Array, prices: Array, point_price: float = 0.0
+    ) -> None:
         """Raise the bounds of some of the boxes, where the plane gives a higher one."""
-        found = bounds.plane(self.space, boxes.take(which), risks, prices)
+        found = bounds.plane(self.space, boxes.take(which), risks, prices, point_price)
         for name, bound in (("bound", found.loss), ("floor", found.objective)):
             raised = getattr(boxes, name).copy()
             raised[which] = np.fmax(raised[which], bound)

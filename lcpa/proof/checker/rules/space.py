@@ -59,6 +59,9 @@ class Space:
         # Every constraint as: coordinates . terms[:, i] + |points| . magnitude_terms[:, i] <= limits[i]
         self.terms, self.magnitude_terms, self.limits = self._inequalities(statement)
 
+        is_total = (self.magnitude_terms[1:] == 1).all(axis=0) & ~self.terms.any(axis=0)
+        self.most_points = float(self.limits[is_total].min(initial=np.inf))  # of all their magnitudes
+
         largest_values = np.maximum(sizes.max(axis=0), example_sizes)
         intercept = _intercept_range(statement, largest_values, self.largest_offset)
         n_uses = len(statement.features) + self.n_groups

@@ -13,6 +13,7 @@ The actions, each with what it calculates:
     relaxing.py    fits each box and splits it: fitting.py, newton.py and branching.py
     predicting.py  lets one model of the loss stand in for the fits of a whole batch: quadratic.py
     scanning.py    searches under a minorant: reaches.py and blocking.py
+    budget.py      relaxes a box within its room, for the bound of a search that stopped early
 
 It acts only by calling a `Cover`, which holds whatever it is asked.
 """

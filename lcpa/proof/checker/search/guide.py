@@ -9,11 +9,12 @@ import numpy as np
 from ..readers import Entry, ProofError
 from ..rules.boxes import Boxes
 from ..rules.cover import Cover
-from . import following, predicting, relaxing, scanning
+from . import budget, following, predicting, relaxing, scanning
 from .agenda import Agenda
 from .newton import Point
 from .notes import (
     ASSESS,
+    BUDGET,
     CHOOSE,
     CLOSE,
     COUNT,
@@ -53,6 +54,7 @@ class Guide(Agenda):
             ESTIMATE: predicting.estimate,
             MINORISE: scanning.minorise,
             SCAN: scanning.scan,
+            BUDGET: budget.relax,
         }
 
     def search(self, seconds: float) -> Tally:

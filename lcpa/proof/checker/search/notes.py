@@ -11,8 +11,8 @@ from .newton import Point
 from .quadratic import Quadratic
 
 # What to do next with a box. The guide has a function for each but CLOSE.
-CLOSE, FOLLOW, COUNT, CHOOSE, RELAX, ASSESS, PREDICT, ESTIMATE, MINORISE, SCAN, DECIDE = range(-1, 10)
-N_ACTIONS = 10
+CLOSE, FOLLOW, COUNT, CHOOSE, RELAX, ASSESS, PREDICT, ESTIMATE, MINORISE, SCAN, DECIDE, BUDGET = range(-1, 11)
+N_ACTIONS = 11
 
 
 class Predicted(Enum):

@@ -9,6 +9,7 @@ from ..rules.boxes import Boxes
 from ..rules.space import Space
 from .notes import (
     ASSESS,
+    BUDGET,
     CHOOSE,
     CLOSE,
     COUNT,
@@ -142,7 +143,7 @@ class Planner:
     def _batches(self, boxes: Boxes, notes: Notes, action: int) -> Array:
         """A batch for each box. Boxes with the same few columns get their own, if merging cells repays it."""
         each = np.arange(len(boxes))
-        if action == ASSESS or (action == MINORISE and (notes.ranks is None or not _alike(boxes))):
+        if action in (ASSESS, BUDGET) or (action == MINORISE and (notes.ranks is None or not _alike(boxes))):
             return each
         if action == SCAN:
             assert boxes.minorants is not None

@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from ..readers import Entry, ProofError
+from ..readers import Proof, ProofError
 from ..rules.cover import Cover
 from .guide import Guide
-from .notes import ASSESS, Notes
+from .notes import ASSESS, BUDGET, Notes
 from .progress import Progress, Tally
 
 ALONE_SECONDS = 1.0  # a shorter check starts no process
@@ -28,13 +28,18 @@ MOST_BYTES = 2 * 10**9  # in all the processes together
 _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
-def close_all(cover: Cover, claim: float, tree: list[Entry], progress: Progress, cores: int) -> None:
-    """Close every box of the cover, if possible at a bound within the guide's tolerance of the claim."""
-    root = cover.merge(cover.space.root)
-    guide = Guide(cover, claim, tree, progress)
-    guide.stack.append((root, Notes.blank(root, ASSESS, entry=0)))
+def close_all(
+    cover: Cover, claim: float, proof: Proof, has_gap: bool, progress: Progress, cores: int
+) -> None:
+    """Close every box of the cover, if possible at a bound within the guide's tolerance of the claim.
 
-    affordable = _most_processes(cover.space.root.cells.nbytes, root.cells.nbytes, len(tree))
+    `has_gap` says that the claim is from a search that stopped early.
+    """
+    root = cover.merge(cover.space.root)
+    guide = Guide(cover, claim, proof.tree, progress)
+    guide.push(root, Notes.blank(root, BUDGET if has_gap and cover.space.scale else ASSESS, entry=0))
+
+    affordable = _most_processes(cover.space.root.cells.nbytes, root.cells.nbytes, len(proof.tree))
     n_others = min(cores, affordable) - 1
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(progress.clear)
