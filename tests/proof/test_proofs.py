@@ -107,11 +107,12 @@ def test_an_early_stop_proves_the_bound_that_charges_for_points(path, monkeypatc
         before = run.lower_bound
         bound_by_size_budget(run, work)
         raised.append(run.lower_bound - before)
+        run.state.clock.interrupt()
 
     monkeypatch.setattr(tightening, "bound_by_size_budget", record)
     monkeypatch.setattr(tuning, "PENALISED_PLANE_AFTER", 0)
     problem = examples.binary(0, 150, 70, max_size=20, **settings)
-    result, _ = proved(problem, path, gap=0.5)
+    result, _ = proved(problem, path)
     assert raised[0] > 0.02 and result.gap > 0
 
 
