@@ -36,7 +36,7 @@ MOST_POINTS = 10_000
 MOST_INTERCEPT = 1e6  # of a limit on the intercept
 LEAST_SCALE = 1e-12
 MOST_SCALE = 1e6
-MOST_PENALTY = 1e6
+MOST_PENALTY = 1e6  # of a cost. A penalty includes the cheapest one, and may be twice this.
 MOST_COSTS = 5_000_000  # one for each value of each feature that has any
 MOST_OFFSET = 1e3
 MOST_LOG_ODDS = 750  # of a risk range's limit: no risk that a double can hold is further out
@@ -300,7 +300,7 @@ def read_statement(stated: Any) -> Statement:
         size=size,
         intercept=intercept,
         points=points,
-        penalty=_numbers(stated, "penalty", (n_features,), 0, MOST_PENALTY),
+        penalty=_numbers(stated, "penalty", (n_features,), 0, 2 * MOST_PENALTY),
         costs=_read_costs(stated.get("costs"), points),
         groups=_numbers(stated, "groups", (n_groups, n_features), 0, 1, whole=True) == 1,
         rows=_numbers(stated, "rows", (n_rows, n_terms), -MOST_VALUE, MOST_VALUE),

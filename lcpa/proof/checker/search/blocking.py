@@ -113,9 +113,11 @@ def listing_order(boxes: Boxes, coef: Array) -> Array:
     large and that the cells determine well. Columns with no points fill the rows, and are listed last."""
     minorants = boxes.minorants
     assert minorants is not None
-    sizes = (abs(coef) * boxes.may_use)[:, 1:]
-    keys = minorants.matrix.diagonal(0, 1, 2)[minorants.of_box, 1:] * sizes
+    sizes = abs(coef) * boxes.may_use
+    sizes[:, 0] = 0
+    keys = minorants.matrix.diagonal(0, 1, 2)[minorants.of_box] * sizes
     keys[np.arange(len(boxes)), sizes.argmax(axis=1)] = np.inf
-    keys[boxes.may_use[:, 1:] == 0] = -1
+    keys[boxes.may_use == 0] = -1
+    keys[:, 0] = -2  # the intercept is not listed
     n_listed = int(boxes.may_use.sum(axis=1).max()) - 1
-    return 1 + np.argsort(keys, axis=1)[:, keys.shape[1] - n_listed :]
+    return np.argsort(keys, axis=1)[:, boxes.n_columns - n_listed :]

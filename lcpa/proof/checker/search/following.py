@@ -25,7 +25,7 @@ def follow(tree: list[Entry], agenda: Agenda, box: Boxes, notes: Notes) -> None:
             continue
         notes.entry[i] = -1
         if part.kind == "blocks":
-            notes.action[i] = MINORISE
+            notes.action[i] = MINORISE if agenda.space.binary[box.columns].all() else ASSESS
         elif _is_on_groups(agenda, entry) and not agenda.space.scale:
             notes.action[i] = ASSESS
 

@@ -26,6 +26,7 @@ from .notes import (
 
 TOLERANCE = 7e-9  # a box is closed once its bound is this near to the claim
 _LINES_A_FAMILY = 1.39
+_MOST_SCANNED_COLUMNS = 160
 _REAL_PENALTY = 1e-4  # from this on, choosing a feature raises a bound enough to be worth a split
 
 
@@ -114,6 +115,8 @@ class Planner:
             or not self._all_binary(box)[0]
         ):
             return False
+        if box.n_columns > _MOST_SCANNED_COLUMNS:
+            return False
         n_families = len(np.unique(self.families(box))) - 1
         return _LINES_A_FAMILY * n_families <= self.space.max_size
 
@@ -148,9 +151,11 @@ class Planner:
         if action == SCAN:
             assert boxes.minorants is not None
             # A minorant's tables take as much time and memory as 16 boxes.
-            return (each + 16 * boxes.minorants.of_box) // 1024
+            return (each + 16 * boxes.minorants.of_box) // max(2**15 // boxes.n_columns, 1)
         if action == MINORISE:
-            return each // max(2**18 // (len(boxes.cells) * int(boxes.may_use[0].sum())), 1)
+            in_cache = 2**18 // (len(boxes.cells) * int(boxes.may_use[0].sum()))
+            has_blocks = (boxes.may_use[0] > boxes.must_use[0]).any()  # and so up to 1,024 parts
+            return each // max(min(in_cache, (2**12 if has_blocks else 2**14) // boxes.n_columns), 1)
         if action == PREDICT:
             return each // max(2**21 // (boxes.n_columns * boxes.low.shape[1]), 1)
         if action == ESTIMATE:

@@ -33,7 +33,7 @@ def fit(space: Space, boxes: Boxes, start: Array, limits: Array) -> Centres:
     own, values = usable_columns(boxes)
     events = boxes.event_weights / space.total_weight
     weights = events + boxes.other_weights / space.total_weight
-    coef = np.take_along_axis(start * boxes.may_use, own, axis=1)
+    coef = np.take_along_axis(np.nan_to_num(start) * boxes.may_use, own, axis=1).clip(-100, 100)
     for steps_left in reversed(range(_NEWTON_STEPS)):
         scores = ((coef[:, None] @ values)[:, 0] + boxes.offsets).clip(-200, 200)
         odds = np.exp(-scores)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from ..rules.boxes import Boxes, Replaced
-from ..rules.listing import Most
+from ..rules.listing import MOST_VALUES, Most
 from . import blocking, reaches
 from .agenda import Agenda
 from .branching import Cuts
@@ -20,6 +20,8 @@ _LEAST_TIGHTNESS = 0.3
 # A box with more parts than this gets a minorant of its own first. It goes by the blocks that are left, and
 # is for a minorant that has lost a fifth of the curvature.
 _MOST_PARTS = (100, 50, 25, 15)
+_MOST_PARTS_IN_MEMORY = 200
+_MOST_TRIED = 2**22  # starts times values, in one listing
 _MOST_UNDER_ANOTHER = Most(starts=200, points=0)  # under the minorant of a larger box
 _MOST_UNDER_OWN = Most(starts=5000, points=100)
 
@@ -74,7 +76,8 @@ def _first_step(agenda: Agenda, boxes: Boxes, notes: Notes) -> None:
 def scan(agenda: Agenda, boxes: Boxes, notes: Notes) -> None:
     """Go on under the minorant of a larger box."""
     n_blocks = len(np.unique(_numbers(boxes, notes))) - 1
-    most_parts = _MOST_PARTS[min(n_blocks, len(_MOST_PARTS)) - 1]
+    usual = _MOST_PARTS[min(n_blocks, len(_MOST_PARTS)) - 1]
+    most_parts = np.minimum(usual * 0.2 / np.maximum(1 - notes.tightness, 0.02), _MOST_PARTS_IN_MEMORY)
     parts, parent, stayed = _step(agenda, boxes, notes, most_parts, _MOST_UNDER_ANOTHER)
     notes = notes.take(parent)
     notes.action = np.where(stayed, MINORISE, SCAN)
@@ -87,17 +90,21 @@ def _numbers(boxes: Boxes, notes: Notes) -> Array:
     return np.where(boxes.may_use[0] > boxes.must_use[0], notes.ranks[boxes.columns[0]], -1)
 
 
-def _step(agenda: Agenda, boxes: Boxes, notes: Notes, most_parts: float, most_listed: Most) -> Replaced:
+def _step(
+    agenda: Agenda, boxes: Boxes, notes: Notes, most_parts: Array | float, most_listed: Most
+) -> Replaced:
     """Decide one more block; or if none is left, list the points."""
     blocks = blocking.blocks(boxes, _numbers(boxes, notes))
     notes.point.coef[:] = blocks.points
     notes.entry[:] = -1
     if (blocks.numbers >= 0).any():
-        most = most_parts * 0.2 / np.maximum(1 - notes.tightness, 0.02)
+        most = np.broadcast_to(most_parts, len(boxes))
         new = agenda.cover.split_by_block(boxes, blocks, agenda.planner.claim, most)
     else:
         order = blocking.listing_order(boxes, blocks.points)
-        new = agenda.cover.list_points(boxes, order, agenda.planner.claim, most_listed)
+        n_values = min(boxes.most_points.max() - boxes.least_points.min() + 1, MOST_VALUES)
+        starts = min(most_listed.starts, int(_MOST_TRIED / (len(boxes) * n_values)))
+        new = agenda.cover.list_points(boxes, order, agenda.planner.claim, Most(starts, most_listed.points))
     agenda.n_closed += len(boxes) - len(np.unique(new.parent))
     return new
 
