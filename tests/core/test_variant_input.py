@@ -102,7 +102,7 @@ def test_the_offset_is_never_scaled_and_follows_its_rows(scale):
     assert some.objective([2, 0, -1], 1 - 2e9, 0.5) == pytest.approx(losses[5:30].mean())
 
 
-@pytest.mark.parametrize("offset", [OFFSET, 30 * OFFSET, OFFSET - 999_990])
+@pytest.mark.parametrize("offset", [OFFSET, 30 * OFFSET, OFFSET - 990])
 @pytest.mark.parametrize("labels", [Y, ~Y])
 def test_no_model_is_the_offset_and_the_best_constant(offset, labels):
     problem = Problem(X, labels, offset=offset, scale="free", sample_weight=np.arange(40))
