@@ -44,7 +44,6 @@ cdef struct Offsets:
     const double* values  # by row, padded to whole vectors
     const uint8_t* bin_of
     int bins  # 0 if rows are not to be merged
-    bint one_value_a_bin
     double size  # the largest magnitude
     double constant  # to add to the rows' loss, for the offsets that merging has replaced by their means
 

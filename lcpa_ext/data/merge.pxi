@@ -232,7 +232,12 @@ cdef void* keep_stored(
 
 
 cdef int merge_by_codes(Workspace* w, Node* node, int span) except -1 nogil:
-    """Merge by adding each row to the entry for its combination of codes, of which there are `span`."""
+    """Merge by adding each row to the entry for its combination of codes, of which there are `span`.
+
+    With offsets, the last column must be their bins.
+    """
+    cdef Node given = node[0]
+    cdef double* moments = NULL if node.offsets == NULL else take_rows(w, 2, span)
     cdef uint32_t keys[BLOCK]
     cdef int copies = 4 if span <= min(node.rows // 16, 256) else 1, count = 0, key, j
     cdef double* pos = take_rows(w, 2, span)
@@ -247,7 +252,9 @@ cdef int merge_by_codes(Workspace* w, Node* node, int span) except -1 nogil:
         start = block * BLOCK
         gather_keys(node, 1, node.count, start, &keys[0])
         tally_labels(sums, span, copies, keys, node.pos + start, node.neg + start, block_rows(node, start))
-        spend(w, block_vectors(node, start) * (3 + 0.05 * node.count))
+        if moments != NULL:
+            tally_offsets(node, start, keys, moments)
+        spend(w, block_vectors(node, start) * (3 + 5 * (moments != NULL) + 0.05 * node.count))
     for j in range(1, copies):
         for i in range(2 * span):
             sums[i] += sums[2 * j * span + i]
@@ -256,6 +263,9 @@ cdef int merge_by_codes(Workspace* w, Node* node, int span) except -1 nogil:
         count += sums[2 * key] + sums[2 * key + 1] > 0
     for i in range(count, padded(count)):
         pos[i] = neg[i] = 0
+    if moments != NULL:
+        for i in range(count):
+            moments[2 * i], moments[2 * i + 1] = moments[2 * codes[i]], moments[2 * codes[i] + 1]
     for j in range(1, node.count):
         column, data = &node.columns[j], <uint8_t*> zeros(w, rounded_up(count, 64))
         if column.kind == BITS:
@@ -267,6 +277,9 @@ cdef int merge_by_codes(Workspace* w, Node* node, int span) except -1 nogil:
                 data[i], codes[i] = codes[i] % column.levels, codes[i] // column.levels
         column.data = data
     node.pos, node.neg, node.rows = pos, neg, count
+    if moments != NULL:
+        column = &node.columns[node.count - 1]
+        node.offsets = mean_offsets(w, &given, node, moments, <const uint8_t*> column.data)
     leave_bundles(node)
     return spend(w, span + count * node.count)
 
@@ -276,12 +289,17 @@ cdef int merge_rows(Workspace* w, Node* node, double share) except -1 nogil:
     cdef Mark mark = w.memory.top
     cdef RowGroups groups
     cdef Py_ssize_t i
-    cdef double span = 1
+    cdef Node given = node[0]
+    cdef double span = 1 if node.offsets == NULL else node.offsets.bins
     w.meter.counts[<int> ROWS_MERGED] += 1
     for i in range(node.count):
         span = min(span * node.columns[i].levels, 1e9)
-    if 0 < 2 * span <= node.rows and node.offsets == NULL:
+    if 0 < 2 * span <= node.rows:
+        if node.offsets != NULL:
+            with_bins(w, &given, node)
         merge_by_codes(w, node, <int> span)
+        memmove(given.columns, node.columns, given.count * sizeof(Column))
+        node.columns, node.count = given.columns, given.count
         return 1
     groups.of_row = take_ints(w, node.rows)
     if not group_rows(w, node, share * node.rows, &groups):
@@ -293,10 +311,10 @@ cdef int merge_rows(Workspace* w, Node* node, double share) except -1 nogil:
         pos[groups.of_row[i]] += node.pos[i]
         neg[groups.of_row[i]] += node.neg[i]
     spend(w, 1.2 * node.rows)
-    if node.offsets != NULL:
-        node.offsets = offsets_of_groups(w, node, groups.of_row, groups.count)
     node.pos, node.neg = pos, neg
     keep_first_rows(w, node, &groups)
+    if node.offsets != NULL:
+        node.offsets = offsets_of_groups(w, &given, groups.of_row, node)
     return 1
 
 
@@ -316,8 +334,7 @@ cdef const Offsets* bin_offsets(Workspace* w, const Node* node, double width) ex
     memset(alone.columns + 1, 0, sizeof(Column))
     alone.columns[1].kind, alone.columns[1].data, alone.count, alone.offsets = REALS, binned.values, 2, NULL
     binned.bin_of = bin_of
-    binned.one_value_a_bin = group_rows(w, &alone, min(2 * bins, <double> MOST_OFFSET_BINS), &groups)
-    if binned.one_value_a_bin:
+    if group_rows(w, &alone, min(2 * bins, <double> MOST_OFFSET_BINS), &groups):
         binned.bins = groups.count
         for i in range(node.rows):
             bin_of[i] = groups.of_row[i]

@@ -1,10 +1,9 @@
 # Offsets: log-odds that are added to each row's score, and that no scale multiplies.
 #
-# Rows merge only within a bin of offsets. Where each bin holds one value, that changes no loss. Otherwise a
-# merged row takes the mean offset o of its rows. Its loss at score s is its weight times softplus(s + o),
-# less its events times (s + o). By Jensen's inequality the mean only lowers the first term, and what it does
-# to the second is a constant, which is kept. So every bound holds on merged rows, and a single model is
-# fitted on the rows as they were given.
+# Rows merge only within a bin of offsets, and a merged row takes the mean offset o of its rows. Its loss at
+# score s is its weight times softplus(s + o), less its events times (s + o). By Jensen's inequality the mean
+# only lowers the first term, and what it does to the second is a constant, which is kept. So every bound
+# holds on merged rows, and a single model is fitted on the rows as they were given.
 
 cdef enum:
     MOST_OFFSET_BINS = 255
@@ -60,40 +59,59 @@ cdef inline double mean_offset_error(const Node* node) noexcept nogil:
     return (6 * (node.rows + 32) * 2.0 ** -53 + 2 * node.problem.weight_error) * node.offsets.size
 
 
-cdef const Offsets* offsets_of_groups(
-    Workspace* w, const Node* node, const int* group_of, int groups
+cdef const Offsets* mean_offsets(
+    Workspace* w, const Node* node, const Node* merged, const double* moments, const uint8_t* bin_of
 ) except NULL nogil:
-    """For groups of the node's rows that each lie within one bin."""
-    cdef const Offsets* given = node.offsets
-    cdef Offsets* merged = <Offsets*> memcpy(take(w, sizeof(Offsets)), given, sizeof(Offsets))
-    cdef double* values = take_rows(w, 1, groups)
-    cdef uint8_t* bin_of = <uint8_t*> zeros(w, rounded_up(groups, 64))
-    cdef Mark mark = w.memory.top
-    cdef double* sums = take_rows(w, 3, groups)  # for each group: of weights, weighted offsets and events
-    cdef double* own
-    cdef double weight
+    """For the rows that `merged` has in place of the node's. `moments` holds two sums of weight times offset
+    for each: over its non-events, and over its events."""
+    cdef Offsets* offsets = <Offsets*> memcpy(take(w, sizeof(Offsets)), node.offsets, sizeof(Offsets))
+    cdef double* values = take_rows(w, 1, merged.rows)
+    cdef double mean, change = 0
     cdef Py_ssize_t i
-    merged.values, merged.bin_of = values, bin_of
+    for i in range(merged.rows):
+        mean = (moments[2 * i] + moments[2 * i + 1]) / (merged.pos[i] + merged.neg[i] + 1e-300)
+        values[i] = clamp(mean, -offsets.size, offsets.size)
+        change += merged.pos[i] * values[i] - moments[2 * i + 1]
+    offsets.values, offsets.bin_of = values, bin_of
+    offsets.constant += change - mean_offset_error(node)
+    spend(w, 100 + 2 * merged.rows)
+    return offsets
+
+
+cdef inline void tally_offsets(
+    const Node* node, Py_ssize_t start, const uint32_t* keys, double* moments
+) noexcept nogil:
+    """Add a block of rows to the moments of their keys."""
+    cdef const double* values = node.offsets.values + start
+    cdef const double* neg = node.neg + start
+    cdef const double* pos = node.pos + start
+    cdef Py_ssize_t i
+    for i in range(block_rows(node, start)):
+        moments[2 * keys[i]] += neg[i] * values[i]
+        moments[2 * keys[i] + 1] += pos[i] * values[i]
+
+
+cdef const Offsets* offsets_of_groups(
+    Workspace* w, const Node* node, const int* group_of, const Node* merged
+) except NULL nogil:
+    """The same from each row's group, which lies within one bin."""
+    cdef uint8_t* bin_of = <uint8_t*> zeros(w, rounded_up(merged.rows, 64))
+    cdef double* moments = take_rows(w, 2, merged.rows)
+    cdef const double* values = node.offsets.values
+    cdef const uint8_t* bins = node.offsets.bin_of
+    cdef Py_ssize_t i, group
     for i in range(node.rows):
-        values[group_of[i]], bin_of[group_of[i]] = given.values[i], given.bin_of[i]
-    if not given.one_value_a_bin:
-        for i in range(node.rows):
-            own, weight = sums + 3 * group_of[i], node.pos[i] + node.neg[i]
-            own[0], own[1], own[2] = own[0] + weight, own[1] + weight * given.values[i], own[2] + node.pos[i]
-        for i in range(groups):
-            own = sums + 3 * i
-            if own[0] > 0:
-                values[i] = clamp(own[1] / own[0], -given.size, given.size)
-            merged.constant += own[2] * values[i]
-        merged.constant -= offsets_times(node, node.pos) + mean_offset_error(node)
-    w.memory.top = mark
-    spend(w, 100 + 2 * node.rows)
-    return merged
+        group = group_of[i]
+        moments[2 * group] += node.neg[i] * values[i]
+        moments[2 * group + 1] += node.pos[i] * values[i]
+        bin_of[group] = bins[i]
+    spend(w, 1.2 * node.rows)
+    return mean_offsets(w, node, merged, moments, bin_of)
 
 
 cdef inline bint has_mean_offsets(const Node* root, const Node* node) noexcept nogil:
     """Whether a model's loss on the node's rows may be under its real one."""
-    return node.offsets != root.offsets and not node.offsets.one_value_a_bin
+    return node.offsets != root.offsets
 
 
 cdef int on_given_rows(Workspace* w, const Node* root, const Node* node, Node* out) except -1 nogil:

@@ -135,10 +135,11 @@ cdef int sum_cells(Workspace* w, const LaneRows* rows, const Node* support, Cell
     cdef const int* first_of = first_rows(w, &groups)
     for j in range(1, support.count):
         gather_rows(w, &out.cells.columns[j], first_of, groups.count)
-    if support.offsets != NULL:
-        out.cells.offsets = offsets_of_groups(w, support, groups.of_row, groups.count)
     out.cells.rows = groups.count
-    return weigh_cells(w, out)
+    weigh_cells(w, out)
+    if support.offsets != NULL:
+        out.cells.offsets = offsets_of_groups(w, support, groups.of_row, &out.cells)
+    return 0
 
 
 cdef int weigh_cells(Workspace* w, CellSums* out) except -1 nogil:

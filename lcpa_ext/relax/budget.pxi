@@ -117,15 +117,11 @@ cdef double minimise_within_budget(
     return value + charges(envelopes, node).cost
 
 
-cdef int move_into_budget(Workspace* w, Node* node) except -1 nogil:
+cdef void move_into_budget(Node* node, const Envelopes* envelopes) noexcept nogil:
     """Shrink the values that use the budget, until they about fit in it."""
-    cdef double used = 0, budget = max(budget_of(node), 1.0)
+    cdef double share = max(envelopes.budget, 1.0) / (charges(envelopes, node).use + 1e-300)
     cdef int j
-    move_into_region(node)
-    for j in range(1, node.count):
-        used += use_of_budget(node, j, node.columns[j].value / node.scale)
-    if used > budget:
+    if share < 1:
         for j in range(1 if limits_points(node) else node.chosen, node.count):
-            node.columns[j].value *= budget / used
+            node.columns[j].value *= share
         move_into_region(node)
-    return 0

@@ -8,6 +8,7 @@ cdef struct BudgetRelaxation:
     double accuracy  # the share of the distance to the target that may be left ungained
     bint lattice  # whether every model that the plane is for has whole scores
     bint sharpens  # whether to go on from the smooth loss to the polyline
+    double expected_price  # a guess at `price`, for the envelopes
     int passes  # the most fits
     double last_work  # no fit starts once the meter is past this
     # What it finds:
@@ -26,6 +27,7 @@ cdef inline BudgetRelaxation budget_relaxation(double target, double accuracy, b
     cdef BudgetRelaxation r
     memset(&r, 0, sizeof(r))
     r.target, r.accuracy, r.lattice = target, accuracy, lattice
+    r.expected_price = FIRST_PRICE * min(target, 1.0)
     r.passes, r.last_work, r.split, r.objective = BUDGET_PASSES, INFINITY, -1, -INFINITY
     return r
 
@@ -40,7 +42,8 @@ cdef int fit_within_budget(Workspace* w, Node* node, BudgetRelaxation* r, Newton
     allocate_expansion(w, node, node.count, e)
     allocate_rows(w, node, e)
     cdef Envelopes* envelopes = <Envelopes*> take(w, sizeof(Envelopes))
-    make_envelopes(w, node, envelopes)
+    make_envelopes(w, node, r.expected_price, envelopes)
+    move_into_budget(node, envelopes)
     e.smoothing, e.envelopes = r.smoothing, envelopes
     e.in_floats = newton.in_floats = suits_floats(node) and node.count >= 16
     evaluate(w, node, e)
@@ -113,13 +116,10 @@ cdef int enlarge_working_set(
     for j in range(working, node.count):
         column = &node.columns[j]
         slope = node.scale * by_feature.slope[column.feature]
-        if not has_real_costs(node):
-            gain[j] = -min(slope * column.low, slope * column.high) - price
-        elif limits_points(node):
+        if limits_points(node):
             gain[j] = -least_used_term(node, column, slope, price) - relaxed_fee(node, j)
         else:
-            gain[j] = -least_used_term(node, column, slope, price / max(-column.low, column.high))
-            gain[j] -= relaxed_fee(node, j)
+            gain[j] = -least_used_term(node, column, slope, 0) - relaxed_fee(node, j) - price
     while working < most:
         best = working
         for j in range(working, node.count):
@@ -147,7 +147,7 @@ cdef double relax_within_budget(
     cdef double bound, objective, at_values, deepest = -INFINITY
     cdef bint sharpens = r.sharpens and r.lattice and node.offsets == NULL
     cdef int working, j
-    move_into_budget(w, node)
+    move_into_region(node)
     start_level_plane(w, node.problem, &r.plane)
     start_level_plane(w, node.problem, &plane)
     working = gather_working_set(node)

@@ -10,7 +10,8 @@ cdef int price_places(Search* s, const Node* node) except -1 nogil:
     cdef BudgetRelaxation r = budget_relaxation(objective_limit(s.goal), BUDGET_ACCURACY, on_lattice(node))
     copy_node(s.w, node, node.count, &trial)
     relax_within_budget(s.w, &trial, &trial, &r)
-    learn_place_price(s.known, r.price * budget_of(node) / (r.loss + 1e-300))
+    s.expected_price = r.price
+    learn_place_price(s.known, node, r.price * budget_of(node) / (r.loss + 1e-300))
     s.w.memory.top = mark
     return 0
 
@@ -21,7 +22,9 @@ cdef bint narrow_within_budget(Search* s, Node* node) except -1 nogil:
     cdef BudgetRelaxation r = budget_relaxation(loss_limit(s.goal, node), BUDGET_ACCURACY, on_lattice(node))
     cdef Plane plane
     s.w.meter.counts[<int> SIZE_BUDGET_NODES] += 1
+    r.expected_price = s.expected_price
     relax_within_budget(s.w, node, node, &r)
+    s.expected_price += PRICE_STEP * (r.price - s.expected_price)
     cdef bint closed = is_closed(s.goal, node) or is_closed_by_objective(s.goal, node, r.objective)
     if not closed:
         plane_on_columns(s.w, node, &r.plane, &plane)
@@ -84,7 +87,7 @@ cdef bint split_within_size_budget(Search* s, Node* node) except -1 nogil:
         return False
     if worth_pricing_places(s.known, node, room):
         price_places(s, node)
-    if room > 1 and is_budget_tight(s.known, node):
+    if room > 1 and is_budget_tight(s.known):
         if take_and_drop_largest(s, node):
             return True
     elif room == 1 and not suits_bits(node, room):

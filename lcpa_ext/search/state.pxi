@@ -11,6 +11,7 @@ cdef struct Search:
     Estimates* known  # what it has learnt of its own work
     double* last_values  # by feature: its value in the latest relaxation of a tail
     LastFit* last_fits  # by feature
+    double expected_price  # of a place, in a relaxation within the size budget
     const ShrunkFit* shrunk  # of the nearest ancestor that has one, or NULL
     double last_work  # at this much work on the meter, nodes are left open
     int depth

@@ -67,6 +67,13 @@ cdef double TIGHT_BUDGET_PRICE = 0.5
 # The same for a limit on the points' magnitudes, whose relaxation is much the tighter. From 0.07 to 0.15 does
 # as well on seven public tables.
 cdef double TIGHT_POINT_PRICE = 0.12
+# It is also used under costs on points that curve like a ridge of this much, on a column that spans one
+# log-odds a point. On six public tables it wins from here up, by up to ten times.
+cdef double STRONG_RIDGE = 0.0028
+# The first guess at the price of a place, as a share of the loss; and how far each relaxation moves the
+# guess. A guess that follows every relaxation swings, and takes over ten times as long.
+cdef double FIRST_PRICE = 0.025
+cdef double PRICE_STEP = 0.2
 # With fewer supports than this, measuring that takes longer than enumerating them.
 cdef double LEAST_BUDGET_SUPPORTS = 3e4
 # Its plane may stay below the fit's loss by this share of the distance to the limit. A closer plane drops

@@ -16,7 +16,7 @@ cdef struct Costs:
 cdef struct Estimates:
     Costs costs[2]  # by `on_bits`: for supports that are fitted one by one, and for those enumerated on bits
     double entropy_kept[ROOMS]  # by the number of chosen columns: the share of pairs that entropy left open
-    double place_price  # of all the room on a card, over the loss, at the first node that asked; else -1
+    double tightness  # of the size budget at the first node that asked, where above 1 it pays; else -1
 
 
 cdef void start_estimates(Estimates* known) noexcept nogil:
@@ -24,7 +24,7 @@ cdef void start_estimates(Estimates* known) noexcept nogil:
     cdef Costs* costs
     cdef int on_bits, room
     memset(known, 0, sizeof(Estimates))
-    known.place_price = -1
+    known.tightness = -1
     for on_bits in range(2):
         costs = &known.costs[on_bits]
         costs.tries[0] = costs.tries[1] = Tries(1, 1)
@@ -231,12 +231,30 @@ cdef inline void forget_subset_failures(Estimates* known, bint on_bits, int room
 cdef inline bint worth_pricing_places(const Estimates* known, const Node* node, int room) noexcept nogil:
     """Whether to measure what the room on a card is worth. The first large node does so, for all."""
     cdef int free = node.count - node.chosen
-    return known.place_price < 0 and room > 2 and subsets(free, room) > LEAST_BUDGET_SUPPORTS
+    return known.tightness < 0 and room > 2 and subsets(free, room) > LEAST_BUDGET_SUPPORTS
 
 
-cdef inline void learn_place_price(Estimates* known, double price) noexcept nogil:
-    known.place_price = price
+cdef double ridge_strength(const Node* node) noexcept nogil:
+    """The mean over the free columns of the ridge that their costs resemble at 1, 2 and 3 points."""
+    cdef const Column* column
+    cdef double total = 0, sign, bend
+    cdef int j
+    for j in range(node.chosen, node.count):
+        column = &node.columns[j]
+        if max(-column.low, column.high) >= 3:
+            sign = 1 if column.high >= 3 else -1
+            bend = extra_cost(node, column, sign) - 2 * extra_cost(node, column, 2 * sign)
+            bend += extra_cost(node, column, 3 * sign)
+            if 0 < bend < INFINITY and column.most > column.least:
+                total += bend / (2 * (node.scale * (column.most - column.least)) ** 2)
+    return total / max(node.count - node.chosen, 1)
 
 
-cdef inline bint is_budget_tight(const Estimates* known, const Node* node) noexcept nogil:
-    return known.place_price > (TIGHT_POINT_PRICE if limits_points(node) else TIGHT_BUDGET_PRICE)
+cdef inline void learn_place_price(Estimates* known, const Node* node, double price) noexcept nogil:
+    """`price` is that of the whole budget, over the loss."""
+    known.tightness = price / (TIGHT_POINT_PRICE if limits_points(node) else TIGHT_BUDGET_PRICE)
+    known.tightness = max(known.tightness, ridge_strength(node) / STRONG_RIDGE)
+
+
+cdef inline bint is_budget_tight(const Estimates* known) noexcept nogil:
+    return known.tightness > 1
