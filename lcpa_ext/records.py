@@ -121,14 +121,12 @@ class Task(NamedTuple):
 class StepKind(IntEnum):
     """What a search did with a node that has free features."""
 
-    PLANE = 0  # dropped it, by a plane near the coefficients in its VALUE column
-    SUPPORTS = 1  # split it into the chosen features alone, then each free one taken and dropped in turn
-    POINTS = 2  # split the range of feature `number` around its relaxed points, or around 0 if it is free
-    VARIABLE = 3  # split it on whether variable `number` is used
-    ALTERNATIVES = 4  # within SUPPORTS: took its first `number` free features as a choice, then dropped them
-    CHOICE = 5  # split a choice, now its first `number` free features, by the first of them that is used
-    BLOCKS = 6  # split it by the lines of each variable in turn, under a minorant
-    SIZE = 7  # searched its models with `number` features, and then went on with the larger ones
+    SUPPORTS = 0  # split it into the chosen features alone, then each free one taken and dropped in turn
+    VARIABLE = 1  # split it on whether variable `number` is used; with room for one more, on each in turn
+    ALTERNATIVES = 2  # within SUPPORTS: took its first `number` free features as a choice, then dropped them
+    CHOICE = 3  # split a choice, now its first `number` free features, by the first of them that is used
+    BLOCKS = 4  # split it by the lines of each variable in turn, under a minorant
+    SIZE = 5  # searched its models with `number` features, and then went on with the larger ones
 
 
 class Step(NamedTuple):

@@ -127,7 +127,7 @@ cdef class Searcher:
         return self.problem.weight_error
 
     def take_log(self):
-        """The steps that `search` and `probe` have taken while `logging`, since the last call."""
+        """The steps that `_search` has taken while `logging`, since the last call."""
         log, self.log = self.log, []
         return log
 

@@ -52,12 +52,9 @@ cdef inline int log_step(Goal* goal, const char* kind, const Node* node, int num
     return append_step(goal, kind, node, number) if goal.log != NULL and node.chosen < node.count else 0
 
 
-cdef inline int is_closed(Goal* goal, const Node* node) except -1 nogil:
+cdef inline bint is_closed(const Goal* goal, const Node* node) noexcept nogil:
     """Whether the node can be dropped: its bound and its penalties reach the cutoff."""
-    if not node.bound >= loss_limit(goal, node):
-        return 0
-    log_step(goal, "PLANE", node, 0)
-    return 1
+    return node.bound >= loss_limit(goal, node)
 
 
 cdef inline int room_left(const Goal* goal, const Node* node) noexcept nogil:

@@ -75,9 +75,6 @@ cdef double least_objective(
     return objective_from_below(node, least, magnitude)
 
 
-cdef inline bint is_closed_by_objective(Goal* goal, const Node* node, double least) except -1 nogil:
-    """`least` is from `least_objective`, on this node."""
-    if not least >= objective_limit(goal):
-        return False
-    log_step(goal, "PLANE", node, 0)
-    return True
+cdef inline bint is_closed_by_objective(const Goal* goal, double least) noexcept nogil:
+    """`least` is from `least_objective`."""
+    return least >= objective_limit(goal)

@@ -59,7 +59,6 @@ cdef bint split_by_sign(Search* s, Node* node) except -1 nogil:
     cdef Mark mark = s.w.memory.top
     cdef Node child
     node.columns[j].value = 0
-    log_step(s.goal, "POINTS", node, node.columns[j].feature)
     for part in range(3):
         sign = part if part < 2 else -1
         copy_node(s.w, node, node.count, &child)

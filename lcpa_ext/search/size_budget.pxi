@@ -25,7 +25,7 @@ cdef bint narrow_within_budget(Search* s, Node* node) except -1 nogil:
     r.expected_price = s.expected_price
     relax_within_budget(s.w, node, node, &r)
     s.expected_price += PRICE_STEP * (r.price - s.expected_price)
-    cdef bint closed = is_closed(s.goal, node) or is_closed_by_objective(s.goal, node, r.objective)
+    cdef bint closed = is_closed(s.goal, node) or is_closed_by_objective(s.goal, r.objective)
     if not closed:
         plane_on_columns(s.w, node, &r.plane, &plane)
         drop_by_slopes(s.w, s.goal, node, &plane)

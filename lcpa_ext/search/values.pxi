@@ -29,7 +29,7 @@ cdef bint is_closed_with_costs(Search* s, Goal* goal, Node* node) except -1 nogi
     r.passes = 1
     relax_within_budget(s.w, node, node, &r)
     s.w.memory.top = mark
-    return is_closed_by_objective(goal, node, r.objective)
+    return is_closed_by_objective(goal, r.objective)
 
 
 cdef int split_values(Search* s, Node* node, const Expansion* given) except -1 nogil:
@@ -81,7 +81,6 @@ cdef int split_three_ways(Search* s, const Node* node, const Expansion* e, Mark 
     cdef bint upwards = points > middle or (points == middle and middle < 0)
     cdef Node child
     cdef Column* column
-    log_step(s.goal, "POINTS", node, node.columns[j].feature)
     if node.chosen < node.count or node.rows > 65536 or e.smoothing:
         e, w.memory.top = NULL, before  # too large to keep at every depth, or of no use to the children
     cdef Mark mark = w.memory.top

@@ -180,7 +180,7 @@ cdef bint split_by_variables(Search* s, Node* node, const Expansion* given) exce
     cdef Workspace* w = s.w
     cdef Mark start = w.memory.top
     cdef VariablePlan plan
-    cdef int places = places_to_branch_on(s.goal, node, room_left(s.goal, node)), end
+    cdef int places = places_to_branch_on(s.goal, node, room_left(s.goal, node)), columns = node.count, end
     if places == 0:
         return False
     cdef int decided = plan_variables(w, s.goal, node, given, places, &plan)
@@ -195,7 +195,8 @@ cdef bint split_by_variables(Search* s, Node* node, const Expansion* given) exce
             merge_if_coded(w, node)
             visit(s, node, NULL)
             break
-        log_step(s.goal, "VARIABLE", node, node.columns[decided].variable)
+        if places > 1 or node.count == columns:
+            log_step(s.goal, "VARIABLE", node, node.columns[decided].variable)
         visit_with_variable(s, node, &plan, decided, places)
         end = end_of_variable(node, decided)
         memmove(node.columns + decided, node.columns + end, (node.count - end) * sizeof(Column))
