@@ -15,7 +15,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from .arithmetic import UNIT
-from .boxes import Boxes, Replaced, times_own, unchanged
+from .boxes import Boxes, Minorants, Replaced, times_own, unchanged
 from .space import Space
 
 MOST_IN_BLOCK = 10
@@ -49,24 +49,11 @@ def split(space: Space, boxes: Boxes, blocks: Blocks, enough: float, most_parts:
     if minorants is None or not fits or (boxes.columns != boxes.columns[0]).any():
         return unchanged(boxes)
     curvatures = [_symmetric(blocks.curvatures[:, block[:, None], block]) for block in columns]
-    rest = minorants.matrix.copy()
-    for block, curvature in zip(columns, curvatures, strict=True):
-        rest[:, block[:, None], block] -= curvature
-    # A block must have this much to spare, so that no pivot fails whichever of its columns are eliminated.
-    to_spare = 4 * MOST_IN_BLOCK**2 * UNIT * minorants.matrix[:, :1, :1]
-    lowered = [curvature - to_spare * np.eye(curvature.shape[1]) for curvature in curvatures]
-    if not all(map(_is_positive_definite, [rest, *lowered])):
+    if not _fit_under(minorants.matrix, columns, curvatures):
         return unchanged(boxes)
-
-    # The tangent plane. What slope is left on the columns that may be used counts against it.
-    own = minorants.of_box
-    bend = times_own(blocks.points, minorants.matrix, own)
-    slope = (abs(minorants.slope[own] + bend) * boxes.may_use).max(axis=1)
-    least = minorants.constant[own] - np.vecdot(blocks.points, bend) / 2 - minorants.terms[own] * slope
-    holds = (abs(blocks.points).sum(axis=1) <= minorants.terms[own]) & (
-        minorants.limit[own] + space.least_penalty(boxes) >= enough
-    )
-    spare = np.where(holds, enough - space.paid(boxes) - least, np.inf)
+    holds = minorants.limit[minorants.of_box] + space.least_penalty(boxes) >= enough
+    least = _least_of_tangent(boxes, minorants, blocks.points) + space.paid(boxes)
+    spare = np.where(holds, enough - least, np.inf)  # for the blocks
 
     # later[n, box] is the least that the blocks so far add with up to n features. A NaN never closes a box.
     room = boxes.room.astype(int).clip(0)
@@ -91,6 +78,28 @@ def split(space: Space, boxes: Boxes, blocks: Blocks, enough: float, most_parts:
     parts.must_use[: len(box), columns[0]] = subsets.members[subset]
     parts.may_use[: len(box), columns[0]] = subsets.members[subset]
     return Replaced(parts, parent, stayed=np.arange(len(parent)) >= len(box))
+
+
+def _least_of_tangent(boxes: Boxes, minorants: Minorants, points: Array) -> Array:
+    """What slope is left on the columns that may be used counts against the plane. The margin for rounding
+    does not cover a point with larger terms than a model's."""
+    own = minorants.of_box
+    terms = minorants.terms[own]
+    bend = times_own(points, minorants.matrix, own)
+    at_zero = minorants.constant[own] - np.vecdot(points, bend) / 2
+    steepest = (abs(minorants.slope[own] + bend) * boxes.may_use).max(axis=1)
+    return np.where(abs(points).sum(axis=1) <= terms, at_zero - terms * steepest, -np.inf)
+
+
+def _fit_under(matrices: Array, columns: list[Array], curvatures: list[Array]) -> bool:
+    """Whether M - D is positive definite; and each block too, with so much to spare that no pivot fails
+    whichever of its columns are eliminated."""
+    rest = matrices.copy()
+    for block, curvature in zip(columns, curvatures, strict=True):
+        rest[:, block[:, None], block] -= curvature
+    to_spare = 4 * MOST_IN_BLOCK**2 * UNIT * matrices[:, :1, :1]
+    lowered = [curvature - to_spare * np.eye(curvature.shape[1]) for curvature in curvatures]
+    return all(map(_is_positive_definite, [rest, *lowered]))
 
 
 def _symmetric(matrices: Array) -> Array:

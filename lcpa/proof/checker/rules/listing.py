@@ -44,17 +44,15 @@ def list_points(space: Space, boxes: Boxes, order: Array, enough: float, most: M
         return unchanged(boxes)
 
     values = np.arange(low.min(), high.max() + 1)[:, None]  # [value, 1]
-    by_use = np.where(
-        values[..., None] == 0, boxes.must_use[each, order] == 0, boxes.may_use[each, order] > 0
-    )
-    allowed = by_use & (low <= values[..., None]) & (values[..., None] <= high)  # [value, box, place]
+    tried = values[..., None]
+    allowed = np.where(tried == 0, boxes.must_use[each, order] == 0, boxes.may_use[each, order] > 0)
+    allowed &= (low <= tried) & (tried <= high)  # [value, box, place]
     paid = space.least_penalty(boxes)
     spare = 2 * (enough - paid - least)  # for the squares
 
     times_listed = (order[..., None] == np.arange(1, boxes.n_columns)).sum(axis=1)
-    holds = ((boxes.may_use[:, 1:] <= times_listed) & (times_listed <= 1)).all(axis=1) & (order > 0).all(
-        axis=1
-    )
+    holds = ((boxes.may_use[:, 1:] <= times_listed) & (times_listed <= 1)).all(axis=1)
+    holds &= (order > 0).all(axis=1)
     holds &= (minorants.limit[minorants.of_box] + paid >= enough) & np.isfinite(spare)
 
     # A start is one box's points for the places after p. `sums` has their part in each square up to p.

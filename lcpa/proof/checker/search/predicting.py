@@ -73,7 +73,13 @@ def predict(agenda: Agenda, boxes: Boxes, notes: Notes) -> None:
         assert agenda.planner.variable_of is not None
         group_of = agenda.planner.variable_of[boxes.columns[0]]
         required = (group_of < 0) | (boxes.must_use_group[:, group_of] > 0)
-        steps = quadratic.by_groups(model, required, boxes.may_use > 0, group_of, needed)
+        try:
+            steps = quadratic.by_groups(model, required, boxes.may_use > 0, group_of, needed)
+        except np.linalg.LinAlgError:  # the model is too ill-conditioned to be of use
+            notes.predicted = Predicted.NOTHING
+            notes.action[:] = RELAX
+            agenda.push(boxes, notes)
+            return
         places = 2 * k + group_of
     else:
         steps = quadratic.by_features(model, boxes.must_use > 0, boxes.may_use > 0)
