@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from scipy import optimize
 
 from lcpa import Problem
+from lcpa.base.limits import MAX_OFFSET
 from lcpa.constraints import AtLeast, Linear, MaxPoints, RiskRange
 from lcpa.testing import brute_force, problems
 from lcpa.testing.variants import RowLoss
@@ -71,7 +72,7 @@ def test_a_free_scale_with_continuous_features_is_logistic_regression(continuous
     assert card.scale * np.append(card.intercept, card.coef) == pytest.approx(fit.params, abs=1e-4)
 
 
-@pytest.mark.parametrize("size", [1, 1e3, 2e5])
+@pytest.mark.parametrize("size", [1, 30, MAX_OFFSET - 5])
 def test_a_free_scale_does_not_multiply_the_offset(size):
     X, y, offset = table()
     offset = offset + size * X[:, 2]  # which a negative point can cancel
