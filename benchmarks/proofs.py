@@ -31,6 +31,7 @@ from common import (
     warm_up,
 )
 from suites import frozen_studies, study_problem
+from threadpoolctl import threadpool_limits
 
 import lcpa
 
@@ -91,7 +92,8 @@ def checking(path: Path, problem: lcpa.Problem, seconds: float) -> Row:
     one_thread: Row = {"threads": 1} if "threads" in inspect.signature(lcpa.check_proof).parameters else {}
     start = time.process_time()
     try:
-        verified = lcpa.check_proof(path, problem, time_limit=seconds, **one_thread).optimal
+        with threadpool_limits(1):  # release 0.2.0 leaves NumPy's own threads on
+            verified = lcpa.check_proof(path, problem, time_limit=seconds, **one_thread).optimal
     except lcpa.ProofError as error:
         if "time limit" not in str(error):
             raise

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from lcpa.base import limits
 from lcpa.base.arrays import is_sparse
@@ -142,7 +143,8 @@ def _check(
     if export is not None:
         write_export(Path(export), table, stated)
 
-    verdict = check(proof, table, statement, Progress(seconds, shown=progress), cores)
+    with threadpool_limits(1, "blas"):  # the products are too small to share, and each core has a process
+        verdict = check(proof, table, statement, Progress(seconds, shown=progress), cores)
     return Checked(
         lower_bound=verdict.bound,
         objective=verdict.objective,

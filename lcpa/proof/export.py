@@ -10,6 +10,7 @@ import numpy as np
 from lcpa.base.files import atomic_path, write_atomic
 from lcpa.proof import checker
 from lcpa.proof.checker.readers import Table
+from lcpa.proof.checker.search.workers import ONE_THREAD
 
 _PACKAGE = "lcpa_checker"
 _SCRIPT = f'''"""python checker.py PROOF TABLE.csv STATEMENT.json [SECONDS]
@@ -17,9 +18,11 @@ _SCRIPT = f'''"""python checker.py PROOF TABLE.csv STATEMENT.json [SECONDS]
 To read the checker, start at {_PACKAGE}/__init__.py.
 """
 
+import os
 import sys
 from pathlib import Path
 
+os.environ.update({dict.fromkeys(ONE_THREAD, "1")})  # a long check has a process for each core
 sys.path.insert(0, str(Path(__file__).resolve().parent))
 
 from {_PACKAGE}.__main__ import main

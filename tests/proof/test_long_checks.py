@@ -7,6 +7,7 @@ import examples
 import numpy as np
 import pytest
 from test_false_proofs import space_of
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import lcpa
 from lcpa.proof import checker, writer
@@ -103,6 +104,20 @@ def test_a_check_goes_on_alone_if_no_process_starts(tmp_path, monkeypatch, start
     lcpa.solve(problem, proof=path)
     monkeypatch.setattr(sys, "executable", str(tmp_path / "missing"))
     assert lcpa.check_proof(path, problem, threads=2).optimal
+
+
+def test_each_process_of_a_check_keeps_to_one_core(tmp_path, monkeypatch):
+    problem, seen, step = examples.banded(0), set(), guide.Guide.step
+
+    def watched(*arguments):
+        seen.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+        step(*arguments)
+
+    lcpa.solve(problem, proof=tmp_path / "proof")
+    monkeypatch.setattr(guide.Guide, "step", watched)
+    with threadpool_limits(2):
+        assert lcpa.check_proof(tmp_path / "proof", problem).optimal
+    assert seen <= {1}
 
 
 def test_a_process_that_ends_early_is_an_error(tmp_path, monkeypatch, started):

@@ -25,7 +25,7 @@ ALONE_SECONDS = 1.0  # a shorter check starts no process
 ROUND_SECONDS = 0.3
 MOST_BYTES = 2 * 10**9  # in all the processes together
 
-_ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 def close_all(
@@ -82,7 +82,7 @@ class _Remote(_Local):
             [sys.executable, "-c", code, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | dict.fromkeys(_ONE_THREAD, "1"),
+            env=os.environ | dict.fromkeys(ONE_THREAD, "1"),
         )
 
     def send(self, method: str, *arguments: Any) -> None:
