@@ -1,4 +1,4 @@
-# Builds and tests the wheels and the sdist. A tag such as v0.2.0 also publishes them.
+# Builds and tests the wheels and the sdist. A tag such as v0.3.0 also publishes them.
 name: release
 
 on:

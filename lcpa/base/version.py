@@ -1,3 +1,3 @@
 """The release, for packaging, `lcpa --version` and the report."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
