@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from lcpa.base import limits
 from lcpa.base.arrays import is_sparse
@@ -28,6 +28,7 @@ from lcpa.proof.statement import check_statable, horizon_of, statement_of
 __all__ = ["Checked", "ProofError", "check_proof", "check_table", "read_origin", "read_statement"]
 
 _SAME_RISK = 1e-9  # a reference that is fitted again on another machine gives risks this near
+_BLAS = ThreadpoolController().select(user_api="blas")
 
 
 @dataclass(frozen=True)
@@ -143,7 +144,7 @@ def _check(
     if export is not None:
         write_export(Path(export), table, stated)
 
-    with threadpool_limits(1, "blas"):  # the products are too small to share, and each core has a process
+    with _BLAS.limit(limits=1):  # the products are too small to share, and each core has a process
         verdict = check(proof, table, statement, Progress(seconds, shown=progress), cores)
     return Checked(
         lower_bound=verdict.bound,

@@ -121,6 +121,19 @@ def space_of(problem):
     return Space(table, statement, target_weights(table, statement).low)
 
 
+@pytest.mark.parametrize("total", [2**24 - 1, 2**25 - 1])
+def test_counted_weights_are_exact_on_both_sides_of_single_precision(total):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(0, 2, (200, 6)), rng.random(200) < 0.1
+    weights = 1.0 + rng.multinomial(total - 200, rng.dirichlet(np.ones(200)))
+    space = space_of(lcpa.Problem(X, y, sample_weight=weights, max_size=3))
+    boxes = Cover(space).count(space.root, math.inf)
+    assert len(boxes) == math.comb(6, 3)
+    for columns, others in zip(boxes.columns, boxes.other_weights, strict=True):
+        in_cell = (X[:, None, columns[1:] - 1] == boxes.cells[:, 1:]).all(axis=2)
+        assert (others * (total + 1) == (weights * ~y) @ in_cell).all()
+
+
 def bound_from_random_rules(space, rng):
     """The least objective that a cover allows, after rules that were applied at random."""
     cover, stack = Cover(space), [space.root]

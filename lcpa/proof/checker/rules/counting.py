@@ -57,20 +57,21 @@ def count(space: Space, box: Boxes, enough: float) -> Counted:
     run_values = required_values[order[starts]]
     cells = np.hstack([np.tile(run_values, (len(patterns), 1)), patterns.repeat(len(runs), axis=0)])
     places = [_places_of_ones(kept, pattern, values.shape[1]) for pattern in patterns]
-    event_weights = _weights_by_pattern(values, box.event_weights[0], runs, places, room)  # [cell, new box]
-    other_weights = _weights_by_pattern(values, box.other_weights[0], runs, places, room)
+    events, others = _in_least_precision(np.vstack([box.event_weights[0], box.other_weights[0]]))
+    event_weights = _weights_by_pattern(values, events, runs, places, room)  # [cell, new box]
+    other_weights = _weights_by_pattern(values, others, runs, places, room)
 
     # The sum of weights is exact, and _CHORD is far enough under 2 log 2 to cover the rest.
     rare_weights = np.minimum(event_weights, other_weights)
-    by_chord = _CHORD * rare_weights.sum(axis=0) / space.total_weight
+    by_chord = _CHORD * rare_weights.sum(axis=0).astype(float) / space.total_weight
     is_left_out = by_chord >= enough
     rest = float(by_chord[is_left_out].min(initial=np.inf))
     made = np.flatnonzero(~is_left_out)
-    event_weights = event_weights.T[made]  # [new box, cell]
-    other_weights = other_weights.T[made]
+    event_weights = event_weights.T[made].astype(float)  # [new box, cell]
+    other_weights = other_weights.T[made].astype(float)
 
     # A cell with only events, or none, is bounded by 0.
-    losses = np.ascontiguousarray(rare_weights.T[made])
+    losses = np.minimum(event_weights, other_weights, order="C")
     mixed = losses > 0
     weights = event_weights[mixed] + other_weights[mixed]
     losses[mixed] = weights * height(space, box, losses[mixed] / weights)
@@ -91,6 +92,13 @@ def count(space: Space, box: Boxes, enough: float) -> Counted:
         choices=np.zeros((len(made), 0, chosen.shape[1]), bool),
     )
     return Counted(boxes, rest)
+
+
+def _in_least_precision(weights: Array) -> Array:
+    """The weights total under 1. If they are multiples of 2^-24, as counts usually are, then every sum and
+    difference of them is exact in single precision too, which is twice as fast."""
+    multiples = weights * 2**24
+    return weights.astype(np.float32) if (np.rint(multiples) == multiples).all() else weights
 
 
 def _subsets(n: int, size: int) -> Array:
@@ -120,7 +128,7 @@ def _weights_by_pattern(
 ) -> Array:
     """[cell, new box]: the weight of the rows that have each pattern on the kept features, in each run."""
     # First, the weight of the rows with a 1 wherever the pattern has one.
-    sums = np.empty((len(places), len(runs), len(places[0])))
+    sums = np.empty((len(places), len(runs), len(places[0])), weights.dtype)
     for i, run in enumerate(runs):
         rows = run[weights[run] > 0]
         ones = _weights_of_ones(values.take(rows, axis=0), weights[rows], room)
@@ -138,14 +146,16 @@ def _weights_of_ones(values: Array, weights: Array, size: int) -> Array:
     """At each `size` columns in rising order, the weight of the rows that have a 1 in all of them."""
     if size == 1:
         return weights @ values
-    sums = np.zeros((values.shape[1],) * size)
+    sums = np.zeros((values.shape[1],) * size, weights.dtype)
     if size == 2:
         for start in range(0, len(values), _ROWS):
-            numbers = values[start : start + _ROWS].astype(float)
+            numbers = values[start : start + _ROWS].astype(weights.dtype)
             sums += (numbers * weights[start : start + _ROWS, None]).T @ numbers
         return sums
-    for first in np.flatnonzero(values.any(axis=0)):
-        rows = np.flatnonzero(values[:, first])
-        later = (slice(first, None),) * (size - 1)
-        sums[first][later] = _weights_of_ones(values[rows, first:], weights[rows], size - 1)
+    for first, has_it in enumerate(np.ascontiguousarray(values.T)):
+        (rows,) = has_it.nonzero()
+        if len(rows):
+            later = (slice(first, None),) * (size - 1)
+            own = values.take(rows, axis=0)[:, first:]
+            sums[first][later] = _weights_of_ones(own, weights[rows], size - 1)
     return sums

@@ -9,12 +9,18 @@ from .agenda import Agenda
 from .branching import IDLE_CUT, Cuts
 from .notes import ASSESS, CHOOSE, FOLLOW, MINORISE, RELAX, Notes
 
+_FEW_COLUMNS = 16  # with so few, fitting many boxes at once saves more than the tree's splits do
+
 
 def follow(tree: list[Entry], agenda: Agenda, box: Boxes, notes: Notes) -> None:
     """Split one box as its entry says, and give each part the action that suits the part's own."""
     entry = tree[notes.entry[0]]
     if len(entry.parts) > 3 and agenda.planner.countable(box)[0]:
         relaxing.count(agenda, box, notes)  # once, in place of a count or a fit for each part
+        return
+    if box.n_columns <= _FEW_COLUMNS:
+        notes.entry[:] = -1
+        relaxing.relax(agenda, box, notes)
         return
     notes = (_choose if entry.kind == "choose" else _split)(agenda, box, notes, entry)
     for i in np.flatnonzero(notes.entry >= 0):
