@@ -23,14 +23,12 @@ from common import (
     add_parts_option,
     geometric_mean,
     isolated,
-    load,
     memory_mb,
     parser,
     timed,
-    variables_of,
     warm_up,
 )
-from suites import frozen_studies, study_problem
+from suites import named_problem, study_paths
 from threadpoolctl import threadpool_limits
 
 import lcpa
@@ -45,31 +43,18 @@ TABLES = (
 SOLVE_SECONDS, CHECK_SECONDS = 20, 600
 
 
-def studies() -> dict[str, Path]:
-    return {path.name.partition(".")[0]: path for path in frozen_studies("raw", "frozen")}
-
-
 PARTS: dict[str, Callable[[], Any]] = {
     "tables": lambda: TABLES,
-    "five": lambda: [f"{study}:5r" for study in studies()],
+    "five": lambda: [f"{study}:5r" for study in study_paths()],
     "large": lambda: ["spambase:5"],
-    "seven": lambda: [f"{study}:7r" for study in studies()],
+    "seven": lambda: [f"{study}:7r" for study in study_paths()],
 }
-
-
-def problem_of(name: str) -> lcpa.Problem:
-    table, size = name.split(":")
-    if size.endswith("r"):
-        return study_problem(str(studies()[table]), on_risks=True, max_variables=int(size[:-1]))
-    if size.endswith("v"):
-        return load(table).problem(variables=variables_of(table), max_variables=int(size[:-1]), scale="free")
-    return load(table).problem(max_size=int(size))
 
 
 def measure(name: str, check_seconds: float) -> Row | None:
     """None if the problem is not proved in time. Run it `isolated`, so that the memory is its own."""
     warm_up()
-    problem = problem_of(name)
+    problem = named_problem(name)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "proof"
 

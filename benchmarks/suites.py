@@ -75,6 +75,21 @@ def frozen_studies(raw: str, frozen: str) -> list[Path]:
     return sorted((folder / frozen).glob("*.csv.gz"))
 
 
+def study_paths() -> dict[str, str]:
+    return {path.name.partition(".")[0]: str(path) for path in frozen_studies("raw", "frozen")}
+
+
+def named_problem(name: str) -> lcpa.Problem:
+    """From table:size, table:Nv for N variables, or study:Nr for N variables, fitted to its risks."""
+    table, size = name.split(":")
+    if size.endswith("r"):
+        return study_problem(study_paths()[table], on_risks=True, max_variables=int(size[:-1]))
+    if size.endswith("v"):
+        variables = common.variables_of(table)
+        return table_problem(table, variables=variables, max_variables=int(size[:-1]), scale="free")
+    return table_problem(table, max_size=int(size))
+
+
 def _study_cases(paths: list[Path]) -> Iterator[Case]:
     for path in paths:
         for variables in (5, 7):
@@ -94,7 +109,7 @@ def untuned() -> Iterator[Case]:
 
 
 def gaps() -> Iterator[Case]:
-    paths = {path.name.split(".")[0]: str(path) for path in frozen_studies("raw", "frozen")}
+    paths = study_paths()
     credit = {"on_risks": True, "max_variables": 10, "max_size": None, "coef_bounds": (-30, 30)}
     for name in CREDIT_STUDIES:
         yield Case(f"{name}, credit size", "study_problem", {"path": paths[name], **credit}, 20)

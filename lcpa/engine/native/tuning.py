@@ -28,7 +28,7 @@ SENDING_WORK = 5e6
 # So an executor's jobs are this many times the shortest for each job that may be out, plus this share of the
 # work so far. Longer ones leave workers idle at the end.
 EXECUTOR_JOB_PER_SLOT = 2.5
-EXECUTOR_JOB_SHARE = 0.002
+EXECUTOR_JOB_SHARE = 0.02
 # The most that the default number of threads times the merged rows may be: 1 GB of scratch, at 70 bytes each.
 THREADS_TIMES_ROWS = 14_000_000
 # Jobs kept with an executor for each of its threads: one runs, and one waits to hide the round trip.
