@@ -11,6 +11,7 @@ from lcpa.engine.certified.domain import Domain
 from lcpa.engine.certified.pool import Pool
 from lcpa.engine.certified.run import Run
 from lcpa.engine.data.solution import Solution
+from lcpa.engine.mip.registry import installed
 from lcpa.testing import brute_force
 
 
@@ -81,7 +82,7 @@ def test_an_infeasible_card_does_not_reach_the_result(problem, monkeypatch, list
     assert not any(problem.violated(card.coef, card.intercept) for card in result.pool)
 
 
-@pytest.mark.parametrize("backend", ["native", "scip", "highs", "ortools"])
+@pytest.mark.parametrize("backend", ["native", *sorted({"scip", "highs", "ortools"} & {*installed()})])
 def test_a_part_that_rounding_keeps_open_limits_every_backends_bound(problem, monkeypatch, backend):
     class Rounding:
         """Kernels that leave a part open at a bound of 0.3 in every search."""
