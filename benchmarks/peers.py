@@ -18,12 +18,15 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import common
 import held_out
 import numpy as np
+import pandas as pd
+import suites
 from threadpoolctl import threadpool_limits
 
 import lcpa
@@ -36,7 +39,12 @@ PLANS = {  # tables, sizes, and how often the peer's fit is repeated
 }
 
 
+@cache
 def load(table: str) -> common.Table:
+    if table.endswith(".csv.gz"):
+        study = pd.read_csv(table).drop(columns="risk")
+        y = study.pop("event").to_numpy() == 1
+        return common.Table(np.ascontiguousarray(study, float), y, list(study.columns))
     return held_out.load(table) if table in held_out.TABLES else common.load(table)
 
 
@@ -53,7 +61,7 @@ def peer_process(peer: str, venv: Path) -> Iterator[Callable[[str, int], dict[st
 
         def fit(table: str, size: int) -> dict[str, Any]:
             assert worker.stdin and worker.stdout
-            path = Path(folder, f"{table}.npz")
+            path = Path(folder, f"{Path(table).name}.npz")
             if not path.exists():
                 np.savez(path, X=load(table).X, y=load(table).y)
             request = {"path": str(path), "size": size, "repeats": PLANS[peer][2]}
@@ -77,7 +85,7 @@ def compare(table: str, size: int, theirs: dict[str, Any]) -> common.Row:
         lambda: lcpa.solve(free_problem(table, size), certify=False, threads=1), REPEATS, time.process_time
     )
     return {
-        "table": table,
+        "table": Path(table).name.partition(".")[0],
         "size": size,
         "our loss": ours.objective,
         "their loss": their_loss,
@@ -109,7 +117,10 @@ def main() -> None:
         "--reuse", type=Path, metavar="FILE", help="take the peers without a VENV from an earlier --json file"
     )
     options.add_argument("--held-out", action="store_true", help="use the tables of held_out.py")
+    options.add_argument("--studies", choices=suites.FROZEN, help="use those studies, binarised")
     args = options.parse_args()
+    if args.studies:
+        args.tables = [str(path) for path in suites.frozen_studies(args.studies)]
     if args.held_out:
         args.tables = held_out.TABLES
     earlier = json.loads(args.reuse.read_text(encoding="utf-8")) if args.reuse else {}

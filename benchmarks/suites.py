@@ -14,6 +14,7 @@ import lcpa
 
 CREDIT_STUDIES = ("lending_club", "TV16", "nhefs")
 PENALTIES = (("ionosphere", 0.02, 2), ("heart", 0.02, 20), ("ilpd", 0.01, 20), ("german", 0.01, 20))
+FROZEN = {"raw": "frozen", "untuned": "frozen_untuned"}  # each folder of studies, and its binarised copy
 HELD_OUT = {"wdbc": (5, 6), "diabetes": (5, 6), "wine": (6, 7), "digits": (4, 5, 6)}
 
 
@@ -58,9 +59,9 @@ def table_problem(table: str, folder: str = "instances", **settings: Any) -> lcp
 banded_problem = common.banded_problem
 
 
-def frozen_studies(raw: str, frozen: str) -> list[Path]:
+def frozen_studies(raw: str) -> list[Path]:
     """Each study binarised, with its reference's risks. That is done once, and kept in the data folder."""
-    folder = common.data_dir() / "studies"
+    folder, frozen = common.data_dir() / "studies", FROZEN[raw]
     if not (folder / frozen).exists():
         (folder / frozen).mkdir()
         for path in sorted((folder / raw).glob("*.csv.gz")):
@@ -76,7 +77,7 @@ def frozen_studies(raw: str, frozen: str) -> list[Path]:
 
 
 def study_paths() -> dict[str, str]:
-    return {path.name.partition(".")[0]: str(path) for path in frozen_studies("raw", "frozen")}
+    return {path.name.partition(".")[0]: str(path) for path in frozen_studies("raw")}
 
 
 def named_problem(name: str) -> lcpa.Problem:
@@ -101,11 +102,11 @@ def _study_cases(paths: list[Path]) -> Iterator[Case]:
 
 
 def studies() -> Iterator[Case]:
-    return _study_cases(frozen_studies("raw", "frozen"))
+    return _study_cases(frozen_studies("raw"))
 
 
 def untuned() -> Iterator[Case]:
-    return _study_cases(frozen_studies("untuned", "frozen_untuned"))
+    return _study_cases(frozen_studies("untuned"))
 
 
 def gaps() -> Iterator[Case]:
