@@ -33,7 +33,7 @@ MAX_SEED = 2**31 - 1  # the largest that every MIP solver takes
 
 def real(value: Any, name: str, low: float = -math.inf, high: float = math.inf) -> float:
     """Return `value` as a float, if it is a number from `low` to `high`."""
-    if isinstance(value, bool) or not isinstance(value, Real) or value != value:
+    if isinstance(value, bool) or not isinstance(value, (float, int, Real)) or value != value:
         raise ValueError(f"{name} must be a number, not {value!r}")
     given: Any = value
     if given < low:

@@ -92,11 +92,13 @@ def variables(given: Any, names: Sequence[str], index_of: IndexOf) -> dict[str, 
     """Each variable's features, in the order of the columns. Any other feature is a variable of its own."""
     if given is not None and not isinstance(given, Mapping):
         raise ValueError(f"variables must map each variable's name to its features, not be {given!r:.80}")
+    if not given:
+        return {name: (j,) for j, name in enumerate(names)}
     owners: dict[int, str] = {}
-    taken = {str(name) for name in given or ()}
-    if len(taken) < len(given or ()):
+    taken = {str(name) for name in given}
+    if len(taken) < len(given):
         raise ValueError("variables: two variables have the same name")
-    for name, features in (given or {}).items():
+    for name, features in given.items():
         try:
             members = [index_of(feature) for feature in checked_features(features, "a variable")]
         except ValueError as error:

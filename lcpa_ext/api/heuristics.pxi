@@ -1,14 +1,14 @@
 # The heuristics, as a Searcher calls them.
 
 
-cdef int run_beam(Searcher searcher, task, int width, int pool_size, bint thorough) except -1:
+cdef int run_beam(Searcher searcher, task, int width, int widest, int pool_size, bint thorough) except -1:
     """Asking the host about its own rules is slow, so that is put off until it turns the best model down."""
     cdef Node domain
     cdef bint host_has_rules = searcher.goal.every_model, ask_host = host_has_rules and pool_size > 1
     if searcher.load(task, &domain):
-        if not search_from_empty(&searcher.s, &domain, width, pool_size, thorough, ask_host):
+        if not search_from_empty(&searcher.s, &domain, width, widest, pool_size, thorough, ask_host):
             if host_has_rules and not ask_host:
-                search_from_empty(&searcher.s, &domain, width, pool_size, thorough, True)
+                search_from_empty(&searcher.s, &domain, width, widest, pool_size, thorough, True)
     return 0
 
 

@@ -232,9 +232,12 @@ cdef class Searcher:
         ranges[:, 4] = [factors.get(feature, 1) for feature in ranges[:, 0].tolist()]
         return task._replace(ranges=ranges)
 
-    def beam_search(self, task, int width, int pool_size, bint thorough=True):
-        """Offer the models that a beam of this width leads to. If `thorough`, restart near the best."""
-        run_beam(self, task, width, pool_size, thorough)
+    def beam_search(self, task, int width, int pool_size, bint thorough=True, int widest=0):
+        """Offer the models that a beam of this width leads to. If `thorough`, restart near the best.
+
+        Where the labels nearly separate, a beam of the `widest` width follows.
+        """
+        run_beam(self, task, width, widest, pool_size, thorough)
 
     def improve(self, task, dict values, double intercept, double scale, bint whole):
         """Search near a model. The values are its points if `whole`, else coefficients in log-odds."""

@@ -47,6 +47,9 @@ cdef double ROUNDING_SHARE = 0.5
 # Points are scored exactly if their estimated rise in loss is within this factor of the best. With 1, the
 # error of the estimate hides optima on small tables.
 cdef double ROUNDING_SLACK = 1.25
+# With under this share of no model's loss left, the labels nearly separate. Features then help in
+# combinations that their single gains do not show, and a narrow beam misses the best card by up to half.
+cdef double SEPARATING_SHARE = 0.5
 # Log-odds per point. Past the first, a free scale is running away on labels that nearly separate, and the
 # Hessian says little about rounding. The fit is then also rounded at the second.
 cdef double RUNAWAY_SCALE = 3

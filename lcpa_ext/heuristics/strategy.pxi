@@ -100,7 +100,7 @@ cdef int finish(Supports supports, Shortlist shortlist, Py_ssize_t searched) exc
 
 
 cdef int search_from_empty(
-    Search* s, const Node* domain, int width, int pool_size, bint thorough, bint ask_host
+    Search* s, const Node* domain, int width, int widest, int pool_size, bint thorough, bint ask_host
 ) except -1:
     """Return whether the host has a model as good as the best that was found."""
     cdef double first_work = s.w.meter.work
@@ -123,6 +123,10 @@ cdef int search_from_empty(
     supports.enter(empty)
     beam.offer_now_and_then()
     beam.grow(empty, width, True, False)
+    cdef Candidate best = supports.incumbent()
+    if widest > width and (best is None or best.objective < SEPARATING_SHARE * empty.objective):
+        width, supports.best.size, supports.best.leaders = widest, widest + widest // 2, (widest + 1) // 2
+        beam.grow(empty, width, True, False)
     if sets is not None:
         beam.grow(empty, width, True, True)
     beam.swap((2 if sets is None else 6) * width + beam.max_size + pool_size, INFINITY)
@@ -131,7 +135,7 @@ cdef int search_from_empty(
     finish(supports, supports.best, width if ask_host else 1 + thorough)
     if beam.pool is not None:
         finish(supports, beam.pool, pool_size)
-    cdef Candidate best = supports.incumbent()
+    best = supports.incumbent()
     return best is not None and s.goal.cutoffs.cutoff < best.objective + SAME_FIT
 
 

@@ -3,6 +3,7 @@
 import medium
 import numpy as np
 import pytest
+from sklearn.datasets import load_wine
 
 import lcpa
 from lcpa.constraints import Accept, OperatingPoint
@@ -149,3 +150,10 @@ def test_a_large_pool_stops_when_asked(offers, monkeypatch):
     with pytest.raises(Stopped):
         heuristics.start(run)
     assert run.searcher.work < works[offers - 1] + 1e6
+
+
+def test_the_beam_widens_where_the_labels_nearly_separate():
+    X, kinds = load_wine(return_X_y=True)
+    above = X[:, :, None] > np.quantile(X, [0.2, 0.4, 0.6, 0.8], axis=0).T
+    problem = lcpa.Problem(above.reshape(len(X), -1), kinds == 1, max_size=4, scale="free", l0_penalty=0)
+    assert lcpa.solve(problem, certify=False).objective == pytest.approx(lcpa.solve(problem).objective)

@@ -21,7 +21,8 @@ class Instance:
     def __init__(self, problem: Problem, columns: list[Packed], table: kernels.MergedTable) -> None:
         self.problem, self.table = problem, table
         self.ranges = [(column.least, column.most, column.whole) for column in columns]
-        self.least, self.most, _ = np.array(self.ranges).T
+        self.least = np.array([column.least for column in columns], np.float64)
+        self.most = np.array([column.most for column in columns], np.float64)
         self.sizes = np.maximum(-self.least, self.most)
 
     @classmethod

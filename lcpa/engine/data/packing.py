@@ -59,15 +59,16 @@ def _pack_dense(X: NDArray[Any], check: Callable[[], None]) -> list[Packed]:
         if width < 8:
             chunk = np.hstack([chunk, np.zeros((len(chunk), 8 - width))])
         kernels.scan_rows(np.ascontiguousarray(chunk, dtype=np.float64), summary, bits, start)
-    columns = []
+    columns, many_valued = [], []
     for j, (first, least, most, fraction) in enumerate(summary.T[:width].tolist()):
         if least < most:
+            many_valued.append(j)
             columns.append(_many_valued(min(first, least), max(first, most), fraction == 0))
         else:
             columns.append(_two_valued(first, least if least == most else first, bits[j]))
     for kind, dtype in ((Kind.BYTES, np.uint8), (Kind.REALS, np.float64)):
         shrink = _without_gaps if kind == Kind.BYTES else _as_decimals
-        every = [j for j, column in enumerate(columns) if column.kind == kind]
+        every = [j for j in many_valued if columns[j].kind == kind]
         batch = max(_BATCH // rows, 1) if kind == Kind.REALS else width
         for which in (every[first : first + batch] for first in range(0, len(every), batch)):
             data = np.zeros((len(which), _padded(rows)), dtype)
@@ -87,9 +88,8 @@ def _from_bits(bits: NDArray[np.uint8], rows: int) -> Packed:
 def _two_valued(bottom: float, top: float, bits: NDArray[Any]) -> Packed:
     whole = bottom.is_integer() and top.is_integer()
     kind, levels = (Kind.CONSTANT, 1) if bottom == top else (Kind.BITS, 2)
-    return Packed(
-        kind, bits, None, levels, bottom, top, top - bottom, min(bottom, top), max(bottom, top), whole
-    )
+    least, most = (bottom, top) if bottom <= top else (top, bottom)
+    return Packed(kind, bits, None, levels, bottom, top, top - bottom, least, most, whole)
 
 
 def _many_valued(least: float, most: float, whole: bool) -> Packed:

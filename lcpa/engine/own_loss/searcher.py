@@ -196,7 +196,9 @@ class LossSearcher:
     def with_gain_factors(self, task: Task) -> Task:
         return task
 
-    def beam_search(self, task: Task, width: int, pool_size: int, thorough: bool = True) -> None:
+    def beam_search(
+        self, task: Task, width: int, pool_size: int, thorough: bool = True, widest: int = 0
+    ) -> None:
         """From the card with the fewest features, and from the features that weigh most in a fit on all."""
         if (box := self._box(task)) is None:
             return

@@ -12,9 +12,10 @@ from lcpa.engine.data.solution import Solution
 from lcpa_ext.records import FEATURE, GAIN_FACTOR
 
 # A beam's time grows about in step with its width. These were chosen with benchmarks/heuristics.py.
-BEAM_WIDTH = 7  # when the heuristics give the answer; with 4 they miss features that separate the labels
-FIXED_SCALE_WIDTH = 6  # the same under a fixed scale, where restarts follow and make up for it
-VARIABLES_WIDTH = 14  # the same under a limit on variables; with 7 they miss good sets by over 1%
+BEAM_WIDTH = 7  # when the heuristics give the answer
+PLAIN_WIDTH = 4  # is enough for a plain problem under a free scale, unless its labels nearly separate
+FIXED_SCALE_WIDTH = 6  # under a fixed scale, where restarts follow and make up for it
+VARIABLES_WIDTH = 14  # under a limit on variables; with 7 they miss good sets by over 1%
 _LARGEST_QUICK_SIZE = 20  # above any card that is worked out by hand
 FIRST_WIDTH = 2  # when the native search follows, which calls for wider beams if it takes long
 
@@ -32,14 +33,14 @@ def start(run: Run) -> None:
     run.domain.gain_factors[task.ranges[:, FEATURE].astype(int)] = task.ranges[:, GAIN_FACTOR]
     if run.settings.certify and run.settings.native:
         run.searcher.beam_search(task, FIRST_WIDTH, size, False)
-    else:
+    elif problem.free_scale and not (problem.rows or problem.point_rules or problem.extra_costs):
         # On a free scale rounding costs little, so if the points are unconstrained and all cost the same, the
         # best fits lead to the best card.
-        thorough = not problem.free_scale or bool(problem.rows or problem.point_rules or problem.extra_costs)
-        width = BEAM_WIDTH if problem.free_scale else FIXED_SCALE_WIDTH
-        if any(row.groups for row in problem.rows):
-            width = VARIABLES_WIDTH
-        run.searcher.beam_search(task, width, size, thorough)
+        run.searcher.beam_search(task, PLAIN_WIDTH, size, False, widest=BEAM_WIDTH)
+    elif any(row.groups for row in problem.rows):
+        run.searcher.beam_search(task, VARIABLES_WIDTH, size)
+    else:
+        run.searcher.beam_search(task, BEAM_WIDTH if problem.free_scale else FIXED_SCALE_WIDTH, size)
     if not run.state.models and (found := feasibility.find_model(run)) is not None:
         from_model(run, found)
 
