@@ -213,7 +213,7 @@ cdef class Beam:
         return 0
 
 
-cdef Beam new_beam(Search* s, const Node* domain, Py_ssize_t kept, bint ask_host):
+cdef Beam new_beam(Search* s, const Node* domain, bint ask_host):
     cdef Beam beam = Beam.__new__(Beam)
     cdef int features = domain.problem.features + 1, j
     beam.w, beam.max_size, beam.supports = s.w, domain.problem.max_size, Supports.__new__(Supports)
@@ -221,5 +221,5 @@ cdef Beam new_beam(Search* s, const Node* domain, Py_ssize_t kept, bint ask_host
     beam.untried = beam.barred + features
     for j in range(domain.count):
         beam.untried[domain.columns[j].feature] = domain.columns[j].gain_factor > LONG_TAIL_FACTOR
-    beam.supports.start(s, domain, kept, ask_host)
+    beam.supports.start(s, domain, ask_host)
     return beam

@@ -99,17 +99,23 @@ cdef int finish(Supports supports, Shortlist shortlist, Py_ssize_t searched) exc
     return 0
 
 
+cdef void fit_list_to_beam(Shortlist best, int width, bint thorough) noexcept:
+    best.size = width + width // 2
+    best.leaders = width if thorough else max(3 * width // 4, 1)
+
+
 cdef int search_from_empty(
     Search* s, const Node* domain, int width, int widest, int pool_size, bint thorough, bint ask_host
 ) except -1:
     """Return whether the host has a model as good as the best that was found."""
     cdef double first_work = s.w.meter.work
-    cdef Beam beam = new_beam(s, domain, width + width // 2, ask_host)
+    cdef Beam beam = new_beam(s, domain, ask_host)
     cdef Supports supports = beam.supports
     cdef Shortlist sets = None
     cdef Node node
     cdef CellSums none
-    none.cells.count, supports.best.leaders = 0, width if thorough else (width + 1) // 2
+    none.cells.count = 0
+    fit_list_to_beam(supports.best, width, thorough)
     beam.overlaps = find_overlaps(s.w, domain)
     if supports.most_variables:
         sets = watch(beam, 2 * width, width + width // 2, True, True)
@@ -125,7 +131,8 @@ cdef int search_from_empty(
     beam.grow(empty, width, True, False)
     cdef Candidate best = supports.incumbent()
     if widest > width and (best is None or best.objective < SEPARATING_SHARE * empty.objective):
-        width, supports.best.size, supports.best.leaders = widest, widest + widest // 2, (widest + 1) // 2
+        width = widest
+        fit_list_to_beam(supports.best, width, thorough)
         beam.grow(empty, width, True, False)
     if sets is not None:
         beam.grow(empty, width, True, True)
@@ -141,7 +148,7 @@ cdef int search_from_empty(
 
 cdef int search_from(Search* s, const Node* domain, Node* start) except -1:
     """Round the support of `start`, and swap features for as long as that helps."""
-    cdef Beam beam = new_beam(s, domain, 1, s.goal.every_model)
+    cdef Beam beam = new_beam(s, domain, s.goal.every_model)
     cdef CellSums none
     none.cells.count, beam.supports.best.leaders = 0, 1
     cdef Candidate first = beam.supports.fitted(start, &none, INFINITY)

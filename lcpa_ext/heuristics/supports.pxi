@@ -43,12 +43,12 @@ cdef class Supports:
     cdef Shortlist best  # by their rounded models
     cdef list lists  # that one and any others. A support is fitted and rounded only if it may get on one.
 
-    cdef int start(self, Search* s, const Node* domain, Py_ssize_t kept, bint ask_host) except -1:
+    cdef int start(self, Search* s, const Node* domain, bint ask_host) except -1:
         cdef int features = domain.problem.features + 1, j
         self.s, self.domain, self.fits = s, domain[0], {}
         self.rules = s.goal[0]
         self.rules.every_model = ask_host
-        self.best = new_shortlist(kept, False, False)
+        self.best = new_shortlist(1, False, False)
         self.lists = [self.best]
         self.place = <int*> memset(take_ints(s.w, 2 * features), -1, 2 * features * sizeof(int))
         self.variable = self.place + features
