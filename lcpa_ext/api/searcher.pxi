@@ -61,6 +61,8 @@ cdef class Searcher:
         problem.features, problem.max_size = table.root.count - 1, spec.max_size
         problem.free_scale, problem.penalty = not spec.scale, spec.penalties.min()
         problem.floats_fit, problem.unit, problem.polyline = table.floats_fit, table.unit, &self.polyline
+        rate = clamp(table.event_rate, 1e-300, 1 - 1e-16)
+        problem.null_loss = -rate * log(rate) - (1 - rate) * log1p(-rate)
         problem.row_weight = 1.0 / max(table.given_rows, 1)
         problem.weight_error = merged_weight_error(table.given_rows, table.root.rows, table.weighted)
         problem.constraints = Constraints(

@@ -41,6 +41,7 @@ cdef struct Problem:
     double penalty, most_penalty  # the least and the greatest of `penalties`
     const double* penalties  # by feature: the least that using it costs
     const double** extra_costs  # [feature][points], beyond that; either pointer is NULL for none
+    double null_loss  # of one risk for all rows
     double row_weight  # the mean weight of a row, before any were merged
     double weight_error  # the relative error that adding up merged rows may leave in a weight
     double unit[2]  # the weight that all non-events, and all events, are a multiple of; else 0

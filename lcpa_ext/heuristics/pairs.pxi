@@ -115,7 +115,7 @@ cdef int best_pairs(
     cdef PairProposal best
     best.estimate = 0
     for i in range(node.chosen, node.count):
-        feature = node.columns[i].feature
+        feature, j = node.columns[i].feature, i + 1
         for j in range(i + 1, node.count + 1):
             distance = node.columns[j].feature - feature if j < node.count else 0
             overlap = overlaps[feature * PAIR_DISTANCE + distance - 1] if 0 < distance <= PAIR_DISTANCE else 0

@@ -1,6 +1,10 @@
 # Nodes with choices: see base/choices.pxi.
 
 
+cdef inline bint may_make_choices(const Search* s, const Node* node) noexcept nogil:
+    return worth_choices(node, objective_limit(s.goal))
+
+
 cdef int split_choice(Search* s, Node* node) except -1 nogil:
     """Each model has a first alternative that it uses."""
     cdef Mark mark = s.w.memory.top
@@ -56,7 +60,7 @@ cdef bint split_or_make_choice(Search* s, Node* node) except -1 nogil:
     """
     cdef Workspace* w = s.w
     cdef int room = room_left(s.goal, node), j = 0
-    cdef bint may_restate = node.required and room > 2, too_loose = False
+    cdef bint may_restate = node.required and room > 2 and may_make_choices(s, node), too_loose = False
     cdef double limit = loss_limit(s.goal, node)
     cdef QuadraticFit chosen
     cdef ShrunkFit* shrunk

@@ -22,7 +22,7 @@ cdef int visit_children(Search* s, Node* node, int room, int tail, const Expansi
     cdef Mark mark = w.memory.top
     cdef Node child
     cdef int free = node.count - node.chosen, dropped = 0, merge_after = 1, size = 1
-    cdef bint gathers = room > 1 and free > tail + 1 and s.shrunk != NULL
+    cdef bint gathers = room > 1 and free > tail + 1 and s.shrunk != NULL and may_make_choices(s, node)
     cdef QuadraticFit chosen
     copy_node(w, node, node.chosen, &child)
     if node.min_size < node.chosen:
@@ -60,7 +60,7 @@ cdef int visit_children(Search* s, Node* node, int room, int tail, const Expansi
 cdef bint needs_shrunk_fit(Search* s, const Node* node, bint on_bits, int room, int tail) noexcept nogil:
     """Whether a node that skips the subset bound should make that fit, for its choices or its children."""
     cdef int free = node.count - node.chosen
-    if room < free - tail and worth_fit_for_choices(node, room):
+    if room < free - tail and may_make_choices(s, node) and worth_fit_for_choices(node, room):
         return True
     return worth_subset_bound(s.known, node, on_bits, free - 1, room - 1, 0)
 

@@ -5,6 +5,11 @@
 # affordable where even the subtree's best support is well over the cutoff.
 
 
+cdef inline bint worth_choices(const Node* node, double objective) noexcept nogil:
+    """A quadratic says nothing where a model with this objective nearly separates the labels."""
+    return objective > NEARLY_SEPARATED * node.problem.null_loss
+
+
 cdef inline bint worth_fit_for_choices(const Node* node, int room) noexcept nogil:
     """Whether a node should make a shrunken fit that only choices need."""
     return room >= CHOICE_FIT_ROOM and can_afford_shrunk_fit(node)

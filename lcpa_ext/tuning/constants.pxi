@@ -109,6 +109,10 @@ cdef double SUBSET_ALONE_SAVING = 0.8
 # the limit, plus the weight of this many rows. A column of pure noise lowers it by half a row's weight.
 cdef double CHOICE_SHARE = 0.2
 cdef double CHOICE_ROWS = 0.5
+# None are made where the cutoff is under this share of the loss with no features. Most rows then have no
+# curvature, so every feature would seem to add nothing to another, and a proof can take 20 times as long.
+# At a fifth of that loss, choices still make a proof four times as fast.
+cdef double NEARLY_SEPARATED = 0.05
 # A required variable becomes a choice if that takes at most this share of such an allowance.
 cdef double REQUIRED_LOOSENESS = 0.7
 # The share of its greatest possible lift that the lattice is expected to add there. Alternatives spread the
