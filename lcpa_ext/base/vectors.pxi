@@ -150,6 +150,17 @@ cdef inline floats float_log_one_plus(floats x) noexcept nogil:
     return t * (float_splat(2) + t2 * (float_splat(2.0 / 3) + t2 * (float_splat(2.0 / 5) + t2 * series)))
 
 
+cdef inline floats float_logarithm(floats x) noexcept nogil:
+    """log(x) for a positive normal x."""
+    cdef floats power = biased_exponent(x) - float_splat(127)
+    return power * float_splat(0.6931471805599453) + float_log_one_plus(float_mantissa(x) - float_splat(1))
+
+
+cdef inline floats float_nearest(floats x) noexcept nogil:
+    """As `nearest`, for |x| below 2**22."""
+    return (x + float_splat(12582912)) - float_splat(12582912)
+
+
 cdef inline Py_ssize_t vectors_in(Py_ssize_t rows) noexcept nogil:
     return (rows + WIDTH - 1) // WIDTH
 

@@ -58,6 +58,18 @@ cdef inline double rough_height_error(double height) noexcept nogil:
     return 12 * UF * height
 
 
+cdef inline floats rough_shifted_share(floats margin, floats spacing) noexcept nogil:
+    """The share by which a row's height on a shifted lattice may be too high in floats, if its best score has
+    the magnitude `margin`.
+
+    The scores that are tried, and their multiples of the spacing, are within the margin plus three spacings
+    of 0. Seven roundings, two of them in the exponential, each move a score by UF of that. A loss is at least
+    the magnitude of its slope, so that moves it by no larger a share. The exponential's series and the
+    logarithm's add under 2e-6, and the other operations under 16 UF.
+    """
+    return float_splat(4e-6) + float_splat(5e-7) * (margin + float_splat(3) * spacing)
+
+
 cdef inline double shifted_lattice_error(const Node* node) noexcept nogil:
     """A score on a shifted lattice is the sum of terms of up to the largest offset plus 70 log-odds and a
     point, and the scores that are tried may be wrong by 8 U of those. A loss moves by no more than its

@@ -63,6 +63,38 @@ cdef inline doubles rough_heights(const Lines* lines, const doubles* a, const do
     return folded(weights * height)
 
 
+cdef inline floats float_split_loss(floats a, floats b, floats score) noexcept nogil:
+    cdef floats margin = float_absolute(score)
+    return (a + b) * float_log_one_plus(float_exp_of_minus(margin)) + if_negative(score, a, b) * margin
+
+
+cdef inline doubles rough_shifted_heights(
+    const doubles* a, const doubles* b, doubles first_offset, doubles second_offset, double lattice
+) noexcept nogil:
+    """The sum of two vectors of `shifted_row_height`, in floats.
+
+    The best score is off by under 1e-4. So if the wrong pair of lattice points is tried, it still has the one
+    that is that near to the best, which is the lowest.
+    """
+    cdef floats events = joined(a[0], a[1]), others = joined(b[0], b[1]), spacing = float_splat(lattice)
+    cdef floats shift = joined(
+        first_offset - lattice * nearest(first_offset * (1 / lattice)),
+        second_offset - lattice * nearest(second_offset * (1 / lattice)),
+    )
+    cdef floats least_odds = float_splat(1e-13)
+    cdef floats odds = float_divide(
+        float_smaller(events, others), float_larger(events, others) + float_splat(1e-30)
+    )
+    cdef floats margin = -float_logarithm(float_larger(odds, least_odds))
+    cdef floats points = (if_negative(events - others, -margin, margin) - shift) * float_splat(1 / lattice)
+    cdef floats below = shift + spacing * float_nearest(points - float_splat(0.5))
+    cdef floats height = float_smaller(
+        float_split_loss(events, others, below), float_split_loss(events, others, below + spacing)
+    )
+    height *= float_splat(1) - rough_shifted_share(margin, spacing)
+    return folded(if_negative(odds - least_odds, float_splat(0), height))
+
+
 cdef int allocate_plane(Workspace* w, const Node* node, Plane* plane) except -1 nogil:
     plane.slope = take_doubles(w, 2 * node.count + node.problem.priced.count)
     plane.error, plane.price = plane.slope + node.count, plane.slope + 2 * node.count
@@ -132,12 +164,12 @@ cdef int make_plane(
     cdef doubles b[BLOCK_VECTORS + 1]
     cdef doubles height, r, magnitude = splat(0.0)
     cdef double spacing = node.scale if lattice else 0, work = pass_work(node)
-    cdef Py_ssize_t block, vectors, i, at
+    cdef Py_ssize_t block, vectors, i, at, second
     cdef Lines lines
     cdef Dots dots
     cdef int j
     cdef bint shifted = lattice and node.offsets != NULL
-    rough = rough and node.rows >= 16 and (not lattice or suits_lines(spacing)) and not shifted
+    rough = rough and node.rows >= 16 and (not lattice or suits_lines(spacing))
     if rough and lattice:
         tabulate_lines(softplus, spacing, PLANE_LINES, &lines)
     start_dots(node, plane.slope, &dots)
@@ -149,11 +181,15 @@ cdef int make_plane(
             residual[at] = r = smaller(larger(residual[at], -pos[at]), neg[at])
             a[i], b[i], magnitude = pos[at] + r, neg[at] - r, magnitude + absolute(r)
         a[vectors] = b[vectors] = splat(0.0)
-        if rough:
+        offsets = <const doubles*> (node.offsets.values + block * BLOCK) if shifted else NULL
+        if rough and shifted:
+            for i in range(0, vectors, 2):
+                second = min(i + 1, vectors - 1)  # one past the end has no weight, and no offsets
+                height += rough_shifted_heights(a + i, b + i, offsets[i], offsets[second], spacing)
+        elif rough:
             for i in range(0, vectors, 2):
                 height += rough_heights(&lines if lattice else NULL, a + i, b + i)
         elif shifted:
-            offsets = <const doubles*> (node.offsets.values + block * BLOCK)
             for i in range(vectors):
                 height += shifted_row_height(a[i], b[i], offsets[i], spacing)
         else:
@@ -161,7 +197,7 @@ cdef int make_plane(
                 height += row_height(softplus, a[i], b[i], spacing)
         plane.height += total(height)
         add_dots(node, block * BLOCK, residual + block * BLOCK_VECTORS, &dots)
-        spend(w, 50 + vectors * ((3 if rough else 20 if shifted else 8) + work))
+        spend(w, 50 + vectors * ((3 if rough else 8) * (2.5 if shifted else 1) + work))
     finish_dots(node, &dots)
     plane.height -= height_error(node, plane.height) + rough * rough_height_error(plane.height)
     cdef double error = dot_error(node) * total(magnitude)  # under a fixed scale it counts against the bound

@@ -14,6 +14,7 @@ import lcpa
 from lcpa.constraints import AtMost
 from lcpa.engine.certified import tightening
 from lcpa.testing import brute_force
+from lcpa_ext.records import COUNTED
 
 SEEDS = range(int(os.environ.get("LCPA_SEEDS", 24)))
 
@@ -73,6 +74,23 @@ def test_a_lattice_plane_under_offsets_is_lifted_and_stays_under_the_loss(scale,
         assert min(below) >= 0
         assert lifted.constant > plain.constant + (1e-6 if point % 1 else -1e-12)
         assert point % 1 or min(below) < 1e-11
+
+
+@pytest.mark.parametrize("scale", [0.75, 1, 3, 50])
+@pytest.mark.parametrize("spread", [0.5, 10, 300])
+def test_a_rough_plane_under_offsets_is_just_below_the_exact_one(scale, spread, kernel):
+    """Nearly equal rows, so that no row's error hides behind another's margin."""
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        offset = rng.normal(0, spread, 1).clip(-990, 990) + 1e-9 * np.arange(17)
+        y = np.arange(17) > 0
+        run = start_run(lcpa.Problem(np.zeros((17, 1)), y, offset=offset, scale=scale))
+        on_lattice = np.rint(rng.normal(size=10) - offset[0] / scale) + rng.normal(0, 1e-6, 10)
+        for intercept in [*on_lattice, *(rng.normal(0, 12, 10) - offset[0]) / scale]:
+            point, reach, slope = np.array([0, intercept]), np.array([5, 1e4]), np.empty(2)
+            exact, rough = (run.searcher.cut(point, scale, reach, True, slope, rough) for rough in (0, 1))
+            assert exact - 1e-4 * scale < rough <= exact + 1e-11
+        assert run.searcher.counts[COUNTED.index("rough planes")] == 20
 
 
 @pytest.mark.parametrize("seed", range(6))
