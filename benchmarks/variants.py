@@ -32,6 +32,7 @@ def variants(table: common.Table) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "continuous", {"continuous": [strongest]}
     yield "offset, sd 0.5", {"offset": rng.normal(0, 0.5, len(table.y))}
     yield "offset, sd 1, leaning", {"offset": rng.normal(size=len(table.y)) + table.y - 0.5}
+    yield "offset, sd 1", {"offset": rng.normal(size=len(table.y))}
     column = rng.normal(size=len(table.y)) + 0.5 * table.y
     yield "a real column", {"X": np.column_stack([table.X, column]), "continuous": [count]}
 

@@ -72,7 +72,8 @@ def fit_shift(
     shift = min(max(0.0, low), high)
     for _ in range(_MAX_STEPS):
         risks = sigmoid(log_odds + shift)
-        excess, information = float(rows @ risks - events.sum()), float(rows @ (risks * (1 - risks)))
+        expected = rows * risks  # summed here, since a dot product would wake all of BLAS's threads
+        excess, information = float(expected.sum() - events.sum()), float((expected * (1 - risks)).sum())
         step = -excess / information if information else math.inf
         if abs(step) < _LEAST_STEP or not excess:
             break
