@@ -26,7 +26,8 @@ cdef bint split_by_size(Search* s, Node* node) except -1 nogil:
         return False
     if node.bound == 0 and room_left(s.goal, node) < places_left(node):
         bound_by_relaxing(s.w, node)
-    while node.min_size <= places_taken(node) + room_left(s.goal, node):
+    # A model may use every alternative of a choice, and each counts towards its size.
+    while node.min_size <= min(places_taken(node) + node.extra + room_left(s.goal, node), node.max_size):
         log_step(s.goal, "SIZE", node, node.min_size)
         copy_node(s.w, node, node.count, &sized)
         sized.max_size = node.min_size

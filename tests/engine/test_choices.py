@@ -11,6 +11,7 @@ from medium import MARGIN, SEEDS, oracle_for, problem_for, search, start_run
 import lcpa
 from lcpa.constraints import AtLeast, AtMost, MaxGroups
 from lcpa.engine.checkpoint.parts import part_of, task_of
+from lcpa.testing import brute_force
 from lcpa_ext.records import COUNTED
 
 
@@ -83,6 +84,19 @@ def test_required_variables_as_choices_against_enumeration(budget):
         problem = lcpa.Problem(X, y, max_size=5, coef_bounds=(0, 1), scale=0.5, constraints=limit)
         counts.update(assert_finds_each_under_its_cap(problem, budget))
     assert counts["required variables as choices"] > 0
+
+
+@pytest.mark.parametrize("budget", [0, math.inf])
+def test_a_split_by_size_keeps_the_models_that_use_every_alternative(budget):
+    rng = np.random.default_rng(0)
+    X = rng.random((600, 7)) < 0.5
+    y = 3 * (X.sum(axis=1) - 3) + rng.logistic(size=600) > 0
+    problem = lcpa.Problem(X, y, max_size=7, coef_bounds=(0, 1), scale=3, l0_penalty=0.005)
+    best = brute_force(problem).model
+    assert best.support == tuple(range(7))
+    run = start_run(problem)
+    found = search(run, run.domain.task()._replace(choices=((0, 1, 2, 3),)), best.objective + MARGIN, budget)
+    assert found == pytest.approx({best.support: best.objective}, abs=1e-8)
 
 
 def test_a_checkpoint_keeps_the_choices_of_a_task():
