@@ -107,6 +107,17 @@ def test_the_logistic_loss_as_a_function_gives_the_built_in_pool(cuts):
     assert [card.points for card in result.pool] == [card.points for card in built_in.pool]
 
 
+@pytest.mark.parametrize("slope", [30, -30])
+@pytest.mark.parametrize("columns", [1, 2])
+def test_the_gap_closes_where_a_steep_loss_presses_on_a_constraint(columns, slope):
+    table = X[:, :columns]
+    options = {"continuous": range(columns), "intercept_bounds": (0, 0), "constraints": [MaxPoints(3)]}
+    problem = lcpa.Problem(table, loss=squares(slope * table.sum(axis=1)), **options)
+    result = lcpa.solve(problem, backend="highs", cuts="loss", heuristics=False, tightening=False)
+    assert result.status == "optimal"
+    assert sum(result.model.points.values()) == pytest.approx(math.copysign(3, slope))
+
+
 def test_a_constraint_can_hold_continuous_coefficients_back():
     rule = Linear({0: 1, 1: -1}, high=1.1)
     options = {"continuous": [0, 1], "intercept_bounds": (0, 0), "l0_penalty": 0, "constraints": [rule]}

@@ -17,6 +17,11 @@ from lcpa.engine.own_loss.tangents import Plane
 
 # HiGHS's tightest. A bound has to come within 1e-8 of the loss.
 _LP_OPTIONS = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+# The share of a row's tolerance that a card leaves unused. The bound covers all of the tolerance, so under a
+# steep loss a larger share would keep the gap from closing.
+_INSIDE = 1 / 64
+# The LP may break a row by its own tolerance. In a row times this, that is less than the unused share.
+_ROW_FACTOR = 64
 _ROUNDING = 1e-14  # of the sums here, relative to their terms
 
 
@@ -36,8 +41,8 @@ class Mixer:
         self._rows, self._limits, self._inner_limits = self._constraints()
 
     def _constraints(self) -> tuple[Floats, Floats, Floats]:
-        """Rows, their upper limits, and limits that are inside those by half the tolerance. A row that counts
-        features is left out while some are free, which only lowers the bound."""
+        """Rows, their upper limits, and limits that are just inside those. A row that counts features is left
+        out while some are free, which only lowers the bound."""
         box, rows, limits = self._box, [], []
         features = box.features.tolist()
         for row in box.problem.rows:
@@ -51,10 +56,11 @@ class Mixer:
             weights = np.append(magnitude + coef, magnitude - coef)
             for sign, limit, end in ((-1, row.limits[0], row.low), (1, row.limits[1], row.high)):
                 if weights.any() and math.isfinite(limit):
-                    rows.append(sign * weights)
-                    limits.append((sign * (limit - counted), sign * ((limit + end) / 2 - counted)))
-        outer, inner = np.reshape(limits, (-1, 2)).T
-        return np.reshape(rows, (-1, len(self._low))), outer, inner
+                    factor, inner = sign * _ROW_FACTOR, limit + _INSIDE * (end - limit)
+                    rows.append(factor * weights)
+                    limits.append((factor * (limit - counted), factor * (inner - counted)))
+        outer_limits, inner_limits = np.reshape(limits, (-1, 2)).T
+        return np.reshape(rows, (-1, len(self._low))), outer_limits, inner_limits
 
     def mix(self, planes: Sequence[Plane], level: float) -> Mixture | None:
         """`level` is near the least loss. None if the LP fails."""
