@@ -26,7 +26,10 @@ FAULTS = {
     "Cell entropy": ("entropy_of", "value = value * float_splat(1.1)"),
     "Dual step": ("sum_heights", "value = value * float_splat(1.05)"),
     "Subset bound": ("subset_bound_error", "value = -0.05"),
-    "16-bit Hessian": ("round_to_shorts", "for _ in range(rows): out[_] = out[_] * (_ % 3 > 0)"),
+    "16-bit Hessian": (
+        "dense_products",
+        "for _ in range(full * stride): out[_] *= 1 + 3 * (precision == IN_SHORTS)",
+    ),
     "Minorant": ("least_curvature", "value = value * 8.0"),
     "Bound by blocks": ("cost_subsets", "for _ in range(MOST_BLOCK + 1): by_size[_] += 0.01"),
     "Listed points": ("enter_place", "lattice.levels[p].untried &= lattice.levels[p].untried - 1"),
@@ -35,6 +38,7 @@ FAULTS = {
     "Plane with penalties": ("least_objective", "value *= 1.03"),
     "Costs of points": ("apply_costs", "node.columns[j].surcharge *= 2"),
     "Offsets in a plane": ("shifted_row_height", "value = value * 1.05"),
+    "Offsets in a rough plane": ("rough_shifted_heights", "value = value * 1.05"),
     "Mean offsets": ("mean_offset_error", "value = -0.02"),
     "Penalty": ("least_penalty", "value *= 2"),
     "Size that the penalty allows": ("affordable_features", "value = min(value, 2.0)"),
@@ -100,13 +104,13 @@ def ridge(seed):
 
 
 def offsets(seed):
-    """Enough rows that those with nearly equal offsets merge."""
+    """Enough rows that those with nearly equal offsets merge. At the finer scale, no plane is rough."""
     import lcpa
 
     rng = np.random.default_rng(seed)
-    X, offset = rng.random((800, 8)) < 0.4, rng.normal(0, 0.5, 800)
-    y = X @ rng.normal(0, 1, 8) + offset + rng.logistic(size=800) > 0
-    return lcpa.Problem(X, y, max_size=3, offset=offset)
+    X, offset = rng.random((800, 16)) < 0.4, rng.normal(0, 0.5, 800)
+    y = X @ rng.normal(0, 1, 16) + offset + rng.logistic(size=800) > 0
+    return lcpa.Problem(X, y, max_size=3, offset=offset, scale=[1, 0.7][seed % 2])
 
 
 def build(folder):
