@@ -128,6 +128,25 @@ cdef class Searcher:
         """The relative error of a computed loss."""
         return self.problem.weight_error
 
+    def place_price(self, unsigned int which):
+        """What this thread's search has measured of the size budget, or None if it has not."""
+        cdef double tightness = self.known[which % SEARCHES].tightness
+        return None if tightness < 0 else (tightness, self.s.expected_price)
+
+    def measure_place_price(self, task):
+        """The `place_price` that a search which starts at this task would have."""
+        cdef Node node
+        if self.load_merged(task, &node):
+            with nogil:
+                price_places(&self.s, &node)
+        return self.place_price(0)
+
+    def assume_place_price(self, unsigned int which, measured):
+        """Take another thread's `place_price`, unless this one has its own."""
+        cdef Estimates* known = &self.known[which % SEARCHES]
+        if known.tightness < 0:
+            known.tightness, self.s.expected_price = measured
+
     def take_log(self):
         """The steps that `_search` has taken while `logging`, since the last call."""
         log, self.log = self.log, []

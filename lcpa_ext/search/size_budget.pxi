@@ -5,6 +5,9 @@
 # The feature with the largest share of the budget is taken and then dropped, until the node is closed.
 
 cdef int price_places(Search* s, const Node* node) except -1 nogil:
+    """Measure what a place on the card is worth, unless that is known or the node is too small to tell."""
+    if node.problem.free_scale or not worth_pricing_places(s.known, node, room_left(s.goal, node)):
+        return 0
     cdef Mark mark = s.w.memory.top
     cdef Node trial
     cdef BudgetRelaxation r = budget_relaxation(objective_limit(s.goal), BUDGET_ACCURACY, on_lattice(node))
@@ -85,8 +88,7 @@ cdef bint split_within_size_budget(Search* s, Node* node) except -1 nogil:
     cdef int room = room_left(s.goal, node)
     if node.problem.free_scale:
         return False
-    if worth_pricing_places(s.known, node, room):
-        price_places(s, node)
+    price_places(s, node)
     if room > 1 and is_budget_tight(s.known):
         if take_and_drop_largest(s, node):
             return True

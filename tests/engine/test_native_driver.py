@@ -1,6 +1,7 @@
 """The native driver, with jobs so short that small problems go through every kind of them."""
 
 import math
+import threading
 from collections import Counter
 
 import numpy as np
@@ -69,3 +70,31 @@ def test_dependent_columns_and_separable_rows_leave_a_bound_under_a_free_scale(s
     problem = lcpa.Problem(X, X[:, :3] @ [1, -1, 1] + rng.logistic(size=1000) > 0, scale="free", max_size=2)
     optimum = lcpa.solve(problem, threads=1).objective
     assert optimum / 2 < start_run(problem).relax(())[0] < optimum
+
+
+@pytest.mark.parametrize("resumed", [False, True])
+def test_every_thread_splits_by_the_price_of_a_place_at_the_root(resumed, monkeypatch, tmp_path):
+    for name in ("SHORTEST_JOB", "SHORTEST_JOB_PER_ROW", "AFTER_OVERRUN", "LONE_JOB"):
+        monkeypatch.setattr(tuning, name, HURRIED[name])
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 2, (200, 50))
+    problem = lcpa.Problem(X, X[:, :25].sum(axis=1) > X[:, 25:].sum(axis=1), max_size=4)
+    tightness, stop, perform = [], threading.Event(), JobRunner.perform
+
+    def recorded(runner, job):
+        done = perform(runner, job)
+        if job.kind == JobKind.SUPPORTS:
+            tightness.append(done.place_price[0])
+        if len(tightness) > 3:
+            stop.set()
+        return done
+
+    monkeypatch.setattr(JobRunner, "perform", recorded)
+    settings = {"heuristics": False, "tightening": False, "checkpoint": tmp_path / "run.lcpa"}
+    if resumed:
+        first = lcpa.solve(problem, threads=1, stop=stop, **settings)
+        assert first.status != "optimal"
+    before = len(tightness)
+    assert lcpa.solve(problem, threads=3, **settings).status == "optimal"
+    assert len(tightness) > before + 3
+    assert tightness == pytest.approx([tightness[0]] * len(tightness), rel=0.02)

@@ -42,9 +42,18 @@ class JobRunner:
     def perform(self, job: Job) -> Searched:
         searcher = self.searcher
         if job.kind != JobKind.BEAM:
-            return search(searcher, job.tasks, job.terms)
+            return _search_with_shared_price(searcher, job)
         started, work, nodes = kernels.clock(), searcher.work, searcher.nodes
         with suppress(Stopped):
             searcher.beam_search(job.tasks[0], job.width, self.run.state.pool_size)
         seconds = kernels.clock() - started
         return Searched(job.tasks, work=searcher.work - work, nodes=searcher.nodes - nodes, seconds=seconds)
+
+
+def _search_with_shared_price(searcher: kernels.Searcher, job: Job) -> Searched:
+    """The price of a place on the card decides how nodes are split. It is measured at the top of the tree,
+    since a thread that measured it deep down could choose a way that is many times slower."""
+    terms = job.terms
+    if terms.place_price is not None:
+        searcher.assume_place_price(terms.estimates, terms.place_price)
+    return search(searcher, job.tasks, terms)._replace(place_price=searcher.place_price(terms.estimates))

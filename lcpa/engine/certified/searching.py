@@ -19,6 +19,7 @@ class Searched(NamedTuple):
     nodes: int = 0
     seconds: float = 0.0
     log: Sequence[Step] = ()
+    place_price: tuple[float, float] | None = None  # advice for the `Terms` of the search's later jobs
 
 
 class Terms(NamedTuple):
@@ -29,6 +30,7 @@ class Terms(NamedTuple):
     estimates: int = 0  # which of the searcher's sets of learnt costs to use
     spare_parts: int = 0  # that a task is split into once the work is spent, for other threads
     logged: bool = False  # whether to return the search's steps, for a proof file
+    place_price: tuple[float, float] | None = None  # what an earlier job measured of the size budget
 
 
 def search(searcher: kernels.Searcher, tasks: Sequence[Task], terms: Terms) -> Searched:

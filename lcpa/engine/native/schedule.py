@@ -57,6 +57,9 @@ class Schedule:
         self._has_groups = any(row.groups for row in run.problem.rows)  # as a limit on variables has
         self._capped = CappedSearches()
         self._beams = _Beams(run)
+        self._place_prices: dict[JobKind, tuple[float, float]] = {}  # the first that each kind measured
+        if resumed:
+            self._price_places_at_root()
         for search in reversed(resumed):  # the first of a kind has had the most work
             if search.kind == JobKind.SUPPORTS:
                 self._by_supports = search
@@ -113,6 +116,12 @@ class Schedule:
                 return self._hand_out(capped.search, workers, capped.caps.cap, most_extra)
         return self._hand_out(supports, workers, cap, math.inf)
 
+    def _price_places_at_root(self) -> None:
+        """A resumed search starts deep in the tree, where the price is not typical."""
+        with suppress(Stopped):
+            if price := self._run.searcher.measure_place_price(self._run.domain.task()):
+                self._place_prices = dict.fromkeys(JobKind, price)
+
     def _search_under(self, cap: float) -> Frontier:
         if self._resumed:  # the saved tasks have the ranges that probing left, and the root has not
             return self._by_supports.copy(JobKind.CAPPED, cap)
@@ -131,11 +140,13 @@ class Schedule:
             most_tasks = tuning.MOST_WAITING_COLUMNS // run.problem.n_features
             if search.waiting < min(tuning.TASKS_PER_SLOT * workers.slots, most_tasks):
                 spare_parts = min(tuning.SPARE_PARTS, most_tasks // workers.slots)
-        logged = run.settings.proof is not None
-        return search.hand_out(shares, Terms(cap, work, search.kind, spare_parts, logged))
+        logged, place_price = run.settings.proof is not None, self._place_prices.get(search.kind)
+        return search.hand_out(shares, Terms(cap, work, search.kind, spare_parts, logged, place_price))
 
     def take_back(self, job: Job, searched: Searched) -> None:
         (self._by_supports, self._by_values, self._capped, self._beams)[job.kind].take_back(job, searched)
+        if searched.place_price is not None:
+            self._place_prices.setdefault(job.kind, searched.place_price)
         if self._run.settings.heuristics:
             self._round_best_set(searched.open_tasks)
         overran = searched.work > tuning.OVERRUN * job.terms.work
