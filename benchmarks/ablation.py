@@ -8,7 +8,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import common
-from backends import outcome
+from backends import add_outcome_options, outcome
 
 from lcpa.core.adapter import Limits, Model, Outcome
 from lcpa.solvers.scip import ScipAdapter
@@ -39,7 +39,7 @@ def main() -> None:
     options = common.parser(__doc__)
     common.add_problem_options(options)
     common.add_parts_option(options, SEARCHES)
-    options.add_argument("--time-limit", type=float, default=5.0, metavar="S")
+    add_outcome_options(options)
     args = options.parse_args()
     tables, limit = args.tables or common.RISKSLIM_TABLES, args.time_limit
     report = common.Report(args.json)
@@ -51,7 +51,7 @@ def main() -> None:
                 f"{search} at size {size}: seconds to a proof, or the gap after {limit:g} s",
                 (
                     {"variant": name}
-                    | {table: outcome(table, size, limit, **shared | own) for table in tables}
+                    | {table: outcome(table, size, args, **shared | own) for table in tables}
                     for name, own in variants.items()
                 ),
             )

@@ -6,6 +6,7 @@ are mostly thresholds:
     python benchmarks/backends.py --parts beyond --cuts lattice --backends scip highs --time-limit 30
 """
 
+import argparse
 import itertools
 import time
 from collections.abc import Iterator, Sequence
@@ -29,6 +30,12 @@ def best_known(table: str, size: int) -> float:
     if known := common.references("fixed").get((table, size)):
         return known.objective
     return lcpa.solve(common.load(table).problem(max_size=size), time_limit=5).objective
+
+
+def add_outcome_options(options: argparse.ArgumentParser) -> None:
+    options.add_argument("--time-limit", type=float, default=5.0, metavar="S")
+    options.add_argument("--counts", action="store_true", help="also show nodes and cuts")
+    options.add_argument("--cpu", action="store_true", help="show CPU time, for a machine that is busy")
 
 
 def outcome(table: str, size: int, args: Any, **settings: Any) -> str:
@@ -67,9 +74,7 @@ def main() -> None:
     options.add_argument("--sizes", nargs="+", type=int, default=[5], metavar="K", help="values of max_size")
     options.add_argument("--backends", nargs="+", default=SOLVERS, metavar="BACKEND")
     options.add_argument("--cuts", nargs="+", choices=MODES, default=MODES)
-    options.add_argument("--time-limit", type=float, default=5.0, metavar="S")
-    options.add_argument("--counts", action="store_true", help="also show nodes and cuts")
-    options.add_argument("--cpu", action="store_true", help="show CPU time, for a machine that is busy")
+    add_outcome_options(options)
     args = options.parse_args()
     report = common.Report(args.json)
     parts = {"chosen": args.tables} if args.tables else {part: PARTS[part] for part in args.parts}
